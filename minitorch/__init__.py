@@ -1,0 +1,49 @@
+"""minitorch: a deep-learning framework that is small enough to read, with PyTorch's API."""
+
+from math import e as e
+from math import inf as inf
+from math import nan as nan
+from math import pi as pi
+
+from minitorch._tensor import Tensor as Tensor  # first, since the core's modules refer to it
+
+# isort: split
+from minitorch import autograd as autograd
+from minitorch import cuda as cuda
+from minitorch import linalg as linalg
+from minitorch import nn as nn
+from minitorch import optim as optim
+from minitorch import testing as testing
+from minitorch import utils as utils
+from minitorch.autograd.modes import *
+from minitorch.autograd.node import is_tensor as is_tensor
+from minitorch.backend import cpu as _cpu
+from minitorch.backend import dtypes as _dtypes
+from minitorch.backend.devices import *
+from minitorch.backend.dtypes import *
+from minitorch.ops.arithmetic import *
+from minitorch.ops.casting import *
+from minitorch.ops.comparison import *
+from minitorch.ops.conveniences import *
+from minitorch.ops.creation import *
+from minitorch.ops.exponential import *
+from minitorch.ops.indexing import *
+from minitorch.ops.linalg import *
+from minitorch.ops.piecewise import *
+from minitorch.ops.printing import *
+from minitorch.ops.products import *
+from minitorch.ops.random import *
+from minitorch.ops.rearranging import *
+from minitorch.ops.reductions import *
+from minitorch.ops.shapes import *
+from minitorch.ops.softmax import *
+from minitorch.ops.sorting import *
+from minitorch.ops.trigonometry import *
+
+__version__ = "0.1.0"
+
+detach = Tensor.detach
+bool, short, int, long = _dtypes.bool_, int16, int32, int64
+half, float, double = float16, float32, float64
+
+_cpu.keep_freed_memory()

@@ -1,0 +1,150 @@
+"""Derivatives of functions, rather than of tensors that were already computed.
+
+Inputs and outputs are each a tensor or a tuple of them, and results are nested alike. With
+`create_graph` a result can be differentiated in turn. With `strict`, an output that does not
+depend on an input is an error; otherwise that derivative is zero.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from minitorch.autograd.engine import grad
+from minitorch.autograd.modes import enable_grad
+from minitorch.autograd.node import is_tensor
+from minitorch.ops.rearranging import stack
+
+if TYPE_CHECKING:
+    from minitorch._tensor import Tensor
+
+__all__ = ["hessian", "jacobian", "jvp", "vjp"]
+
+
+def _as_tuple(x: Any, what: str) -> tuple[Tensor, ...]:
+    items = x if isinstance(x, tuple) else (x,)
+    if not all(map(is_tensor, items)):
+        raise TypeError(f"{what} must be a tensor or a tuple of tensors, not {x!r:.60}")
+    return items
+
+
+def _nested_like(model: Any, items: Sequence[Any]) -> Any:
+    return tuple(items) if isinstance(model, tuple) else items[0]
+
+
+def _results(model: Any, tensors: Sequence[Tensor], create_graph: bool) -> Any:
+    return _nested_like(model, [x if create_graph else x.detach() for x in tensors])
+
+
+def _call(
+    func: Callable[..., Any], inputs: Any, create_graph: bool
+) -> tuple[list[Tensor], Any, tuple[Tensor, ...]]:
+    """Call `func` on stand-ins for the inputs, each with a node of its own."""
+    xs = [
+        x[...] if create_graph and x.requires_grad else x.detach().requires_grad_()
+        for x in _as_tuple(inputs, "inputs")
+    ]
+    result = func(*xs)
+    return xs, result, _as_tuple(result, "the function's result")
+
+
+def _vectors(v: Any, models: Sequence[Tensor]) -> Sequence[Tensor]:
+    if v is None and (len(models) > 1 or models[0].numel() != 1):
+        raise RuntimeError("the vector v may be left out only where it would have one element")
+    vs = (models[0].new_ones(models[0].shape),) if v is None else _as_tuple(v, "v")
+    if (got := [tuple(x.shape) for x in vs]) != (wanted := [tuple(x.shape) for x in models]):
+        raise RuntimeError(f"v must have the shapes {wanted}, not {got}")
+    return vs
+
+
+def pull_back(
+    ys: Sequence[Tensor],
+    xs: Sequence[Tensor],
+    vs: Sequence[Tensor],
+    create_graph: bool,
+    strict: bool = False,
+) -> list[Tensor]:
+    """For each x, the gradient of Σ v · y, which is zero if no y depends on it."""
+    pairs = [(y, v) for y, v in zip(ys, vs, strict=True) if y.requires_grad]
+    grads: Sequence[Tensor | None] = [None] * len(xs)
+    if pairs:
+        grads = grad(
+            [y for y, _ in pairs], xs, [v for _, v in pairs], True, create_graph, allow_unused=True
+        )
+    if strict and (len(pairs) < len(ys) or any(each is None for each in grads)):
+        raise RuntimeError("an output is independent of an input, which strict=True does not allow")
+    return [
+        x.new_zeros(x.shape) if each is None else each for x, each in zip(xs, grads, strict=True)
+    ]
+
+
+def jacobians(
+    y: Tensor, xs: Sequence[Tensor], create_graph: bool = False, strict: bool = False
+) -> list[Tensor]:
+    """For each x, the derivative of each element of y: one backward pass for each of those."""
+    flat, rows = y.flatten(), []
+    for element in flat:
+        rows.append(pull_back([element], xs, [y.new_ones(())], create_graph, strict))
+    columns = [
+        stack([row[i] for row in rows]) if rows else x.new_zeros(0) for i, x in enumerate(xs)
+    ]
+    return [column.reshape(y.shape + x.shape) for column, x in zip(columns, xs, strict=True)]
+
+
+@enable_grad
+def vjp(
+    func: Callable[..., Any],
+    inputs: Any,
+    v: Any = None,
+    create_graph: bool = False,
+    strict: bool = False,
+) -> tuple[Any, Any]:
+    """The function's result, and the vector `v` times its Jacobian: one backward pass."""
+    xs, result, ys = _call(func, inputs, create_graph)
+    grads = pull_back(ys, xs, _vectors(v, ys), create_graph, strict)
+    return _results(result, ys, create_graph), _results(inputs, grads, create_graph)
+
+
+@enable_grad
+def jvp(
+    func: Callable[..., Any],
+    inputs: Any,
+    v: Any = None,
+    create_graph: bool = False,
+    strict: bool = False,
+) -> tuple[Any, Any]:
+    """The function's result, and its Jacobian times the vector `v`.
+
+    A backward pass gives uᵀJ, which is linear in u. So a second pass, with respect to u, gives Jv.
+    """
+    xs, result, ys = _call(func, inputs, create_graph)
+    us = [y.new_zeros(y.shape, requires_grad=True) for y in ys]
+    tangents = pull_back(
+        pull_back(ys, xs, us, True, strict), us, _vectors(v, xs), create_graph, strict
+    )
+    return _results(result, ys, create_graph), _results(result, tangents, create_graph)
+
+
+@enable_grad
+def jacobian(
+    func: Callable[..., Any], inputs: Any, create_graph: bool = False, strict: bool = False
+) -> Any:
+    """The derivative of each output by each input, of shape `output.shape + input.shape`."""
+    xs, result, ys = _call(func, inputs, create_graph)
+    return _nested_like(
+        result, [_nested_like(inputs, jacobians(y, xs, create_graph, strict)) for y in ys]
+    )
+
+
+def hessian(
+    func: Callable[..., Any], inputs: Any, create_graph: bool = False, strict: bool = False
+) -> Any:
+    """The second derivatives of a function with a scalar result: the Jacobian of its gradient."""
+
+    def gradient(*xs: Tensor) -> Any:
+        y = func(*xs)
+        if not is_tensor(y) or y.numel() != 1:
+            raise RuntimeError("hessian(): the function must return a tensor with one element")
+        return _nested_like(inputs, pull_back([y], xs, [y.new_ones(y.shape)], True, strict))
+
+    return jacobian(gradient, inputs, create_graph, strict)

@@ -1,0 +1,115 @@
+"""Checking derivatives against central differences: f'(x) ≈ (f(x + ε) - f(x - ε)) / 2ε."""
+
+from __future__ import annotations
+
+import itertools
+import warnings
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from minitorch.autograd.functional import jacobians, pull_back
+from minitorch.autograd.modes import enable_grad
+from minitorch.autograd.node import is_tensor
+from minitorch.backend import dtypes
+from minitorch.ops.random import Generator, randn_like
+
+if TYPE_CHECKING:
+    from minitorch._tensor import Tensor
+
+
+class GradcheckError(RuntimeError):
+    """A derivative disagrees with its numerical estimate."""
+
+
+def _items(x: Any) -> list[Any]:
+    return list(x) if isinstance(x, tuple | list) else [x]
+
+
+def _floats(result: Any) -> list[Tensor]:
+    return [y for y in _items(result) if is_tensor(y) and y.is_floating_point()]
+
+
+def _variables(args: Sequence[Any]) -> list[Tensor]:
+    return [x for x in args if is_tensor(x) and x.requires_grad]
+
+
+def _estimates(outputs: Callable[[], list[Tensor]], x: Tensor, eps: float) -> list[Tensor]:
+    """The Jacobian of each output by `x`, which is nudged in place, one element at a time."""
+    values = x.detach()
+    results = [y.new_zeros(y.shape + x.shape) for y in outputs()]
+    for index in itertools.product(*map(range, x.shape)):
+        center, sides = values[index].clone(), []
+        try:
+            for step in (eps, -eps):
+                values[index] = center + step
+                sides.append([y.detach().clone() for y in outputs()])
+        finally:
+            values[index] = center
+        for result, above, below in zip(results, *sides, strict=True):
+            result[(..., *index)] = (above - below) / (2 * eps)
+    return results
+
+
+@enable_grad
+def gradcheck(
+    func: Callable[..., Any],
+    inputs: Any,
+    *,
+    eps: float = 1e-6,
+    atol: float = 1e-5,
+    rtol: float = 1e-3,
+    raise_exception: bool = True,
+) -> bool:
+    """Check the derivative of `func(*inputs)` by each input that requires grad. Use float64."""
+    args = _items(inputs)
+    if not (xs := _variables(args)):
+        raise ValueError("gradcheck(): at least one input must be a tensor that requires grad")
+    if any(x.dtype is not dtypes.float64 for x in xs):
+        warnings.warn(
+            "gradcheck(): differences need float64 to be accurate; call .double()", stacklevel=4
+        )
+    computed = [jacobians(y, xs) for y in _floats(func(*args))]
+    for i, x in enumerate(xs):
+        for j, estimate in enumerate(_estimates(lambda: _floats(func(*args)), x, eps)):
+            exact = computed[j][i].to(estimate)
+            wrong = ~exact.isclose(estimate, rtol, atol)
+            if wrong.any() and not raise_exception:
+                return False
+            if wrong.any():
+                at = tuple(wrong.nonzero()[0].tolist())
+                split = len(at) - x.ndim
+                raise GradcheckError(
+                    f"Jacobian mismatch for output {j} at {at[:split]} with respect to input {i} at "
+                    f"{at[split:]}: backward gives {exact[at]:.8g}, but central differences give "
+                    f"{estimate[at]:.8g}"
+                )
+    return True
+
+
+@enable_grad
+def gradgradcheck(
+    func: Callable[..., Any],
+    inputs: Any,
+    grad_outputs: Any = None,
+    *,
+    eps: float = 1e-6,
+    atol: float = 1e-5,
+    rtol: float = 1e-3,
+    raise_exception: bool = True,
+) -> bool:
+    """Check second derivatives, by running `gradcheck` on the backward pass of `func`."""
+    args = _items(inputs)
+    if grad_outputs is None:
+        source = (
+            Generator()
+        )  # of its own, so that a check does not change the user's random numbers
+        grad_outputs = [
+            randn_like(y, generator=source, requires_grad=True) for y in _floats(func(*args))
+        ]
+
+    def backward(*both: Any) -> list[Tensor]:
+        xs, grads = both[: len(args)], both[len(args) :]
+        return pull_back(_floats(func(*xs)), _variables(xs), grads, create_graph=True)
+
+    both = args + _items(grad_outputs)
+    return gradcheck(backward, both, eps=eps, atol=atol, rtol=rtol, raise_exception=raise_exception)

@@ -1,0 +1,134 @@
+"""Where arrays live: making them there, moving them, and computing where they are."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from minitorch.backend import Array, cuda
+
+__all__ = ["device", "get_default_device", "set_default_device"]
+
+T = TypeVar("T")
+
+
+class device:
+    """A place for tensors: `device("cpu")`, `device("cuda")` or `device("cuda:1")`."""
+
+    __module__ = "minitorch"  # pickles then hold the public name
+    type: str
+    index: int | None
+
+    def __init__(self, type: Place, index: int | None = None) -> None:
+        name = f"cuda:{type}" if isinstance(type, int) else str(type)
+        name += "" if index is None else f":{index}"
+        if not (match := re.fullmatch(r"(cpu|cuda)(?::(\d+))?", name)):
+            raise RuntimeError(f"unknown device {name!r}; use 'cpu', 'cuda' or 'cuda:N'")
+        self.type, self.index = match[1], int(match[2]) if match[2] else None
+
+    def __str__(self) -> str:
+        return self.type if self.index is None else f"{self.type}:{self.index}"
+
+    def __repr__(self) -> str:
+        index = "" if self.index is None else f", index={self.index}"
+        return f"device(type={self.type!r}{index})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, device) and (self.type, self.index) == (other.type, other.index)
+
+    def __hash__(self) -> int:
+        return hash((self.type, self.index))
+
+
+Place: TypeAlias = device | str | int
+
+CPU = device("cpu")
+_gpus: dict[int, device] = {}  # one object per device, so that `is` compares them
+_default = CPU
+
+
+def _gpu(index: int) -> device:
+    if index not in _gpus:
+        cuda.check_device(index)
+        _gpus[index] = device("cuda", index)
+    return _gpus[index]
+
+
+def gpus_in_use() -> list[device]:
+    return list(_gpus.values())
+
+
+def resolve(wanted: Place | None, otherwise: device | None = None) -> device:
+    """The device that a `device=` argument asks for. Plain "cuda" means the current GPU."""
+    place = (otherwise or _default) if wanted is None else wanted
+    place = place if isinstance(place, device) else device(place)
+    if place.type == "cpu":
+        return CPU
+    return _gpu(cuda.current_device() if place.index is None else place.index)
+
+
+def get_default_device() -> device:
+    """The device that new tensors are made on."""
+    return resolve(None)
+
+
+def set_default_device(device: Place | None) -> None:
+    """Choose the device that new tensors are made on. None means the CPU."""
+    global _default
+    _default = resolve(device, CPU)
+
+
+def device_of(array: Array) -> device:
+    return _gpu(array.device.id) if cuda.is_array(array) else CPU
+
+
+@contextmanager
+def library_on(place: device) -> Iterator[Any]:
+    """Give the array library of a device, with that device as the one where new arrays go."""
+    if place is CPU:
+        yield np
+    else:
+        with cuda.cupy.cuda.Device(place.index):
+            yield cuda.cupy
+
+
+def transfer(array: Array, place: device) -> Array:
+    """The array on another device; itself if it is already there."""
+    if device_of(array) is place:
+        return array
+    with library_on(device_of(array)):
+        array = array.get() if place is CPU else array.copy()  # GPUs exchange only whole blocks
+    with library_on(place) as library:
+        return library.asarray(array)
+
+
+def from_dlpack(source: Any) -> Array:
+    """An array on the memory of another library's."""
+    kind, index = source.__dlpack_device__()
+    is_gpu = kind in (2, 13)  # DLPack's numbers for CUDA memory and for managed CUDA memory
+    with library_on(_gpu(index) if is_gpu else CPU) as library:
+        return library.from_dlpack(source)
+
+
+def _common_device(arrays: Sequence[Array]) -> device:
+    """The one device of some operands. A 0-d CPU array goes with any, as a number does."""
+    places = {device_of(x): None for x in arrays if x is not None and (x.ndim or cuda.is_array(x))}
+    if len(places) > 1:
+        first, second, *_ = places
+        raise RuntimeError(
+            f"the tensors are on two devices, {first} and {second}; move one with .to(device)"
+        )
+    return next(iter(places), CPU)
+
+
+@np.errstate(all="ignore")  # infinities and NaNs are results like any other, as they are on a GPU
+def run(function: Callable[..., T], *arrays: Array) -> T:
+    """Call a function of arrays (or None), on the device that holds them."""
+    if not _gpus or (place := _common_device(arrays)) is CPU:
+        return function(*arrays)
+    with library_on(place):  # CuPy takes a NumPy scalar as an operand, but not a 0-d NumPy array
+        return function(*(x[()] if isinstance(x, np.ndarray) else x for x in arrays))

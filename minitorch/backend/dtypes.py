@@ -1,0 +1,147 @@
+"""The element types of tensors, and the type that results from mixing them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+__all__ = [
+    "can_cast", "dtype", "finfo", "float16", "float32", "float64", "get_default_dtype", "iinfo",
+    "int8", "int16", "int32", "int64", "promote_types", "set_default_dtype", "uint8",
+]  # fmt: skip
+
+Number: TypeAlias = bool | int | float | np.bool_ | np.integer | np.floating
+
+
+class dtype:
+    """The type of a tensor's elements, such as `minitorch.float32`."""
+
+    __module__ = "minitorch"  # pickles then hold the public name
+
+    def __init__(self, name: str) -> None:
+        self._numpy = np.dtype(name)
+        self._kind = {"b": 0, "u": 1, "i": 1, "f": 2}[self._numpy.kind]  # bool < integer < float
+        self.is_floating_point = self._numpy.kind == "f"
+        self.itemsize = self._numpy.itemsize
+
+    def __repr__(self) -> str:
+        return f"minitorch.{self._numpy.name}"
+
+    def __reduce__(self) -> str:
+        return self._numpy.name
+
+
+bool_, uint8 = dtype("bool"), dtype("uint8")
+int8, int16, int32, int64 = dtype("int8"), dtype("int16"), dtype("int32"), dtype("int64")
+float16, float32, float64 = dtype("float16"), dtype("float32"), dtype("float64")
+
+FROM_NUMPY: dict[np.dtype[Any], dtype] = {
+    each._numpy: each
+    for each in (bool_, uint8, int8, int16, int32, int64, float16, float32, float64)
+}
+_FROM_PYTHON: dict[type, dtype] = {bool: bool_, int: int64, float: float64}
+_default = float32
+
+
+def get_default_dtype() -> dtype:
+    """The dtype that Python floats become; float32 unless it was changed."""
+    return _default
+
+
+def set_default_dtype(d: dtype) -> None:
+    """Choose the dtype that Python floats and new floating-point tensors get."""
+    global _default
+    if not (isinstance(d, dtype) and d.is_floating_point):
+        raise TypeError(f"set_default_dtype(): expected a floating-point dtype, not {d!r}")
+    _default = d
+
+
+def resolve(wanted: object, otherwise: dtype | None = None) -> dtype:
+    """The dtype that a `dtype=` argument asks for."""
+    if wanted is None:
+        return otherwise or _default
+    if isinstance(wanted, dtype):
+        return wanted
+    if isinstance(wanted, type) and wanted in _FROM_PYTHON:
+        return _FROM_PYTHON[wanted]
+    raise TypeError(f"dtype must be one such as minitorch.float32, not {wanted!r}")
+
+
+def of_number(number: Number) -> dtype:
+    """The dtype that stands for a number. A NumPy scalar counts as the Python number it holds."""
+    if isinstance(number, float | np.floating):
+        return _default
+    if isinstance(number, bool | np.bool_):
+        return bool_
+    if isinstance(number, int | np.integer):
+        return int64
+    raise TypeError(f"expected a tensor or a number, not {type(number).__name__}")
+
+
+def require_fit(number: Number, type: dtype) -> None:
+    """Refuse a number that would overflow this dtype."""
+    of_number(number)
+    if type is bool_ or (type.is_floating_point and not math.isfinite(number)):
+        return
+    limits = finfo(type) if type.is_floating_point else iinfo(type)
+    if not limits.min <= number <= limits.max:
+        raise RuntimeError(f"{number} cannot be converted to {type} without overflow")
+
+
+@cache
+def promote_types(type1: dtype, type2: dtype) -> dtype:
+    """The dtype for a mix of two. A float beats any integer, so float32 and int64 give float32."""
+    if type1._kind != type2._kind:
+        return type1 if type1._kind > type2._kind else type2
+    return FROM_NUMPY[np.promote_types(type1._numpy, type2._numpy)]
+
+
+def promote_ranked(operands: Iterable[tuple[int, dtype]]) -> dtype:
+    """The dtype for a mix of (rank, dtype) operands.
+
+    An operand of a lower rank has a say only if it is of a higher kind. Numbers rank lowest, so
+    that `int8 + 1` is int8 and `float16 * 2.0` is float16, but `int8 * 0.5` is a float.
+    """
+    by_rank: dict[int, dtype] = {}
+    for rank, each in operands:
+        by_rank[rank] = promote_types(by_rank.get(rank, each), each)
+    return by_rank[max(by_rank, key=lambda rank: (by_rank[rank]._kind, rank))]
+
+
+def can_cast(from_: dtype, to: dtype) -> bool:
+    """Whether a result may be stored as `to`: no float as an integer, and no integer as a bool."""
+    return from_._kind <= to._kind
+
+
+class finfo:
+    """The limits of a floating-point dtype: `bits`, `eps`, `max`, `min`, `tiny`, `resolution`."""
+
+    def __init__(self, type: dtype | None = None) -> None:
+        type = resolve(type)
+        if not type.is_floating_point:
+            raise TypeError(f"finfo(): {type} is not a floating-point dtype; use iinfo()")
+        info = np.finfo(type._numpy)
+        self.bits, self.eps, self.resolution = info.bits, float(info.eps), 10.0**-info.precision
+        self.min, self.max = float(info.min), float(info.max)
+        self.tiny = self.smallest_normal = float(info.tiny)
+
+    def __repr__(self) -> str:
+        return f"finfo(bits={self.bits}, eps={self.eps:g}, max={self.max:g}, tiny={self.tiny:g})"
+
+
+class iinfo:
+    """The limits of an integer dtype: `bits`, `max` and `min`."""
+
+    def __init__(self, type: dtype) -> None:
+        type = resolve(type)
+        if type.is_floating_point or type is bool_:
+            raise TypeError(f"iinfo(): {type} is not an integer dtype; finfo() describes floats")
+        info = np.iinfo(type._numpy)
+        self.bits, self.min, self.max = info.bits, int(info.min), int(info.max)
+
+    def __repr__(self) -> str:
+        return f"iinfo(bits={self.bits}, min={self.min}, max={self.max})"

@@ -1,0 +1,78 @@
+"""Arrays on the CPU, made from Python's numbers and lists and from other libraries' arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minitorch.backend import Array, dtypes
+
+arange, linspace = np.arange, np.linspace
+plain = np.asarray  # the same memory, but never a subclass such as np.matrix
+
+
+def is_array(x: object) -> bool:
+    return isinstance(x, np.ndarray)
+
+
+def require_supported(array: Array) -> Array:
+    if array.dtype not in dtypes.FROM_NUMPY:
+        names = ", ".join(map(str, dtypes.FROM_NUMPY))
+        raise TypeError(f"a tensor cannot hold {array.dtype}; use .astype() to get one of {names}")
+    return array
+
+
+@np.errstate(all="ignore")
+def scalar(number: dtypes.Number, dtype: dtypes.dtype) -> Array:
+    return np.array(number).astype(dtype._numpy)
+
+
+@np.errstate(all="ignore")
+def from_data(data: Any, dtype: dtypes.dtype | None) -> Array:
+    """A new array of a number, of nested lists or of anything that NumPy can read."""
+    try:
+        array = np.array(data, order="C")
+    except ValueError:
+        raise ValueError(
+            f"the lists are ragged: {_first_mismatch(data)}; pad them to one length"
+        ) from None
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"expected numbers that fit in 64 bits, not {data!r:.60}")
+    if dtype is None:
+        native = array.astype(array.dtype.newbyteorder("="), copy=False)
+        if native.dtype != np.float64:
+            return require_supported(native)
+        dtype = _float_dtype(data)
+    elif array.size and not dtype.is_floating_point and not hasattr(data, "dtype"):
+        dtypes.require_fit(array.min().item(), dtype)
+        dtypes.require_fit(array.max().item(), dtype)
+    return array.astype(dtype._numpy, copy=False)
+
+
+def _float_dtype(data: Any) -> dtypes.dtype:
+    """NumPy chose float64. That stands only if the data says so: Python floats get the default."""
+    found, stack = set(), [data]
+    while stack:
+        item = stack.pop()
+        if hasattr(item, "__array__"):
+            found.add(dtypes.FROM_NUMPY.get(np.asarray(item).dtype, dtypes.float64))
+        elif isinstance(item, Sequence) and not set(map(type, item)) <= {float, int, bool}:
+            stack.extend(item)
+    return dtypes.float64 if dtypes.float64 in found else dtypes.get_default_dtype()
+
+
+def _first_mismatch(data: Any) -> str:
+    level, depth = [data], 0
+    while level:
+        lengths = [len(x) if np.iterable(x) else None for x in level]
+        if len(set(lengths)) > 1:
+            pair = (lengths[0], next(n for n in lengths if n != lengths[0]))
+            names = ["a number" if n is None else f"a sequence of length {n}" for n in pair]
+            return f"at depth {depth} there is {names[0]} beside {names[1]}"
+        level, depth = (
+            [x for row in level if np.iterable(row) and not isinstance(row, str) for x in row],
+            depth + 1,
+        )
+    return "their shapes differ"

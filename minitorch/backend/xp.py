@@ -1,0 +1,193 @@
+"""The array functions that operations may use: those that NumPy and CuPy both have.
+
+`xp.exp(x)` is NumPy's `exp` for a NumPy array and CuPy's for a CuPy array. The functions in the
+second half of this file cover the places where the two differ, or where NumPy is slow or inexact.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from minitorch.backend import Array, cpu, cuda
+
+
+def library(*arrays: Any) -> Any:
+    """CuPy if any of these is on a GPU, and otherwise NumPy."""
+    return np if cuda.cupy is None or not any(map(cuda.is_array, arrays)) else cuda.cupy
+
+
+def _either(name: str) -> Callable[..., Array]:
+    return lambda *args, **options: getattr(library(*args), name)(*args, **options)
+
+
+exp, expm1, sqrt = _either("exp"), _either("expm1"), _either("sqrt")
+log, log1p, log2, log10 = _either("log"), _either("log1p"), _either("log2"), _either("log10")
+sin, cos, tan = _either("sin"), _either("cos"), _either("tan")
+arcsin, arccos, arctan = _either("arcsin"), _either("arccos"), _either("arctan")
+sinh, cosh, tanh = _either("sinh"), _either("cosh"), _either("tanh")
+floor, ceil, trunc, around = _either("floor"), _either("ceil"), _either("trunc"), _either("around")
+isnan, isinf, isfinite = _either("isnan"), _either("isinf"), _either("isfinite")
+add, subtract, multiply = _either("add"), _either("subtract"), _either("multiply")
+maximum, minimum, arctan2 = _either("maximum"), _either("minimum"), _either("arctan2")
+where, flip, copyto = _either("where"), _either("flip"), _either("copyto")
+argsort, argwhere, tile = _either("argsort"), _either("argwhere"), _either("tile")
+empty_like, zeros_like = _either("empty_like"), _either("zeros_like")
+broadcast_to, may_share_memory = _either("broadcast_to"), _either("may_share_memory")
+absolute, searchsorted = _either("absolute"), _either("searchsorted")
+
+
+def is_array(x: object) -> bool:
+    return isinstance(x, np.ndarray) or cuda.is_array(x)
+
+
+def asarray(x: Array) -> Array:
+    """NumPy gives a scalar where a result has no dimensions. Make that an array again."""
+    return np.asarray(x) if isinstance(x, np.generic) else x
+
+
+def empty(shape: Sequence[int], like: Array) -> Array:
+    return library(like).empty(shape, like.dtype)
+
+
+def full(shape: Sequence[int], value: float, like: Array) -> Array:
+    return library(like).full(shape, value, like.dtype)
+
+
+def arange(n: int, like: Array) -> Array:
+    return library(like).arange(n, dtype="int64")
+
+
+def concatenate(arrays: Sequence[Array], axis: int) -> Array:
+    return library(*arrays).concatenate(arrays, axis)
+
+
+def contiguous(x: Array) -> Array:
+    """`x` in row-major order; itself if it is so already."""
+    return x if x.flags.c_contiguous else x.copy(order="C")
+
+
+def widen(x: Array) -> Array:
+    """float16 is for storage: long sums of it lose too much, so they are done in float32."""
+    return x.astype("float32") if x is not None and x.dtype == "float16" else x
+
+
+def as_strided(x: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
+    """A view of `x`'s memory with any shape and any steps, in bytes, along each axis."""
+    return library(x).lib.stride_tricks.as_strided(x, tuple(shape), tuple(strides))
+
+
+def blocks(x: Array, bytes_per_row: int) -> Iterator[slice]:
+    """Split the first axis of `x` into runs of the size that its device works best on."""
+    budget = cuda.BLOCK_BYTES if cuda.is_array(x) else cpu.BLOCK_BYTES
+    step = max(1, budget // max(1, bytes_per_row))
+    return (slice(start, start + step) for start in range(0, len(x), step))
+
+
+def erf(x: Array) -> Array:
+    if not cuda.is_array(x):
+        return cpu.erf(x)
+    from cupyx.scipy import special
+
+    return special.erf(widen(x)).astype(x.dtype, copy=False)  # CuPy would answer half in double
+
+
+def power(x: Array, n: float) -> Array:
+    """`x ** n`. The general power function is a hundred times slower than multiplying."""
+    if n in (3, 4):
+        square = x * x
+        return square * (x if n == 3 else square)
+    return 1 / sqrt(x) if n == -0.5 else x**n
+
+
+def keep(x: Array, mask: Array) -> Array:
+    """`x` where the mask is true, and 0 elsewhere.
+
+    `where` is slow on an unpredictable mask, and `x * mask` turns infinity into NaN. Multiplying
+    the bits, as integers, is both fast and exact.
+    """
+    if cuda.is_array(x) or cuda.is_array(mask):
+        return where(mask, x, x.dtype.type(0))
+    return (x.view(f"i{x.itemsize}") * mask).view(x.dtype)
+
+
+def sum(x: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
+    """A sum that stays accurate however long it is. NumPy's does only along the last axis."""
+    if x.dtype.kind != "f":
+        return x.sum(axes, x.dtype, keepdims=keepdims)
+    is_long = x.size > 4096 and math.prod(x.shape[axis] for axis in axes) > 4096
+    is_pairwise = x.flags.c_contiguous and axes == tuple(range(x.ndim - len(axes), x.ndim))
+    exact = "float64" if is_long and not is_pairwise and not cuda.is_array(x) else None
+    return widen(x).sum(axes, exact, keepdims=keepdims).astype(x.dtype, copy=False)
+
+
+def matmul(x: Array, y: Array, out: Array = None) -> Array:
+    if x.dtype == "float16" and out is None and not cuda.is_array(x):  # no BLAS for float16
+        return (widen(x) @ widen(y)).astype(x.dtype)
+    return library(x).matmul(x, y, out=out)
+
+
+def dot_columns(x: Array, y: Array) -> Array:
+    """`(x * y).sum(0)`. NumPy's einsum gets there without storing the product."""
+    return (x * y).sum(0) if cuda.is_array(x) else np.einsum("ij,ij->j", x, y)
+
+
+def flat_positions(x: Array, index: Any) -> Array:
+    """For each element of `x[index]`, its place in the flattened `x`."""
+    return arange(x.size, like=x).reshape(x.shape)[index]
+
+
+def last_writes(positions: Array, size: int) -> Array:
+    """For each of some writes to `positions` below `size`, the number of the last to that place."""
+    order = arange(positions.size, like=positions).reshape(positions.shape)
+    last = full((size,), 0, like=order)
+    library(last).maximum.at(last, positions, order)
+    return last[positions]
+
+
+def overwritten(positions: Array, size: int) -> Array:
+    """Which of some writes to `positions` below `size` a later one replaces."""
+    return last_writes(positions, size) != arange(positions.size, positions).reshape(
+        positions.shape
+    )
+
+
+def put(x: Array, index: Any, values: Array) -> None:
+    """`x[index] = values`, where the last of several writes to one element wins."""
+    if cuda.is_array(x) and cuda.is_array(values) and values.ndim:
+        # A GPU makes the writes in any order, so let all of them carry the last one's value.
+        positions = flat_positions(x, index)
+        values = broadcast_to(values, positions.shape).ravel()[last_writes(positions, x.size)]
+    x[index] = values
+
+
+def add_at(x: Array, index: Any, values: Array) -> None:
+    """`x[index] += values`, where an element that is indexed twice gets both."""
+    if cuda.is_array(x) and x.itemsize < 4:  # CuPy adds atomically only to the wider dtypes
+        wide = x.astype("float32" if x.dtype.kind == "f" else "int32")
+        add_at(wide, index, values.astype(wide.dtype))
+        x[...] = wide
+    elif not cuda.is_array(x) and x.ndim > 1 and x.flags.c_contiguous and x.size < 16 * values.size:
+        positions = flat_positions(x, index)  # NumPy is many times faster with one dimension
+        np.add.at(x.reshape(-1), positions.ravel(), broadcast_to(values, positions.shape).ravel())
+    else:
+        library(x).add.at(x, index, values)
+
+
+class LinAlgError(RuntimeError):
+    """A matrix was singular."""
+
+
+def linalg(name: str, *arrays: Array, **options: Any) -> Array:
+    """Call a function of `numpy.linalg` or `cupy.linalg`, with one error for a singular matrix."""
+    function = getattr(library(*arrays).linalg, name)
+    try:
+        if not cuda.is_array(arrays[0]):
+            return function(*arrays, **options)
+        import cupyx
+
+        with cupyx.errstate(linalg="ignore" if name == "det" else "raise"):
+            return function(*arrays, **options)
+    except np.linalg.LinAlgError as error:
+        raise LinAlgError(f"the matrix is singular or not finite ({error})") from None

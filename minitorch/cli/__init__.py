@@ -1,0 +1,46 @@
+"""The `minitorch` command."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+
+import minitorch
+from minitorch.backend import devices
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
+    return int(text)
+
+
+def _device(text: str) -> minitorch.device:
+    try:
+        return devices.resolve(text)
+    except RuntimeError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="minitorch", description=minitorch.__doc__)
+    parser.add_argument("--version", action="version", version=f"minitorch {minitorch.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    demo = commands.add_parser("demo", help="train a small CNN to read handwritten digits")
+    demo.add_argument(
+        "--epochs", type=_positive, default=15, help="passes over the data (%(default)s)"
+    )
+    demo.add_argument(
+        "--seed", type=int, default=0, help="for the weights and the shuffling (%(default)s)"
+    )
+    demo.add_argument(
+        "--device", type=_device, default="cpu", help="cpu, cuda or cuda:N (%(default)s)"
+    )
+    args = parser.parse_args(argv)
+    try:
+        from minitorch.cli.demo import run_demo
+
+        run_demo(args.epochs, args.seed, args.device)
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,64 @@
+"""`minitorch demo`: a small convolutional network learns to read handwritten digits.
+
+The data is "Optical Recognition of Handwritten Digits", by E. Alpaydin and C. Kaynak (1998), from
+the UCI Machine Learning Repository, under CC BY 4.0: 1,797 images of 8 by 8 pixels.
+"""
+
+import gzip
+from importlib import resources
+
+from tqdm import tqdm
+
+import minitorch
+from minitorch import nn
+from minitorch.utils.data import DataLoader, TensorDataset
+
+
+def load_digits() -> tuple[TensorDataset, TensorDataset]:
+    """The images and their labels, with every fifth held out for testing."""
+    text = gzip.decompress(resources.files(__package__).joinpath("digits.csv.gz").read_bytes())
+    rows = minitorch.tensor([[int(n) for n in line.split(b",")] for line in text.splitlines()])
+    images, labels = rows[:, :64].reshape(-1, 1, 8, 8) / 16, rows[:, 64]
+    held_out = minitorch.arange(len(rows)) % 5 == 0
+    return TensorDataset(images[~held_out], labels[~held_out]), TensorDataset(
+        images[held_out], labels[held_out]
+    )
+
+
+def make_model() -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(1, 16, 3, padding=1), nn.BatchNorm2d(16), nn.ReLU(),  # (N, 16, 8, 8)
+        nn.Conv2d(16, 32, 3, padding=1), nn.BatchNorm2d(32), nn.ReLU(),  # (N, 32, 8, 8)
+        nn.MaxPool2d(2), nn.Flatten(), nn.Dropout(0.25),  # (N, 512)
+        nn.Linear(512, 10),  # a score for each digit
+    )  # fmt: skip
+
+
+def run_demo(epochs: int, seed: int, device: minitorch.device) -> None:
+    minitorch.manual_seed(seed)
+    train, test = load_digits()
+    print("Data: the UCI optical digits, by E. Alpaydin and C. Kaynak (CC BY 4.0).")
+    print(
+        f"Training on {len(train)} images and testing on {len(test)} others, on {device}.",
+        flush=True,
+    )
+
+    model = make_model().to(device)
+    optimizer = minitorch.optim.AdamW(model.parameters())
+    loader = DataLoader(train, batch_size=32, shuffle=True)
+    with tqdm(total=epochs * len(loader), unit="batch") as bar:
+        for epoch in range(epochs):
+            bar.set_description(f"epoch {epoch + 1}/{epochs}", refresh=False)
+            optimizer.lr = 0.005 * (1 - epoch / epochs)  # large steps first, then ever finer ones
+            for images, labels in loader:
+                loss = nn.functional.cross_entropy(model(images.to(device)), labels.to(device))
+                optimizer.zero_grad()
+                loss.backward()
+                optimizer.step()
+                bar.set_postfix_str(f"loss {loss.item():.4f}", refresh=False)
+                bar.update()
+
+    images, labels = test.tensors
+    with minitorch.no_grad():
+        guesses = model.eval()(images.to(device)).argmax(dim=1).cpu()
+    print(f"test accuracy: {(guesses == labels).float().mean():.2%}")

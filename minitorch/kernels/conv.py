@@ -1,0 +1,143 @@
+"""Convolution as a matrix product.
+
+Each window of the input is copied into a row of a matrix ("unfolding"), and the filters form the
+columns of another. That is done a few images at a time, so that the copy is still in the cache when
+the product reads it. Below, images are (N, H, W, C), and matrices come in a stack, one per group.
+"""
+
+import math
+from collections.abc import Iterator
+
+from minitorch.backend import Array, xp
+from minitorch.kernels import Needed, Result
+from minitorch.kernels.rows import column_sums
+from minitorch.kernels.windows import Pair, Window, channels_first, channels_last
+
+
+def _pixels(x: Array, groups: int) -> Array:
+    """Images as (G, pixels, C / G): a view if they are contiguous."""
+    return x.reshape(math.prod(x.shape[:3]), groups, x.shape[3] // groups).transpose(1, 0, 2)
+
+
+def _unfolded(x: Array, window: Window, groups: int) -> Iterator[tuple[slice, Array]]:
+    """For each block of images, its windows as (G, windows, KH · KW · C / G)."""
+    channels = x.shape[3] // groups
+    row = math.prod(window.size) * channels
+    for block in xp.blocks(x, math.prod(window.count(x.shape[1:3])) * groups * row * x.itemsize):
+        patches = window.patches(window.pad(x[block]))
+        patches = patches.reshape(*patches.shape[:5], groups, channels)
+        if channels >= 8:
+            yield (
+                block,
+                xp.contiguous(patches.transpose(5, 0, 1, 2, 3, 4, 6)).reshape(groups, -1, row),
+            )
+        else:  # a window's rows are too short to copy fast, so copy along the image's rows
+            columns = xp.contiguous(patches.transpose(5, 3, 4, 6, 0, 1, 2))
+            yield block, columns.reshape(groups, row, -1).mT
+
+
+def _filters(weight: Array, groups: int) -> Array:
+    """(O, C / G, KH, KW) as (G, KH · KW · C / G, O / G), to match `_unfolded`."""
+    return xp.contiguous(channels_last(weight)).reshape(groups, len(weight) // groups, -1).mT
+
+
+def _as_weight(filters: Array, size: Pair) -> Array:
+    """The reverse of `_filters`."""
+    return channels_first(filters.mT.reshape(len(filters) * filters.shape[2], *size, -1))
+
+
+def _swap_channels(weight: Array, groups: int) -> Array:
+    """The filters that lead from the output back to the input: mirrored, with O and C swapped."""
+    grouped = weight.reshape(groups, -1, *weight.shape[1:]).transpose(0, 2, 1, 3, 4)
+    return grouped.reshape(-1, *grouped.shape[2:])[:, :, ::-1, ::-1]
+
+
+def _slide(
+    x: Array, weight: Array, partner: Array, window: Window, groups: int
+) -> tuple[Array, Array]:
+    """Two products that share one unfolding of `x`; either is left out if its operand is None.
+
+    With `weight`, the convolution. With `partner`, the weight's gradient if that were the output's.
+    """
+    out = dweight = None
+    if weight is not None:
+        filters = _filters(weight, groups)
+        out = xp.empty((len(x), *window.count(x.shape[1:3]), len(weight)), like=x)
+    if partner is not None:
+        row = math.prod(window.size) * x.shape[3] // groups
+        dweight = xp.full((groups, row, partner.shape[3] // groups), 0, like=x)
+    for block, windows in _unfolded(x, window, groups):
+        if out is not None:
+            xp.matmul(windows, filters, out=_pixels(out[block], groups))
+        if dweight is not None:
+            dweight += xp.matmul(windows.mT, _pixels(xp.contiguous(partner[block]), groups))
+    return out, None if dweight is None else _as_weight(dweight, window.size)
+
+
+def _spread(x: Array, weight: Array, image: Pair, window: Window, groups: int) -> Array:
+    """The reverse of convolving: each pixel adds a whole window to images of the given size."""
+    filters, channels = _filters(weight, groups), weight.shape[1] * groups
+    out = xp.empty((len(x), *image, channels), like=x)
+    for block in xp.blocks(x, math.prod(x.shape[1:3] + window.size) * channels * x.itemsize):
+        pixels = xp.contiguous(x[block])
+        windows = xp.matmul(_pixels(pixels, groups), filters.mT)
+        windows = windows.reshape(groups, *pixels.shape[:3], *window.size, -1)
+        patches = windows.transpose(1, 2, 3, 4, 5, 0, 6).reshape(*windows.shape[1:6], channels)
+        out[block] = window.fold(patches, image)
+    return out
+
+
+def _with_bias(out: Array, bias: Array) -> Array:
+    if bias is not None:  # a whole row of pixels at a time, since short loops are slow
+        rows = out.reshape(*out.shape[:2], math.prod(out.shape[2:]))
+        rows += xp.tile(bias, out.shape[2])
+    return channels_first(out)
+
+
+def convolution(x: Array, weight: Array, bias: Array, *, window: Window, groups: int) -> Result:
+    """dx = grad spread back through the filters,  dweight = Σ window · grad,  dbias = Σ grad"""
+    x = channels_last(x)
+    before, after = (
+        tuple(span - 1 - p for span, p in zip(window.span, pads, strict=True))
+        for pads in (window.before, window.after)
+    )
+
+    def backward(grad: Array, needed: Needed) -> list[Array]:
+        grad = xp.contiguous(channels_last(grad))
+        if needed[0] and window.stride == (1, 1) and min(before + after) >= 0:
+            # Then dx is itself a convolution, of grad, and that one unfolding also gives dweight.
+            back = window._replace(before=before, after=after)
+            dx, swapped = _slide(
+                grad, _swap_channels(weight, groups), x if needed[1] else None, back, groups
+            )
+            dweight = _swap_channels(swapped, groups) if needed[1] else None
+        else:
+            dx = _spread(grad, weight, x.shape[1:3], window, groups) if needed[0] else None
+            dweight = _slide(x, None, grad, window, groups)[1] if needed[1] else None
+        return [
+            channels_first(dx) if needed[0] else None,
+            dweight,
+            column_sums(grad) if needed[2] else None,
+        ]
+
+    return _with_bias(_slide(x, weight, None, window, groups)[0], bias), backward
+
+
+def transposed_convolution(
+    x: Array, weight: Array, bias: Array, *, window: Window, groups: int, image: Pair
+) -> Result:
+    """A convolution with its forward and backward passes swapped."""
+    x = channels_last(x)
+
+    def backward(grad: Array, needed: Needed) -> list[Array]:
+        grad = xp.contiguous(channels_last(grad))
+        dx, dweight = _slide(
+            grad, weight if needed[0] else None, x if needed[1] else None, window, groups
+        )
+        return [
+            channels_first(dx) if needed[0] else None,
+            dweight,
+            column_sums(grad) if needed[2] else None,
+        ]
+
+    return _with_bias(_spread(x, weight, image, window, groups), bias), backward

@@ -1,0 +1,16 @@
+"""Neural networks: modules, layers and losses."""
+
+from minitorch.nn.module import Module as Module  # first, since nn.structure refers back to it
+
+# isort: split
+from minitorch.nn import functional as functional
+from minitorch.nn import init as init
+from minitorch.nn.layers.activations import *
+from minitorch.nn.layers.containers import *
+from minitorch.nn.layers.conv import *
+from minitorch.nn.layers.linear import *
+from minitorch.nn.layers.losses import *
+from minitorch.nn.layers.norms import *
+from minitorch.nn.layers.pooling import *
+from minitorch.nn.layers.simple import *
+from minitorch.nn.parameter import Parameter as Parameter

@@ -1,0 +1,10 @@
+"""The layers and losses as functions, with their weights as arguments."""
+
+from minitorch.nn.functional.activations import *
+from minitorch.nn.functional.conv import *
+from minitorch.nn.functional.losses import *
+from minitorch.nn.functional.noise import *
+from minitorch.nn.functional.norms import *
+from minitorch.nn.functional.padding import *
+from minitorch.nn.functional.pooling import *
+from minitorch.nn.functional.weights import *

@@ -1,0 +1,48 @@
+"""Dropout: zero some values at random, and scale up the rest so that the mean stays the same."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from minitorch._tensor import Tensor
+from minitorch.backend.dtypes import float32
+from minitorch.ops.checks import public, require_float
+from minitorch.ops.random import rand
+
+__all__ = ["dropout", "dropout2d"]
+
+
+def require_probability(p: float) -> float:
+    if not 0 <= p <= 1:
+        raise ValueError(f"the dropout probability must be from 0 to 1, not {p}")
+    return p
+
+
+def dropout_mask(x: Tensor, p: float, shape: Sequence[int]) -> Tensor:
+    """The factors to multiply by: 0 with probability `p`, and otherwise 1 / (1 - p)."""
+    kept = rand(shape, dtype=float32, device=x.device) >= p
+    return kept.to(x.dtype) * (1 / (1 - p) if p < 1 else 0)
+
+
+def _drop(x: Tensor, p: float, training: bool, inplace: bool, shape: Sequence[int]) -> Tensor:
+    if not require_probability(p) or not training:
+        return x
+    require_float(x)
+    mask = dropout_mask(x, p, shape)
+    return x.mul_(mask) if inplace else x * mask
+
+
+@public
+def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """Zero each element with probability `p`."""
+    return _drop(input, p, training, inplace, input.shape)
+
+
+@public
+def dropout2d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """Zero each whole channel of (N, C, ...) with probability `p`."""
+    if input.ndim < 2:
+        raise RuntimeError("expected an input of shape (N, C, H, W)")
+    return _drop(input, p, training, inplace, input.shape[:2] + (1,) * (input.ndim - 2))

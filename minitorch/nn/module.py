@@ -1,0 +1,292 @@
+"""Module: a function with state."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from minitorch._tensor import Tensor
+from minitorch.autograd.hooks import Hooks, RemovableHandle
+from minitorch.autograd.modes import no_grad
+from minitorch.backend import devices, dtypes
+from minitorch.nn import state, structure
+from minitorch.nn.parameter import Parameter
+from minitorch.ops.casting import destination
+
+
+class Module:
+    """The base of every layer and model. Set attributes in `__init__`, and define `forward`.
+
+    A `Parameter` among the attributes is trained and saved. A tensor from `register_buffer` is
+    saved. Any other tensor is neither. Modules among the attributes add their own.
+    """
+
+    forward: Callable[..., Any]
+
+    def __init__(self) -> None:
+        vars(self).update(_ignored={"_buffers", "_ignored", "_pre_hooks", "_hooks"})
+        self._ignored: set[str]
+        self._buffers: dict[str, bool] = {}  # whether each is part of the state_dict
+        self._pre_hooks, self._hooks = Hooks(), Hooks()
+        self.training = True
+
+    def _require_init(self) -> None:
+        if "_ignored" not in vars(self):
+            raise AttributeError(
+                f"{type(self).__name__}.__init__ must call super().__init__() first"
+            )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(value, Module | Parameter):
+            self._require_init()
+            self._buffers.pop(name, None)
+        old = vars(self).get(name)
+        for kind in (
+            Parameter,
+            Module,
+            Tensor if name in vars(self).get("_buffers", ()) else Parameter,
+        ):
+            if isinstance(old, kind) and not isinstance(value, kind | Parameter | None):
+                raise TypeError(
+                    f"{name!r} is a {kind.__name__}, and a {type(value).__name__} in its place would "
+                    f"silently leave the model; assign a {kind.__name__} or None, or use copy_()"
+                )
+        super().__setattr__(name, value)
+
+    if TYPE_CHECKING:  # buffers are attributes that no class declares
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    # Calling it
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        self._require_init()
+        if not hasattr(self, "forward"):
+            raise NotImplementedError(
+                f"{type(self).__name__} has no forward method, so it cannot be called"
+            )
+        if not (self._pre_hooks or self._hooks):
+            return self.forward(*args, **kwargs)
+        for hook in self._pre_hooks:
+            if (new := hook(self, args)) is not None:
+                args = new if isinstance(new, tuple) else (new,)
+        output = self.forward(*args, **kwargs)
+        for hook in self._hooks:
+            if (new := hook(self, args, output)) is not None:
+                output = new
+        return output
+
+    def register_forward_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(module, args)` before each `forward`. It may return other arguments."""
+        return self._pre_hooks.add(hook)
+
+    def register_forward_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(module, args, output)` after each `forward`. It may return another output."""
+        return self._hooks.add(hook)
+
+    # Adding to it
+
+    def _add(self, name: str, value: Any, kind: type) -> None:
+        self._require_init()
+        if not isinstance(name, str) or not isinstance(value, kind | None):
+            raise TypeError(
+                f"expected a name and a {kind.__name__} or None, not {name!r} and {type(value).__name__}"
+            )
+        old = vars(self).get(name)
+        if not name or "." in name or hasattr(type(self), name) or not isinstance(old, kind | None):
+            raise KeyError(f"the name {name!r} is empty, has a dot, or is taken by something else")
+        setattr(self, name, value)
+
+    def add_module(self, name: str, module: Module | None) -> None:
+        """Set a child under a name that is computed."""
+        self._add(name, module, Module)
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Set a parameter under a name that is computed."""
+        self._add(name, param, Parameter)
+
+    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+        """Set a tensor that moves with the module and, if persistent, is saved, but is not trained."""
+        self._add(name, tensor, Tensor)
+        self._buffers[name] = persistent
+
+    def ignore_attribute(self, name: str) -> None:
+        """Leave an attribute, such as a teacher model, out of training, saving, moving and modes."""
+        self._require_init()
+        self._ignored.add(name)
+
+    # Listing what it holds
+
+    def named_modules(
+        self, *, prefix: str = "", remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Module]]:
+        """This module and all that it holds at any depth, parents first, with their names."""
+        return (
+            (path, module) for path, module, _ in structure.walk(self, prefix, not remove_duplicate)
+        )
+
+    def named_children(self) -> Iterator[tuple[str, Module]]:
+        """The modules that this one holds itself, with their names."""
+        return structure.once_each(structure.children(self))
+
+    def _named_tensors(
+        self, buffers: bool, prefix: str, recurse: bool, remove_duplicate: bool
+    ) -> Iterator[tuple[str, Any]]:
+        found = (
+            (structure.joined(path, name), x)
+            for path, module, members in structure.walk(self, prefix, not remove_duplicate)
+            for name, x in members
+            if isinstance(x, Tensor)
+            and (name in module._buffers) == buffers
+            and (recurse or module is self)
+        )
+        return structure.once_each(found) if remove_duplicate else found
+
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        """The parameters with their names. One that is shared comes once, under its first name."""
+        return self._named_tensors(False, prefix, recurse, remove_duplicate)
+
+    def named_buffers(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        """The buffers with their names."""
+        return self._named_tensors(True, prefix, recurse, remove_duplicate)
+
+    def modules(self) -> Iterator[Module]:
+        """This module and all that it holds at any depth."""
+        return (module for _, module in self.named_modules())
+
+    def children(self) -> Iterator[Module]:
+        """The modules that this one holds itself."""
+        return (module for _, module in self.named_children())
+
+    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        """The tensors to train, each once."""
+        return (x for _, x in self.named_parameters(recurse=recurse))
+
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        """The tensors that are state but are not trained."""
+        return (x for _, x in self.named_buffers(recurse=recurse))
+
+    def get_submodule(self, target: str) -> Module:
+        """The module with a name such as "encoder.layers.0"."""
+        for name, module in self.named_modules(remove_duplicate=False):
+            if name == target:
+                return module
+        raise AttributeError(f"{type(self).__name__} has no submodule {target!r}")
+
+    # Saving and loading
+
+    def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> dict[str, Tensor]:
+        """The parameters and persistent buffers by name. They share memory with the module's."""
+        return OrderedDict(
+            (prefix + structure.joined(path, name), x if keep_vars else x.detach())
+            for path, module, members in structure.walk(self, repeats=True)
+            for name, x in sorted(members, key=lambda item: item[0] in module._buffers)
+            if isinstance(x, Tensor) and module._buffers.get(name, True)
+        )
+
+    @no_grad()
+    def load_state_dict(
+        self, state_dict: Mapping[str, Tensor], strict: bool = True
+    ) -> state.IncompatibleKeys:
+        """Copy saved values in: all of them, or after an error none. `strict` demands equal names."""
+        if not isinstance(state_dict, Mapping):
+            raise TypeError(
+                f"load_state_dict(): expected a dict of tensors, not {type(state_dict).__name__}"
+            )
+        own = self.state_dict(keep_vars=True)
+        keys = state.validate(own, state_dict, strict)
+        for name, x in own.items():
+            if name in state_dict:
+                x.copy_(state_dict[name])
+        return keys
+
+    # Changing all of it
+
+    def train(self, mode: bool = True) -> Self:
+        """Switch layers such as Dropout and BatchNorm to how they act in training."""
+        if not isinstance(mode, bool):
+            raise ValueError(f"train(): expected True or False, not {type(mode).__name__}")
+        self.training = mode
+        with structure.children_once(self) as children:
+            for _, child in children:
+                child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        """Switch layers such as Dropout and BatchNorm to how they act in evaluation."""
+        return self.train(False)
+
+    def apply(self, fn: Callable[[Module], Any]) -> Self:
+        """Call `fn` on each module, children first."""
+        with structure.children_once(self) as children:
+            for _, child in structure.once_each(children):
+                child.apply(fn)
+        fn(self)
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Forget the parameters' gradients, or set them to zero."""
+        for p in self.parameters():
+            p.grad = None if set_to_none or p.grad is None else p.grad.detach_().zero_()
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Freeze the parameters, or thaw them."""
+        for p in self.parameters():
+            p.requires_grad = requires_grad
+        return self
+
+    @no_grad()
+    def to(
+        self,
+        *args: Any,
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
+        non_blocking: bool = False,
+    ) -> Self:
+        """Move the parameters, gradients and buffers, in place. A dtype applies only to floats."""
+        place, kind = destination(*args, device=device, dtype=dtype)
+        if kind is not None and not kind.is_floating_point:
+            raise TypeError(f"Module.to(): expected a floating-point dtype, not {kind}")
+        for x in [*self.parameters(), *self.buffers()]:
+            x.data = x.to(place, kind if x.is_floating_point() else None)
+            x.grad = None if x._grad is None else x._grad.to(x)
+        return self
+
+    def cpu(self) -> Self:
+        """`to("cpu")`"""
+        return self.to("cpu")
+
+    def cuda(self, device: devices.Place | None = None) -> Self:
+        """`to("cuda")`, or to the GPU that is named."""
+        return self.to("cuda" if device is None else device)
+
+    def half(self) -> Self:
+        """`to(float16)`"""
+        return self.to(dtypes.float16)
+
+    def float(self) -> Self:
+        """`to(float32)`"""
+        return self.to(dtypes.float32)
+
+    def double(self) -> Self:
+        """`to(float64)`"""
+        return self.to(dtypes.float64)
+
+    # Printing it
+
+    def extra_repr(self) -> str:
+        """The settings to show between the brackets when the module is printed."""
+        return ""
+
+    def __repr__(self) -> str:
+        with structure.children_once(self) as children:
+            lines = self.extra_repr().splitlines() + [f"({name}): {x!r}" for name, x in children]
+        if len(lines) < 2 and not children:
+            return f"{type(self).__name__}({''.join(lines)})"
+        return f"{type(self).__name__}(\n" + textwrap.indent("\n".join(lines), "  ") + "\n)"

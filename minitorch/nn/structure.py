@@ -1,0 +1,131 @@
+"""Finding what a module holds. A name is the path of attributes that leads to a thing.
+
+Modules and parameters are also found inside lists, tuples, dicts with string keys and dataclasses.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from minitorch._tensor import Tensor
+from minitorch.nn import module as _module  # Module is made of these, so it is looked up late
+from minitorch.nn.parameter import Parameter
+
+if TYPE_CHECKING:
+    from minitorch.nn.module import Module
+
+_PLAIN = {bool, int, float, str, type(None), Tensor}
+
+
+def joined(prefix: str, name: str) -> str:
+    return f"{prefix}.{name}" if prefix else name
+
+
+def attributes(module: Module) -> list[tuple[str, Any]]:
+    """The attributes that may hold state."""
+    module._require_init()
+    return [item for item in vars(module).items() if item[0] not in module._ignored]
+
+
+def _contents(container: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(container, list | tuple):
+        return enumerate(container)
+    if isinstance(container, dict):
+        return ((key, item) for key, item in container.items() if isinstance(key, str))
+    if dataclasses.is_dataclass(container) and not isinstance(container, type):
+        return (
+            (field.name, getattr(container, field.name, None))
+            for field in dataclasses.fields(container)
+        )
+    return ()
+
+
+def _nested(path: str, container: Any, outer: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """The modules and parameters in a container, at any depth."""
+    if id(container) not in outer:
+        for key, item in _contents(container):
+            if isinstance(item, _module.Module | Parameter):
+                yield f"{path}.{key}", item
+            elif type(item) not in _PLAIN:
+                yield from _nested(f"{path}.{key}", item, (*outer, id(container)))
+
+
+def _assigned(root: Module) -> set[int]:
+    """The ids of the modules and parameters that attributes alone lead to."""
+    found, stack = {id(root)}, [root]
+    while stack:
+        for _, value in attributes(stack.pop()):
+            if isinstance(value, _module.Module | Parameter) and id(value) not in found:
+                found.add(id(value))
+                stack += [value] if isinstance(value, _module.Module) else []
+    return found
+
+
+def _members(module: Module, assigned: Callable[[], set[int]]) -> Iterator[tuple[str, Any]]:
+    """A module's own parameters, buffers and children.
+
+    What is in a plain container counts only if it has no name otherwise. So keeping a list of
+    layers beside a Sequential of them adds no second set of names.
+    """
+    for name, value in attributes(module):
+        if isinstance(value, _module.Module | Parameter) or (
+            name in module._buffers and value is not None
+        ):
+            yield name, value
+        elif type(value) not in _PLAIN:
+            yield from (item for item in _nested(name, value) if id(item[1]) not in assigned())
+
+
+def walk(
+    root: Module, prefix: str = "", repeats: bool = False
+) -> Iterator[tuple[str, Module, list[tuple[str, Any]]]]:
+    """The path and the members of each module, parents first.
+
+    With `repeats`, a shared module comes once for each of its names. A cycle is never followed.
+    """
+    assigned, seen = functools.cache(lambda: _assigned(root)), set()
+    stack: list[tuple[str, Module, tuple[int, ...]]] = [(prefix, root, ())]
+    while stack:
+        path, module, parents = stack.pop()
+        if repeats or id(module) not in seen:
+            seen.add(id(module))
+            parents = (*parents, id(module))
+            members = [item for item in _members(module, assigned) if id(item[1]) not in parents]
+            yield path, module, members
+            stack += [
+                (joined(path, name), x, parents)
+                for name, x in reversed(members)
+                if isinstance(x, _module.Module)
+            ]
+
+
+def children(module: Module) -> list[tuple[str, Module]]:
+    _, _, members = next(walk(module))
+    return [(name, x) for name, x in members if isinstance(x, _module.Module)]
+
+
+_visiting: ContextVar[tuple[int, ...]] = ContextVar("visiting", default=())
+
+
+@contextmanager
+def children_once(module: Module) -> Iterator[list[tuple[str, Module]]]:
+    """The children, for a method that calls itself on them; without those that are its callers."""
+    token = _visiting.set((*_visiting.get(), id(module)))
+    try:
+        yield [(name, x) for name, x in children(module) if id(x) not in _visiting.get()]
+    finally:
+        _visiting.reset(token)
+
+
+def once_each(items: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """Drop the later names of a shared object."""
+    seen = set()
+    for name, item in items:
+        if id(item) not in seen:
+            seen.add(id(item))
+            yield name, item

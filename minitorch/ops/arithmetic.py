@@ -1,0 +1,316 @@
+"""Arithmetic, element by element. In the formulas, `dx` is the gradient that `x` receives."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from minitorch.autograd.node import Op, is_tensor
+from minitorch.backend import Array, dtypes, xp
+from minitorch.ops.casting import Operand, as_float, cast, constant, promote, result_type
+from minitorch.ops.checks import public
+
+if TYPE_CHECKING:
+    from minitorch._tensor import Tensor
+
+__all__ = [
+    "add", "addcdiv", "addcmul", "atan2", "div", "floor_divide", "lerp", "mul", "neg", "pow",
+    "reciprocal", "remainder", "rsqrt", "sqrt", "square", "sub",
+]  # fmt: skip
+
+
+class Add(Op):
+    """out = x + y;  dx = grad,  dy = grad"""
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return x + y
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad
+
+    def backward_y(self, grad: Tensor) -> Tensor:
+        return grad
+
+
+class Sub(Op):
+    """out = x - y;  dx = grad,  dy = -grad"""
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return x - y
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad
+
+    def backward_y(self, grad: Tensor) -> Tensor:
+        return -grad
+
+
+class Mul(Op):
+    """out = x · y;  dx = grad · y,  dy = grad · x"""
+
+    saves = ("x", "y")
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return x * y
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad * self.y
+
+    def backward_y(self, grad: Tensor) -> Tensor:
+        return grad * self.x
+
+
+class Div(Op):
+    """out = x / y;  dx = grad / y,  dy = -grad · x / y²"""
+
+    saves = ("x", "y")
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return x / y
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad / self.y
+
+    def backward_y(self, grad: Tensor) -> Tensor:
+        return -grad * (self.x / self.y / self.y)  # y² itself could overflow
+
+
+class Neg(Op):
+    """out = -x;  dx = -grad"""
+
+    def forward(self, x: Array) -> Array:
+        return -x
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return -grad
+
+
+class Pow(Op):
+    """out = xⁿ for a number n;  dx = grad · n · xⁿ⁻¹"""
+
+    saves = ("x",)
+
+    def __init__(self, n: float) -> None:
+        self.n = n
+
+    def forward(self, x: Array) -> Array:
+        return xp.power(x, self.n)
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        if self.n == 0:  # the formula would give 0 · ∞ at x = 0
+            return grad.new_zeros(grad.shape)
+        return grad * (self.n * self.x ** (self.n - 1))
+
+
+class PowTensor(Op):
+    """out = xʸ;  dx = grad · y · xʸ⁻¹,  dy = grad · xʸ · log x
+
+    Where x = 0 makes one of these 0 · ∞, its limit is 0, and putting 1 for x gives just that.
+    """
+
+    saves = ("x", "y")
+
+    def forward(self, x: Array, y: Array) -> Array:
+        if x.dtype.kind != "i":
+            return x**y
+        # Among the integers, only 1 and -1 have negative powers that do not round to 0.
+        return xp.where(y < 0, (abs(x) == 1) * x ** (y % 2), x ** abs(y))
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        x = self.x.masked_fill((self.x == 0) & (self.y == 0), 1)
+        return grad * self.y * x ** (self.y - 1)
+
+    def backward_y(self, grad: Tensor) -> Tensor:
+        x = self.x.masked_fill((self.x == 0) & (self.y >= 0), 1)
+        return grad * x**self.y * x.log()
+
+
+class Remainder(Op):
+    """out = x - y · ⌊x / y⌋;  dx = grad,  dy = -grad · ⌊x / y⌋"""
+
+    saves = ("x", "y")
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return x % y
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad
+
+    def backward_y(self, grad: Tensor) -> Tensor:
+        return -grad * (self.x // self.y)
+
+
+class FloorDivide(Op):
+    """out = ⌊x / y⌋;  dx = 0,  dy = 0"""
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return x // y
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad.new_zeros(grad.shape)
+
+    backward_y = backward_x
+
+
+class Atan2(Op):
+    """out = the angle of the point (y, x);  dx = grad · y / r²,  dy = -grad · x / r²"""
+
+    saves = ("x", "y")
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return xp.arctan2(x, y)
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad * self.y / self.radius_squared()
+
+    def backward_y(self, grad: Tensor) -> Tensor:
+        return -grad * self.x / self.radius_squared()
+
+    def radius_squared(self) -> Tensor:
+        r2 = self.x**2 + self.y**2
+        return r2.masked_fill(r2 == 0, 1)  # the origin gets a gradient of 0
+
+
+def _scaled(x: Tensor, factor: dtypes.Number) -> Tensor:
+    if factor == 1:
+        return x
+    if not dtypes.can_cast(dtypes.of_number(factor), x.dtype):
+        raise RuntimeError(f"the factor {factor} would be cut to {x.dtype}; call .float() first")
+    return x * factor
+
+
+def _refuse_bool(x: Operand) -> None:
+    if is_tensor(x) and x.dtype is dtypes.bool_:
+        raise RuntimeError("bools have no negatives; use ~ or ^, or convert them with .float()")
+
+
+def _refuse_zero(divisor: Tensor) -> None:
+    if not divisor.dtype.is_floating_point and (divisor == 0).any():
+        raise RuntimeError("ZeroDivisionError: an integer was divided by 0")
+
+
+def _product(op: Op, x: Operand, y: Operand, floating: bool = False) -> Tensor:
+    """A factor such as 1e5 or 1e-8 does not fit in float16, though the product may."""
+    a, b = promote(x, y, floating)
+    if a.dtype is dtypes.float16 and not (a.ndim and b.ndim):
+        return cast(op.apply(constant(x, dtypes.float32), constant(y, dtypes.float32)), a.dtype)
+    return op.apply(a, b)
+
+
+@public
+def add(input: Operand, other: Operand, *, alpha: dtypes.Number = 1) -> Tensor:
+    """`input + alpha * other`"""
+    x, y = promote(input, other)
+    return Add().apply(x, _scaled(y, alpha))
+
+
+@public
+def sub(input: Operand, other: Operand, *, alpha: dtypes.Number = 1) -> Tensor:
+    """`input - alpha * other`"""
+    for operand in (input, other):
+        _refuse_bool(operand)
+    x, y = promote(input, other)
+    return Sub().apply(x, _scaled(y, alpha))
+
+
+@public
+def mul(input: Operand, other: Operand) -> Tensor:
+    """`input * other`"""
+    return _product(Mul(), input, other)
+
+
+@public
+def div(
+    input: Operand, other: Operand, *, rounding_mode: Literal["floor", "trunc"] | None = None
+) -> Tensor:
+    """`input / other`. Integers give floats, unless the quotient is rounded down or toward 0."""
+    if rounding_mode is None:
+        return _product(Div(), input, other, floating=True)
+    if rounding_mode not in ("floor", "trunc"):
+        raise RuntimeError(f"rounding_mode must be None, 'floor' or 'trunc', not {rounding_mode!r}")
+    x, y = promote(input, other)
+    if rounding_mode == "floor":
+        return x // y
+    return (x / y).trunc() if x.is_floating_point() else x.abs() // y.abs() * x.sign() * y.sign()
+
+
+@public
+def floor_divide(input: Operand, other: Operand) -> Tensor:
+    """`input // other`"""
+    x, y = promote(input, other)
+    _refuse_zero(y)
+    return FloorDivide().apply(x, y)
+
+
+@public
+def remainder(input: Operand, other: Operand) -> Tensor:
+    """`input % other`, which has the sign of `other`, as in Python."""
+    x, y = promote(input, other)
+    _refuse_zero(y)
+    return Remainder().apply(x, y)
+
+
+@public
+def neg(input: Tensor) -> Tensor:
+    """`-input`"""
+    _refuse_bool(input)
+    return Neg().apply(input)
+
+
+@public
+def pow(input: Operand, exponent: Operand) -> Tensor:
+    """`input ** exponent`"""
+    if is_tensor(exponent):
+        return PowTensor().apply(*promote(input, exponent))
+    x = constant(input, result_type(input, exponent))
+    if exponent < 0 and not x.is_floating_point():
+        raise RuntimeError("integers cannot be raised to a negative power; call .float() first")
+    return Pow(float(exponent) if x.is_floating_point() else int(exponent)).apply(x)
+
+
+@public
+def square(input: Tensor) -> Tensor:
+    """x²"""
+    return input**2
+
+
+@public
+def sqrt(input: Tensor) -> Tensor:
+    """√x"""
+    return Pow(0.5).apply(as_float(input))
+
+
+@public
+def rsqrt(input: Tensor) -> Tensor:
+    """1 / √x"""
+    return Pow(-0.5).apply(as_float(input))
+
+
+@public
+def reciprocal(input: Tensor) -> Tensor:
+    """1 / x"""
+    return 1 / input
+
+
+@public
+def atan2(input: Tensor, other: Tensor) -> Tensor:
+    """The angle of the point (other, input), from -π to π."""
+    return Atan2().apply(*promote(input, other, floating=True))
+
+
+@public
+def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
+    """`input + weight * (end - input)`, exact at both ends."""
+    weight, step = constant(weight, input.dtype), end - input
+    return (input + weight * step).where(weight < 0.5, end - (1 - weight) * step)
+
+
+@public
+def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: dtypes.Number = 1) -> Tensor:
+    """`input + value * tensor1 * tensor2`"""
+    return add(input, tensor1 * tensor2, alpha=value)
+
+
+@public
+def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: dtypes.Number = 1) -> Tensor:
+    """`input + value * tensor1 / tensor2`"""
+    return add(input, tensor1 / tensor2, alpha=value)

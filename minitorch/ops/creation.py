@@ -1,0 +1,297 @@
+"""Making tensors: from data, or filled with a pattern."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+from minitorch.autograd.aliasing import write
+from minitorch.autograd.node import is_tensor, wrap
+from minitorch.backend import Array, cuda, devices, dtypes, host
+from minitorch.ops.casting import Operand, constant
+from minitorch.ops.checks import integer, integers, public
+from minitorch.ops.shapes import Size
+
+if TYPE_CHECKING:
+    from minitorch._tensor import Tensor
+
+__all__ = [
+    "arange", "as_tensor", "empty", "empty_like", "eye", "from_dlpack", "from_numpy", "full",
+    "full_like", "linspace", "ones", "ones_like", "tensor", "zeros", "zeros_like",
+]  # fmt: skip
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every factory takes."""
+
+    dtype: dtypes.dtype | None
+    device: devices.Place | None
+    requires_grad: bool
+
+
+def settle(
+    options: Options, dtype: dtypes.dtype | None = None, device: devices.device | None = None
+) -> tuple[dtypes.dtype, devices.device]:
+    """The dtype and the device that the options ask for, or else these, or else the defaults."""
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"got an unexpected keyword argument {unknown.pop()!r}")
+    return dtypes.resolve(options.get("dtype"), dtype), devices.resolve(
+        options.get("device"), device
+    )
+
+
+def finish(array: Array, options: Options, dtype: dtypes.dtype | None = None) -> Tensor:
+    """A new array as a tensor of the dtype, and on the device, that the options ask for."""
+    dtype, device = settle(options, dtype)
+    return wrap(array).to(device, dtype).requires_grad_(options.get("requires_grad", False))
+
+
+def like(x: Tensor, options: Options) -> Options:
+    """The options, with the dtype and device of `x` wherever they name none."""
+    dtype, device = settle(options, x.dtype, x.device)
+    return {**options, "dtype": dtype, "device": device}
+
+
+def shape_of(sizes: Sequence[Any], size: Sequence[int] | None = None) -> tuple[int, ...]:
+    """A shape given as `f(2, 3)`, `f((2, 3))` or `f(size=(2, 3))`."""
+    if bool(sizes) == (size is not None):
+        raise TypeError("expected one shape, such as (2, 3)")
+    shape = integers(sizes or [size])
+    if min(shape, default=0) < 0:
+        raise RuntimeError(f"a size cannot be negative, as one is in {shape}")
+    return shape
+
+
+def _without_tensors(data: Any) -> Any:
+    """Nested lists, with each tensor in them as an array on the CPU."""
+    if is_tensor(data):
+        return data.detach().cpu().numpy()
+    if isinstance(data, list | tuple) and not set(map(type, data)) <= {float, int, bool}:
+        return [_without_tensors(item) for item in data]
+    return data
+
+
+@public
+def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
+    """A copy of a number, nested lists, an array or a tensor, with no history.
+
+    Python floats become float32, and Python ints int64. An array keeps its dtype.
+    """
+    if is_tensor(data) or cuda.is_array(data):
+        source = as_tensor(data).detach()
+        return finish(source.clone()._array, like(source, options))
+    wanted = options.get("dtype")
+    array = host.from_data(_without_tensors(data), wanted and dtypes.resolve(wanted))
+    return finish(array, options, dtypes.FROM_NUMPY[array.dtype])
+
+
+def _borrow(array: Array) -> Tensor:
+    """A tensor on memory that another library also holds."""
+    if min(array.strides, default=0) < 0:
+        raise ValueError("a tensor cannot share an array with a negative stride; pass array.copy()")
+    borrowed = wrap(host.require_supported(array)[...])  # a view, in case the array is reshaped
+    borrowed._shared = True
+    return borrowed
+
+
+@public
+def from_numpy(ndarray: Array) -> Tensor:
+    """A tensor that shares the memory of a NumPy array."""
+    if not host.is_array(ndarray):
+        raise TypeError(f"expected a NumPy array, not {type(ndarray).__name__}; use tensor()")
+    return _borrow(host.plain(ndarray))
+
+
+@public
+def from_dlpack(ext_tensor: Any) -> Tensor:
+    """A tensor that shares the memory of any library's array that speaks DLPack."""
+    if not hasattr(ext_tensor, "__dlpack__"):
+        raise TypeError(f"a {type(ext_tensor).__name__} has no __dlpack__ method; use tensor()")
+    if is_tensor(ext_tensor) and not ext_tensor.requires_grad:
+        return ext_tensor.detach()
+    return _borrow(devices.from_dlpack(ext_tensor))
+
+
+@public
+def as_tensor(
+    data: Any, dtype: dtypes.dtype | None = None, device: devices.Place | None = None
+) -> Tensor:
+    """Like `tensor`, but it copies only if it must, and a tensor keeps its history."""
+    if is_tensor(data):
+        return data.to(device, dtype)
+    if cuda.is_array(data):
+        return _borrow(data).to(device, dtype)
+    if (
+        host.is_array(data)
+        and data.dtype in dtypes.FROM_NUMPY
+        and min(data.strides, default=0) >= 0
+    ):
+        return from_numpy(data).to(devices.resolve(device), dtype)
+    return tensor(data, dtype=dtype, device=device)
+
+
+def legacy_tensor(args: Sequence[Any], dtype: dtypes.dtype) -> Tensor:
+    """What `Tensor(...)` and `FloatTensor(...)` make: ints or a Size give a shape, lists data."""
+    if len(args) == 1 and isinstance(args[0], float):
+        raise TypeError(f"Tensor(): expected a sequence or a shape; use tensor({args[0]})")
+    if len(args) == 1 and not isinstance(args[0], Size | dtypes.Number):
+        return tensor(args[0], dtype=dtype)
+    return empty(*args or [0], dtype=dtype)
+
+
+@public
+def full(size: Sequence[int], fill_value: Operand, **options: Unpack[Options]) -> Tensor:
+    """A tensor with every element `fill_value`, whose type decides the dtype by default."""
+    value = fill_value.item() if is_tensor(fill_value) else fill_value
+    dtype, device = settle(options, dtypes.of_number(value))
+    dtypes.require_fit(value, dtype)
+    with devices.library_on(device) as library:
+        array = library.full(shape_of([size]), value, dtype._numpy)
+    return wrap(array).requires_grad_(options.get("requires_grad", False))
+
+
+@public
+def zeros(
+    *sizes: int | Sequence[int], size: Sequence[int] | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """A tensor of zeros."""
+    return full(shape_of(sizes, size), 0.0, **options)
+
+
+@public
+def ones(
+    *sizes: int | Sequence[int], size: Sequence[int] | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """A tensor of ones."""
+    return full(shape_of(sizes, size), 1.0, **options)
+
+
+@public
+def empty(
+    *sizes: int | Sequence[int], size: Sequence[int] | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """A tensor that is yet to be filled in. Do not count on its values."""
+    return zeros(*sizes, size=size, **options)
+
+
+@public
+def full_like(input: Tensor, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
+    """`full`, with the shape, dtype and device of `input`."""
+    return full(input.shape, fill_value, **like(input, options))
+
+
+@public
+def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    """`zeros`, with the shape, dtype and device of `input`."""
+    return full_like(input, 0, **options)
+
+
+@public
+def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    """`ones`, with the shape, dtype and device of `input`."""
+    return full_like(input, 1, **options)
+
+
+@public
+def empty_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    """`empty`, with the shape, dtype and device of `input`."""
+    return zeros_like(input, **options)
+
+
+@public
+def new_tensor(input: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
+    """`tensor`, with this tensor's dtype and device."""
+    return tensor(data, **like(input, options))
+
+
+@public
+def new_full(
+    input: Tensor, size: Sequence[int], fill_value: Operand, **options: Unpack[Options]
+) -> Tensor:
+    """`full`, with this tensor's dtype and device."""
+    return full(size, fill_value, **like(input, options))
+
+
+@public
+def new_zeros(
+    input: Tensor,
+    *sizes: int | Sequence[int],
+    size: Sequence[int] | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """`zeros`, with this tensor's dtype and device."""
+    return new_full(input, shape_of(sizes, size), 0, **options)
+
+
+@public
+def new_ones(
+    input: Tensor,
+    *sizes: int | Sequence[int],
+    size: Sequence[int] | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """`ones`, with this tensor's dtype and device."""
+    return new_full(input, shape_of(sizes, size), 1, **options)
+
+
+@public
+def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
+    """The identity matrix, with `n` rows and `m` or `n` columns."""
+    dtype, device = settle(options)
+    with devices.library_on(device) as library:
+        return finish(
+            library.eye(*shape_of([n, n if m is None else m]), dtype=dtype._numpy), options
+        )
+
+
+@public
+def arange(
+    start: Operand | None = None,
+    end: Operand | None = None,
+    step: Operand = 1,
+    **options: Unpack[Options],
+) -> Tensor:
+    """`start, start + step, ...` up to but not including `end`. `arange(n)` starts at 0."""
+    bounds = (0, start, step) if end is None else (0 if start is None else start, end, step)
+    numbers: list[Any] = [x.item() if is_tensor(x) else x for x in bounds]
+    are_floats = any(dtypes.of_number(x).is_floating_point for x in numbers)
+    first, last, gap = map(float if are_floats else int, numbers)
+    if not (gap and math.isfinite(last - first) and (last - first) * gap >= 0):
+        raise RuntimeError(f"steps of {gap} do not lead from {first} to {last}")
+    count = math.ceil((last - first) / gap)
+    return finish(
+        first + gap * host.arange(count, dtype="int64"),
+        options,
+        None if are_floats else dtypes.int64,
+    )
+
+
+@public
+def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options]) -> Tensor:
+    """`steps` evenly spaced numbers from `start` to `end`, both included."""
+    if integer(steps, "steps") < 0:
+        raise RuntimeError(f"steps cannot be negative, as {steps} is")
+    return finish(host.linspace(float(start), float(end), steps), options)
+
+
+@public
+def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
+    """Overwrite the elements with those of `src`, which is broadcast, cast and moved to fit."""
+    src = src if is_tensor(src) else constant(src, input.dtype, exact=True)
+    src.expand(input.shape)  # raises unless it fits
+    return write(input, src)
+
+
+@public
+def fill_(input: Tensor, value: Operand) -> Tensor:
+    """Set every element to `value`."""
+    if is_tensor(value) and value.ndim:
+        raise RuntimeError("value must be a number or a 0-d tensor; copy_() takes any tensor")
+    return copy_(input, value)
+
+
+@public
+def zero_(input: Tensor) -> Tensor:
+    """Set every element to 0."""
+    return copy_(input, 0)

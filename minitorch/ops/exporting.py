@@ -1,0 +1,107 @@
+"""Getting values out of a tensor: as Python numbers, as a NumPy array, or for another library."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from minitorch.autograd.modes import modes
+from minitorch.backend import Array, devices, host
+from minitorch.ops.checks import public
+
+if TYPE_CHECKING:
+    from minitorch._tensor import Tensor
+
+
+def tolist(input: Tensor) -> Any:
+    """The elements as nested lists of Python numbers."""
+    return devices.transfer(input._array, devices.CPU).tolist()
+
+
+@public
+def item(input: Tensor) -> Any:
+    """The only element, as a Python number."""
+    if input._array.size != 1:
+        raise RuntimeError("expected exactly one element; reduce the tensor first, or use tolist()")
+    return devices.transfer(input._array, devices.CPU).item()
+
+
+@public
+def numpy(input: Tensor, *, force: bool = False) -> Array:
+    """A NumPy array that shares this tensor's memory. `force` detaches and moves it if need be."""
+    x = input.detach().cpu() if force else input
+    if x.device is not devices.CPU:
+        raise TypeError("NumPy cannot read a GPU's memory; call .cpu() first")
+    if x.requires_grad and modes.grad:
+        raise RuntimeError(
+            "this tensor requires grad, which NumPy would lose; use .detach().numpy()"
+        )
+    return x._share()[...]  # a view, so that reshaping it in place leaves the tensor alone
+
+
+def to_array(x: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
+    """What `np.asarray(x)` calls."""
+    return host.plain(numpy(x), dtype, copy=copy)
+
+
+def to_dlpack(x: Tensor, **options: Any) -> Any:
+    if x.requires_grad:
+        raise BufferError("a tensor that requires grad cannot be exported; use .detach()")
+    with devices.library_on(x.device):
+        return x._share().__dlpack__(**options)
+
+
+def dlpack_device(x: Tensor) -> tuple[int, int]:
+    kind, index = x._array.__dlpack_device__()
+    return kind, index
+
+
+def cuda_interface(x: Tensor) -> dict[str, Any]:
+    if x.device is devices.CPU:
+        raise AttributeError("a CPU tensor has no __cuda_array_interface__; call .cuda() first")
+    if x.requires_grad:
+        raise RuntimeError("a tensor that requires grad cannot be exported; use .detach()")
+    return dict(x._share().__cuda_array_interface__)
+
+
+def _number(x: Tensor) -> Any:
+    if x.numel() != 1:
+        raise ValueError(f"only one element converts to a Python number, not {x._describe()}")
+    return item(x)
+
+
+def to_int(x: Tensor) -> int:
+    return int(_number(x))
+
+
+def to_float(x: Tensor) -> float:
+    return float(_number(x))
+
+
+def to_bool(x: Tensor) -> bool:
+    if x._array.size != 1:
+        raise RuntimeError(f"the truth value of {x._describe()} is ambiguous; use .any() or .all()")
+    return bool(item(x))
+
+
+def to_index(x: Tensor) -> int:
+    if x.numel() != 1 or x.is_floating_point():
+        raise TypeError(f"only a single integer can serve as an index, not {x._describe()}")
+    return int(item(x))
+
+
+def to_formatted(x: Tensor, spec: str) -> str:
+    """`f"{loss:.3f}"` formats the number in a 0-d tensor."""
+    if spec and x.ndim:
+        raise TypeError(f"the format {spec!r} needs a 0-d tensor, not {x._describe()}; use .item()")
+    return repr(x) if x.ndim else format(item(x), spec)
+
+
+def length(x: Tensor) -> int:
+    if not x.ndim:
+        raise TypeError("a 0-d tensor has no len() and cannot be iterated over; use .item()")
+    return len(x._array)
+
+
+def iterate(x: Tensor) -> Iterator[Tensor]:
+    return (x[i] for i in range(length(x)))

@@ -1,0 +1,189 @@
+"""Matrix products, and Einstein summation, which is built from them."""
+
+from __future__ import annotations
+
+import math
+import string
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from minitorch.autograd.node import Op, is_tensor
+from minitorch.backend import Array, xp
+from minitorch.ops.checks import broadcast_shapes, public, require_same_dtype
+
+if TYPE_CHECKING:
+    from minitorch._tensor import Tensor
+
+__all__ = ["bmm", "dot", "einsum", "matmul", "mm", "mv", "outer", "trace"]
+
+
+class Matmul(Op):
+    """out = x @ y;  dx = grad @ yᵀ,  dy = xᵀ @ grad"""
+
+    saves = ("x", "y")
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return xp.matmul(x, y)
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad @ self.y.mT
+
+    def backward_y(self, grad: Tensor) -> Tensor:
+        return self.x.mT @ grad
+
+
+@public
+def matmul(input: Tensor, other: Tensor) -> Tensor:
+    """`input @ other`: the matrix product over the last two dimensions; the others broadcast.
+
+    A vector counts as a row on the left, and as a column on the right.
+    """
+    x, y = input, other
+    require_same_dtype(x, y)
+    if not (x.ndim and y.ndim):
+        raise RuntimeError("both tensors need at least one dimension; use * for a scalar")
+    if x.ndim == 1:
+        return matmul(x.unsqueeze(0), y).squeeze(-2 if y.ndim > 1 else -1)
+    if y.ndim == 1:
+        return matmul(x, y.unsqueeze(1)).squeeze(-1)
+    if x.shape[-1] != y.shape[-2]:
+        raise RuntimeError(
+            f"the shapes cannot be multiplied: the first has {x.shape[-1]} columns but the second "
+            f"has {y.shape[-2]} rows; one may need a transpose"
+        )
+    if x.ndim > 2 and y.ndim == 2:  # one large product, not a batch of small ones
+        return matmul(x.flatten(0, -2), y).unflatten(0, x.shape[:-1])
+    broadcast_shapes(x.shape[:-2], y.shape[:-2])
+    return Matmul().apply(x, y)
+
+
+def _require_ndims(x: Tensor, y: Tensor, *wanted: int) -> None:
+    if (x.ndim, y.ndim) != wanted:
+        raise RuntimeError(f"expected a {wanted[0]}-d and a {wanted[1]}-d tensor; see matmul()")
+
+
+@public
+def mm(input: Tensor, mat2: Tensor) -> Tensor:
+    """A matrix times a matrix."""
+    _require_ndims(input, mat2, 2, 2)
+    return input @ mat2
+
+
+@public
+def bmm(input: Tensor, mat2: Tensor) -> Tensor:
+    """A batch of matrices times as many matrices."""
+    _require_ndims(input, mat2, 3, 3)
+    if len(input) != len(mat2):
+        raise RuntimeError("the batch sizes differ; matmul() broadcasts")
+    return input @ mat2
+
+
+@public
+def mv(input: Tensor, vec: Tensor) -> Tensor:
+    """A matrix times a vector."""
+    _require_ndims(input, vec, 2, 1)
+    return input @ vec
+
+
+@public
+def dot(input: Tensor, tensor: Tensor) -> Tensor:
+    """The inner product of two vectors."""
+    _require_ndims(input, tensor, 1, 1)
+    return input @ tensor
+
+
+@public
+def outer(input: Tensor, vec2: Tensor) -> Tensor:
+    """`out[i][j] = input[i] * vec2[j]`"""
+    _require_ndims(input, vec2, 1, 1)
+    return input[:, None] * vec2
+
+
+@public
+def trace(input: Tensor) -> Tensor:
+    """The sum of a matrix's diagonal."""
+    if input.ndim != 2:
+        raise RuntimeError("expected a matrix")
+    return input.diagonal().sum()
+
+
+def _labels(term: str, dots: int) -> str:
+    """A letter for each dimension. Those under `...` get made-up ones, counted from the right."""
+    if not set(term.replace("...", "", 1)) <= set(string.ascii_letters):
+        raise RuntimeError(f"{term!r} must be made of letters and at most one '...'")
+    return term.replace("...", "".join(chr(0x100 + i) for i in reversed(range(dots))))
+
+
+def _parse(equation: str, tensors: Sequence[Tensor]) -> tuple[list[str], str]:
+    """The labels of each operand, and those of the output."""
+    left, arrow, right = equation.replace(" ", "").partition("->")
+    if len(terms := left.split(",")) != len(tensors):
+        raise RuntimeError(f"{equation!r} is for {len(terms)} operands, not {len(tensors)}")
+    dots = [x.ndim - len(term.replace("...", "")) for term, x in zip(terms, tensors, strict=True)]
+    inputs = list(map(_labels, terms, dots))
+    if [len(labels) for labels in inputs] != [x.ndim for x in tensors]:
+        raise RuntimeError(f"{equation!r} must have one letter for each dimension of each operand")
+    if not arrow:  # the letters that appear just once, in alphabetical order
+        right = "..." + "".join(sorted(c for c in left if c.isalpha() and left.count(c) == 1))
+    output = _labels(right, max(dots))
+    if len(set(output)) < len(output) or not set(output) <= set("".join(inputs)):
+        raise RuntimeError(
+            f"each output letter of {equation!r} must be an input's, and appear once"
+        )
+    return inputs, output
+
+
+def _simplify(x: Tensor, labels: str, needed: str) -> tuple[Tensor, str]:
+    """Take the diagonal where a label is repeated, and sum over the labels that are not needed."""
+    for c in dict.fromkeys(labels):
+        while labels.count(c) > 1:
+            i, j = labels.index(c), labels.rindex(c)
+            if x.shape[i] != x.shape[j]:
+                raise RuntimeError(f"{c!r} is repeated for sizes {x.shape[i]} and {x.shape[j]}")
+            x, labels = x.diagonal(0, i, j), labels[:i] + labels[i + 1 : j] + labels[j + 1 :] + c
+    if unneeded := [i for i, c in enumerate(labels) if c not in needed]:
+        x = x.sum(unneeded, dtype=x.dtype)
+    return x, "".join(c for c in labels if c in needed)
+
+
+def _contract(x: Tensor, xs: str, y: Tensor, ys: str, needed: str) -> tuple[Tensor, str]:
+    """Multiply two labelled tensors as one batched matrix product."""
+    (x, xs), (y, ys) = _simplify(x, xs, ys + needed), _simplify(y, ys, xs + needed)
+    size = dict(zip(xs, x.shape, strict=True))
+    for c, n in zip(ys, y.shape, strict=True):
+        if n != 1 and size.get(c, 1) not in (1, n):
+            raise RuntimeError(
+                f"one label stands for sizes {size[c]} and {n}, which do not broadcast"
+            )
+        size[c] = size.get(c, 1) if n == 1 else n
+    batch = [c for c in xs if c in ys and c in needed]
+    inner = [c for c in xs if c in ys and c not in needed]
+    rows, columns = [c for c in xs if c not in ys], [c for c in ys if c not in xs]
+
+    def grouped(z: Tensor, labels: str, *groups: list[str]) -> Tensor:
+        z = z.expand([size[c] for c in labels])
+        z = z.permute([labels.index(c) for group in groups for c in group])
+        return z.reshape([math.prod(size[c] for c in group) for group in groups])
+
+    out = grouped(x, xs, batch, rows, inner) @ grouped(y, ys, batch, inner, columns)
+    labels = "".join(batch + rows + columns)
+    return out.reshape([size[c] for c in labels]), labels
+
+
+@public
+def einsum(equation: str, *operands: Tensor | Sequence[Tensor]) -> Tensor:
+    """A sum of products, written with a letter for each dimension: `einsum("ij,jk->ik", a, b)`.
+
+    Letters that the output lacks are summed over. Operands are multiplied from left to right.
+    """
+    tensors = [x for each in operands for x in (each if isinstance(each, Sequence) else [each])]
+    if not isinstance(equation, str) or not all(map(is_tensor, tensors)):
+        raise TypeError("expected an equation such as 'ij,jk->ik', and then tensors")
+    inputs, output = _parse(equation, tensors)
+    out, labels = tensors[0], inputs[0]
+    for i in range(1, len(tensors)):
+        out, labels = _contract(
+            out, labels, tensors[i], inputs[i], output + "".join(inputs[i + 1 :])
+        )
+    out, labels = _simplify(out, labels, output)
+    return out.permute([labels.index(c) for c in output])

@@ -1,0 +1,289 @@
+"""Random tensors, and the generators that they are drawn from."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+from minitorch.autograd.aliasing import write
+from minitorch.autograd.node import is_tensor
+from minitorch.backend import devices, dtypes
+from minitorch.backend.random import Stream
+from minitorch.ops.casting import Operand, promote
+from minitorch.ops.checks import broadcast_shapes, integer, public, require_float
+from minitorch.ops.creation import Options, finish, like, settle, shape_of, tensor
+from minitorch.ops.indexing import take_along
+
+if TYPE_CHECKING:
+    from minitorch._tensor import Tensor
+
+__all__ = [
+    "Generator", "bernoulli", "default_generator", "get_rng_state", "initial_seed", "manual_seed",
+    "multinomial", "normal", "rand", "rand_like", "randint", "randn", "randn_like", "randperm",
+    "set_rng_state",
+]  # fmt: skip
+
+
+class Generator:
+    """A stream of random numbers of its own, for the `generator=` argument. It serves any device."""
+
+    def __init__(self, device: devices.Place = "cpu") -> None:
+        self.device = devices.device(device)
+        self.manual_seed(0)
+
+    def manual_seed(self, seed: int) -> Generator:
+        """Restart the stream from a seed."""
+        self._seed = integer(seed, "the seed") % 2**64
+        self._stream = Stream(self._seed)
+        return self
+
+    def seed(self) -> int:
+        """Restart the stream from an unpredictable seed, and return that."""
+        return self.manual_seed(secrets.randbits(63)).initial_seed()
+
+    def initial_seed(self) -> int:
+        """The seed that the stream started from."""
+        return self._seed
+
+    def get_state(self) -> Tensor:
+        """The seed and the place in the stream, as a tensor of bytes."""
+        state = self._seed.to_bytes(8) + self._stream.get_state()
+        return tensor(list(state), dtype=dtypes.uint8, device="cpu")
+
+    def set_state(self, new_state: Tensor) -> Generator:
+        """Go back to a state from `get_state`."""
+        if not is_tensor(new_state) or not new_state.cpu()._is_like(self.get_state()):
+            raise RuntimeError("set_state(): expected what minitorch's get_state() returned")
+        state = bytes(new_state.tolist())
+        self._seed = int.from_bytes(state[:8])
+        self._stream.set_state(state[8:])
+        return self
+
+
+default_generator = Generator()
+default_generator.seed()
+
+
+def manual_seed(seed: int) -> Generator:
+    """Seed the default generator, so that a run can be repeated. It serves every device."""
+    return default_generator.manual_seed(seed)
+
+
+def initial_seed() -> int:
+    """The seed of the default generator."""
+    return default_generator.initial_seed()
+
+
+def get_rng_state() -> Tensor:
+    """The state of the default generator."""
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Restore the state of the default generator."""
+    default_generator.set_state(new_state)
+
+
+def _stream(generator: Generator | None) -> Stream:
+    if generator is not None and not isinstance(generator, Generator):
+        raise TypeError(f"generator must be a minitorch.Generator, not {type(generator).__name__}")
+    return (generator or default_generator)._stream
+
+
+def _draw(
+    method: str, shape: Sequence[int], generator: Generator | None, options: Options
+) -> Tensor:
+    dtype, device = settle(options)
+    if not dtype.is_floating_point:
+        raise RuntimeError(
+            f"expected a floating-point dtype, not {dtype}; randint() draws integers"
+        )
+    return finish(_stream(generator).draw(method, shape, dtype, device), options)
+
+
+@public
+def rand(
+    *sizes: int | Sequence[int],
+    size: Sequence[int] | None = None,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Numbers drawn uniformly from [0, 1)."""
+    return _draw("random", shape_of(sizes, size), generator, options)
+
+
+@public
+def randn(
+    *sizes: int | Sequence[int],
+    size: Sequence[int] | None = None,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Numbers drawn from the normal distribution of mean 0 and variance 1."""
+    return _draw("standard_normal", shape_of(sizes, size), generator, options)
+
+
+@public
+def rand_like(
+    input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """`rand`, with the shape, dtype and device of `input`."""
+    return rand(input.shape, generator=generator, **like(input, options))
+
+
+@public
+def randn_like(
+    input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """`randn`, with the shape, dtype and device of `input`."""
+    return randn(input.shape, generator=generator, **like(input, options))
+
+
+@public
+def randint(
+    low: Any = None,
+    high: Any = None,
+    size: Sequence[int] | None = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Integers from `low` up to but not including `high`. `randint(high, size)` starts at 0."""
+    given = [x for x in (low, high, size) if x is not None]
+    if len(given) < 2 or not isinstance(given[-1], Sequence):
+        raise TypeError(
+            "expected randint(high, size) or randint(low, high, size), with a tuple as size"
+        )
+    low, high = (integer(x, "a bound") for x in [0, *given[:-1]][-2:])
+    if low >= high:
+        raise RuntimeError(f"low must be less than high, and {low} is not less than {high}")
+    for bound in (low, high - 1):
+        dtypes.require_fit(bound, settle(options, dtypes.int64)[0])
+    return finish(
+        _stream(generator).host.integers(low, high, shape_of(given[-1:])), options, dtypes.int64
+    )
+
+
+@public
+def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
+    """The integers from 0 to `n - 1`, shuffled."""
+    return finish(_stream(generator).host.permutation(*shape_of([n])), options, dtypes.int64)
+
+
+@public
+def normal(
+    mean: Operand = 0.0,
+    std: Operand = 1.0,
+    size: Sequence[int] | None = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Draws from normal distributions: one for each element of `mean` and `std`, or `size` many."""
+    if size is None and not (is_tensor(mean) or is_tensor(std)):
+        raise TypeError("size is needed when mean and std are both numbers")
+    center, spread = (x.detach() for x in promote(mean, std, floating=True))
+    if (~(spread >= 0)).any():
+        raise RuntimeError("std must not be negative or NaN")
+    if size is None:
+        size = broadcast_shapes(center.shape, spread.shape)
+        options = like(center if is_tensor(mean) else spread, options)
+    noise = randn(size, generator=generator, **options)
+    noise.detach().mul_(spread if is_tensor(std) else std).add_(center if is_tensor(mean) else mean)
+    return noise
+
+
+def _coins(x: Tensor, p: Operand, generator: Generator | None) -> Tensor:
+    """Bools of the shape of `x`, each true with probability `p`."""
+    if not (((p >= 0) & (p <= 1)).all() if is_tensor(p) else 0 <= p <= 1):
+        raise RuntimeError("a probability must be from 0 to 1")
+    dtype = dtypes.promote_types(x.dtype, dtypes.float32)
+    return rand(x.shape, generator=generator, dtype=dtype, device=x.device) < p
+
+
+@public
+def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
+    """1 with the probability that each element gives, and otherwise 0."""
+    require_float(input)
+    return _coins(input, input, generator).to(input.dtype)
+
+
+@public
+def multinomial(
+    input: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Indices drawn in proportion to a vector of weights, or to each row of a matrix."""
+    require_float(input)
+    if input.ndim not in (1, 2) or integer(num_samples, "num_samples") < 1:
+        raise RuntimeError("expected a vector or a matrix of weights, and at least one sample")
+    weights = input.detach().double()
+    if (~(weights.isfinite() & (weights >= 0))).any() | (weights.sum(-1) == 0).any():
+        raise RuntimeError(
+            "weights must be finite, not negative and not all 0; apply softmax to logits first"
+        )
+    if not replacement:  # a race, in which each index finishes after an exponential time
+        if num_samples > input.size(-1):
+            raise RuntimeError(f"cannot draw {num_samples} of {input.size(-1)} without replacement")
+        speed = weights / -(-rand_like(weights, generator=generator)).log1p()
+        return (
+            speed.argmax(-1, keepdim=True) if num_samples == 1 else speed.topk(num_samples).indices
+        )
+    # Find where each uniform draw falls among the running totals, by bisection.
+    totals = weights.cumsum(-1)
+    draws = totals[..., -1:] * rand(
+        *input.shape[:-1], num_samples, generator=generator, **like(totals, {})
+    )
+    low = draws.new_zeros(draws.shape, dtype=dtypes.int64)
+    high = low + input.size(-1) - 1
+    for _ in range((input.size(-1) - 1).bit_length()):
+        middle = (low + high) >> 1
+        beyond = draws >= take_along(totals, totals.ndim - 1, middle)
+        low, high = (middle + 1).where(beyond, low), high.where(beyond, middle)
+    return high
+
+
+@public
+def uniform_(
+    input: Tensor, a: float = 0.0, b: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with numbers drawn uniformly from [a, b)."""
+    if not a <= b:
+        raise RuntimeError(f"the lower bound {a} is above the upper bound {b}")
+    return write(input, a + (b - a) * rand_like(input, generator=generator))
+
+
+@public
+def normal_(
+    input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with numbers drawn from a normal distribution."""
+    return write(input, normal(mean, std, input.shape, generator=generator, **like(input, {})))
+
+
+@public
+def bernoulli_(input: Tensor, p: Operand = 0.5, *, generator: Generator | None = None) -> Tensor:
+    """Fill with 1s, each with probability `p`, and 0s."""
+    return input.copy_(_coins(input, p, generator))
+
+
+@public
+def random_(
+    input: Tensor,
+    low: int | None = None,
+    to: int | None = None,
+    *,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Fill with integers: below `to`, from `low` below `to`, or any that the dtype holds exactly."""
+    bounds = [x for x in (low, to) if x is not None]
+    if not bounds and input.is_floating_point():
+        bounds = [round(2 / dtypes.finfo(input.dtype).eps) + 1]
+    elif not bounds:
+        bounds = [2 if input.dtype is dtypes.bool_ else dtypes.iinfo(input.dtype).max + 1]
+    start, end = [0, *bounds][-2:]
+    return write(input, randint(start, end, input.shape, generator=generator, **like(input, {})))

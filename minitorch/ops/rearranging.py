@@ -1,0 +1,232 @@
+"""Joining, splitting, repeating and reversing tensors."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+from minitorch.autograd.node import Gradient, Op, compute, is_tensor
+from minitorch.backend import Array, dtypes, xp
+from minitorch.ops.casting import cast
+from minitorch.ops.checks import axes_of, axis_of, integer, integers, public, require_indices
+from minitorch.ops.creation import arange, as_tensor
+from minitorch.ops.indexing import ALL, take
+from minitorch.ops.shapes import replaced
+
+if TYPE_CHECKING:
+    from minitorch._tensor import Tensor
+
+__all__ = [
+    "cat", "chunk", "concat", "diag", "flip", "meshgrid", "repeat_interleave", "roll", "split",
+    "stack", "tile", "tril", "triu", "unbind",
+]  # fmt: skip
+
+
+class Cat(Op):
+    """out = the inputs, end to end along an axis;  each gets its own stretch of grad"""
+
+    def __init__(self, axis: int) -> None:
+        self.axis = axis
+
+    def forward(self, *xs: Array) -> Array:
+        self.sizes = [x.shape[self.axis] for x in xs]
+        return xp.concatenate(xs, self.axis)
+
+    def backward(self, grad: Tensor, needed: Sequence[bool]) -> Sequence[Gradient]:
+        return grad.split(self.sizes, self.axis)
+
+
+def _require_tensors(tensors: Sequence[Tensor], error: type[Exception]) -> None:
+    if not isinstance(tensors, list | tuple) or not all(map(is_tensor, tensors)):
+        raise TypeError("expected a list or a tuple of tensors, as in cat([x, y])")
+    if not tensors:
+        raise error("expected at least one tensor, but the list is empty")
+
+
+@public
+def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Join tensors along a dimension that they have. An empty vector joins with anything."""
+    _require_tensors(tensors, ValueError)
+    dtype = functools.reduce(dtypes.promote_types, [x.dtype for x in tensors])
+    parts = [x for x in tensors if x.shape != (0,)] or list(tensors)
+    first, axis = parts[0], axis_of(dim, parts[0].ndim)
+    for x in parts:
+        if not x.ndim:
+            raise RuntimeError("0-d tensors have no dimension to be joined along; use stack()")
+        if x.ndim != first.ndim or replaced(x.shape, axis) != replaced(first.shape, axis):
+            raise RuntimeError(
+                f"sizes must match except in dimension {dim}, but shapes {tuple(first.shape)} and "
+                f"{tuple(x.shape)} do not"
+            )
+    return Cat(axis).apply(*[cast(x, dtype) for x in parts])
+
+
+concat = cat
+
+
+@public
+def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Join tensors of one shape along a new dimension."""
+    _require_tensors(tensors, RuntimeError)
+    for i, x in enumerate(tensors):
+        if x.shape != tensors[0].shape:
+            raise RuntimeError(
+                f"every tensor must have the same shape, but entry 0 has {tuple(tensors[0].shape)} "
+                f"and entry {i} has {tuple(x.shape)}; pad them, or use cat()"
+            )
+    return cat([x.unsqueeze(dim) for x in tensors], dim)
+
+
+@public
+def split(
+    tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
+) -> tuple[Tensor, ...]:
+    """Views of consecutive parts: of one size, the last maybe smaller, or of the sizes listed."""
+    length, sizes = tensor.size(dim), integers([split_size_or_sections])
+    if not isinstance(split_size_or_sections, Sequence) and sizes[0] > 0:
+        sizes = tuple(min(sizes[0], length - at) for at in range(0, length or 1, sizes[0]))
+    if sum(sizes) != length or min(sizes, default=0) < 0:
+        raise RuntimeError(f"the sizes {sizes} do not add up to {length}, that of dimension {dim}")
+    starts = itertools.accumulate(sizes, initial=0)
+    return tuple(tensor.narrow(dim, start, n) for start, n in zip(starts, sizes, strict=False))
+
+
+@public
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """Split into at most `chunks` views of equal size, the last maybe smaller."""
+    if integer(chunks, "chunks") < 1:
+        raise RuntimeError(f"chunks must be at least 1, not {chunks}")
+    return split(input, -(-input.size(dim) // chunks) or [0] * chunks, dim)
+
+
+@public
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """A view of each slice along `dim`: the reverse of `stack`."""
+    return tuple(input.select(dim, i) for i in range(input.size(dim)))
+
+
+@public
+def repeat(input: Tensor, *repeats: int | Sequence[int]) -> Tensor:
+    """A copy with the whole tensor repeated so many times along each dimension."""
+    counts = integers(repeats)
+    if len(counts) < input.ndim or min(counts, default=0) < 0:
+        raise RuntimeError(f"expected a count of 0 or more for each dimension, not {counts}")
+    pairs = list(zip(counts, (1,) * (len(counts) - input.ndim) + input.shape, strict=True))
+    spaced = input.reshape([n for _, size in pairs for n in (1, size)])
+    copies = spaced.expand([n for pair in pairs for n in pair]).clone()
+    return copies.reshape([count * size for count, size in pairs])
+
+
+@public
+def tile(input: Tensor, *counts: int | Sequence[int], dims: Sequence[int] = ()) -> Tensor:
+    """`repeat`, where counts that are missing at the front are 1."""
+    dims = integers(counts) + tuple(dims)
+    return repeat(input, (1,) * (input.ndim - len(dims)) + dims)
+
+
+@public
+def repeat_interleave(
+    input: Tensor, repeats: int | Tensor | None = None, dim: int | None = None
+) -> Tensor:
+    """Repeat each slice in turn: [a, b] becomes [a, a, b, b]. Given only counts, repeat 0, 1, ..."""
+    if repeats is None:
+        input, repeats = arange(len(input), dtype=input.dtype, device=input.device), input
+    x, axis = (input.flatten(), 0) if dim is None else (input, axis_of(dim, input.ndim))
+    counts = as_tensor(repeats, device=repeats.device if is_tensor(repeats) else "cpu")
+    require_indices(counts, "repeats")
+    if counts.ndim > 1 or counts.numel() not in (1, x.size(axis)) or (counts < 0).any():
+        raise RuntimeError(f"repeats must be one count, or {x.size(axis)} of them, none negative")
+    if counts.numel() == 1:
+        copies = x.unsqueeze(axis + 1).expand(replaced(x.shape, axis, -1, int(counts)))
+        return copies.clone().flatten(axis, axis + 1)
+    ends = counts.to(x.device).cumsum(0)
+    total = arange(int(counts.sum()), device=x.device)
+    index = compute(lambda ends, at: xp.searchsorted(ends, at, side="right"), ends, total)
+    return take(x, (*[ALL] * axis, index._array))
+
+
+class Flip(Op):
+    """out = x reversed along some axes;  dx = grad reversed along the same"""
+
+    def __init__(self, axes: tuple[int, ...]) -> None:
+        self.axes = axes
+
+    def forward(self, x: Array) -> Array:
+        return xp.flip(x, self.axes).copy() if self.axes else x.copy()
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad.flip(self.axes)
+
+
+@public
+def flip(input: Tensor, *axes: int | Sequence[int], dims: Sequence[int] = ()) -> Tensor:
+    """A copy with the order reversed along some dimensions."""
+    dims = integers(axes, "dim") + tuple(dims)
+    return Flip(dims and axes_of(dims, input.ndim)).apply(input)
+
+
+@public
+def roll(
+    input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] | None = None
+) -> Tensor:
+    """Shift along some dimensions, or the flattened tensor. What falls off the end starts it."""
+    if dims is None:
+        return roll(input.flatten(), shifts, 0).view(input.shape)
+    shifts, dims = integers([shifts]), integers([dims])
+    if len(shifts) != len(dims) or not dims:
+        raise RuntimeError(f"expected one shift for each dimension, not {shifts} for {dims}")
+    for shift, dim in zip(shifts, dims, strict=True):
+        n = input.size(dim)
+        head, tail = input.split([n - shift % (n or 1), shift % (n or 1)], dim)
+        input = cat([tail, head], dim)
+    return input
+
+
+def _offsets(x: Tensor) -> Tensor:
+    """For each place in a matrix, how far to the right of the diagonal it is."""
+    if x.ndim < 2:
+        raise RuntimeError("expected a matrix or a batch of them")
+    return arange(x.size(-1), device=x.device) - arange(x.size(-2), device=x.device)[:, None]
+
+
+@public
+def tril(input: Tensor, diagonal: int = 0) -> Tensor:
+    """The lower triangle: zeros to the right of a diagonal."""
+    return input.masked_fill(_offsets(input) > diagonal, 0)
+
+
+@public
+def triu(input: Tensor, diagonal: int = 0) -> Tensor:
+    """The upper triangle: zeros to the left of a diagonal."""
+    return input.masked_fill(_offsets(input) < diagonal, 0)
+
+
+@public
+def diag(input: Tensor, diagonal: int = 0) -> Tensor:
+    """Of a vector, the matrix with that diagonal; of a matrix, its diagonal."""
+    if input.ndim not in (1, 2):
+        raise RuntimeError("expected a vector or a matrix; diagonal() takes a batch")
+    if input.ndim == 2:
+        return input.diagonal(diagonal).clone()
+    matrix = input.new_zeros([len(input) + abs(diagonal)] * 2)
+    matrix.diagonal(diagonal).copy_(input)
+    return matrix
+
+
+@public
+def meshgrid(
+    *tensors: Tensor | Sequence[Tensor], indexing: Literal["ij", "xy"] = "ij"
+) -> tuple[Tensor, ...]:
+    """For each of n vectors, its values over their n-dimensional grid. "xy" swaps the first two."""
+    vectors = [x for each in tensors for x in ([each] if is_tensor(each) else each)]
+    _require_tensors(vectors, RuntimeError)
+    if indexing not in ("ij", "xy") or any(x.ndim > 1 for x in vectors):
+        raise RuntimeError(f"expected vectors, and an indexing of 'ij' or 'xy', not {indexing!r}")
+    shape = [x.numel() for x in vectors]
+    grids = [
+        x.reshape(replaced([1] * len(shape), i, shape[i])).expand(shape)
+        for i, x in enumerate(vectors)
+    ]
+    return tuple(x.transpose(0, 1) if indexing == "xy" and x.ndim > 1 else x for x in grids)

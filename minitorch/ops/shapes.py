@@ -1,0 +1,320 @@
+"""Views: the same memory under another shape. A view's rule puts the gradient back in order."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, overload
+
+from minitorch.autograd.aliasing import check_writable, origin_of, take_view
+from minitorch.autograd.modes import enable_grad
+from minitorch.autograd.node import Op, Pieces
+from minitorch.backend import Array, xp
+from minitorch.ops.checks import Dims, axes_of, axis_of, integer, integers, public
+
+if TYPE_CHECKING:
+    from minitorch._tensor import Tensor
+
+__all__ = [
+    "Size", "broadcast_to", "diagonal", "flatten", "movedim", "numel", "permute", "reshape",
+    "squeeze", "swapaxes", "t", "transpose", "unflatten", "unsqueeze",
+]  # fmt: skip
+
+
+class Size(tuple[int, ...]):
+    """A tensor's shape: a tuple of ints."""
+
+    __module__ = "minitorch"  # pickles then hold the public name
+    __slots__ = ()
+
+    def numel(self) -> int:
+        """The number of elements in a tensor of this shape."""
+        return math.prod(self)
+
+    def __getitem__(self, index: Any) -> Any:
+        item = tuple.__getitem__(self, index)
+        return Size(item) if isinstance(index, slice) else item
+
+    def __add__(self, other: tuple[Any, ...]) -> Size:
+        return Size(tuple.__add__(self, other))
+
+    def __repr__(self) -> str:
+        return f"minitorch.Size({list(self)})"
+
+
+@overload
+def size(input: Tensor) -> Size: ...
+@overload
+def size(input: Tensor, dim: int) -> int: ...
+@public
+def size(input: Tensor, dim: int | None = None) -> Size | int:
+    """The shape, or the length of one dimension."""
+    if dim is not None and not input.ndim:
+        raise IndexError(f"a 0-d tensor has no dimension {dim}")
+    return input.shape if dim is None else int(input._array.shape[axis_of(dim, input.ndim)])
+
+
+@public
+def numel(input: Tensor) -> int:
+    """The number of elements."""
+    return int(input._array.size)
+
+
+def replaced(shape: Sequence[int], axis: int, *sizes: int) -> tuple[int, ...]:
+    """A shape with one dimension replaced by any number of others."""
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])
+
+
+class Reshape(Op):
+    """out = the elements of x, in order, in a new shape;  dx = grad in the old shape"""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.new_shape = shape
+
+    def forward(self, x: Array) -> Array:
+        return x.reshape(self.new_shape)
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad.reshape(self.x_shape)
+
+
+def _fill_in(sizes: tuple[int, ...], count: int) -> tuple[int, ...]:
+    """Give a size of -1 the value that makes the shape hold `count` elements."""
+    known = math.prod([size for size in sizes if size != -1])
+    shape = tuple([count // known if size == -1 and known else size for size in sizes])
+    if sizes.count(-1) > 1 or min(shape, default=0) < 0 or math.prod(shape) != count:
+        raise RuntimeError(
+            f"shape {sizes} is invalid for {count} elements: the sizes must multiply to that, and "
+            "at most one may be left open as -1"
+        )
+    return shape
+
+
+@public
+def reshape(
+    input: Tensor, *sizes: int | Sequence[int], shape: Sequence[int] | None = None
+) -> Tensor:
+    """The same elements in a new shape, one size of which may be -1. A view, where that can be."""
+    if shape is not None and sizes:
+        raise TypeError("the shape was given twice")
+    return take_view(input, Reshape, _fill_in(integers(sizes or [shape]), input._array.size))
+
+
+@public
+def view(input: Tensor, *shape: int | Sequence[int]) -> Tensor:
+    """Like `reshape`, but an error where that would have to copy."""
+    out = reshape(input, *shape)
+    if out._version is not input._version:
+        raise RuntimeError(
+            f"no view of shape {out._array.shape} exists, since the elements are not in that order "
+            "in memory (as after a transpose); use .reshape(...), which copies where it must"
+        )
+    return out
+
+
+def is_contiguous(input: Tensor) -> bool:
+    """Whether the elements are in row-major order in memory, as far as anyone can see."""
+    return not input._shared or bool(input._array.flags.c_contiguous)
+
+
+def contiguous(input: Tensor) -> Tensor:
+    """This tensor if it is contiguous, and otherwise a copy that is."""
+    return input if is_contiguous(input) else input.clone()
+
+
+@public
+def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    """Merge the dimensions from `start_dim` to `end_dim`, both included, into one."""
+    start, end, shape = axis_of(start_dim, input.ndim), axis_of(end_dim, input.ndim), input.shape
+    if start > end:
+        raise RuntimeError(f"start_dim {start_dim} comes after end_dim {end_dim}")
+    return reshape(input, *shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :])
+
+
+@public
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """Split one dimension into several."""
+    sizes = _fill_in(integers([sizes]), input.size(dim))
+    return reshape(input, replaced(input.shape, axis_of(dim, input.ndim), *sizes))
+
+
+@public
+def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
+    """Drop the dimensions of size 1, or those of them that are in `dim`."""
+    axes = () if dim in ((), []) else axes_of(dim, input.ndim)
+    return reshape(input, [n for axis, n in enumerate(input.shape) if n != 1 or axis not in axes])
+
+
+@public
+def unsqueeze(input: Tensor, dim: int) -> Tensor:
+    """Insert a dimension of size 1."""
+    axis = axis_of(dim, input.ndim + 1)
+    return reshape(input, *input.shape[:axis], 1, *input.shape[axis:])
+
+
+def _become(x: Tensor, reshaped: Tensor) -> Tensor:
+    """Give `x` the shape of a view of itself."""
+    if x._history is x._leaf is not None:
+        check_writable(x)
+        x.data = reshaped
+    else:
+        x._origin = None if origin_of(x).base is x else reshaped._origin
+        x._array = reshaped._array
+        x._continue_from(reshaped._history)
+    x._grad = None if x._grad is None else x._grad.reshape(x.shape)
+    return x
+
+
+@public
+def squeeze_(input: Tensor, dim: Dims = None) -> Tensor:
+    """`squeeze`, in place."""
+    return _become(input, enable_grad(squeeze)(input, dim))
+
+
+@public
+def unsqueeze_(input: Tensor, dim: int) -> Tensor:
+    """`unsqueeze`, in place."""
+    return _become(input, enable_grad(unsqueeze)(input, dim))
+
+
+class Permute(Op):
+    """out = x with its dimensions reordered;  dx = grad with that order undone"""
+
+    def __init__(self, axes: tuple[int, ...]) -> None:
+        self.axes = axes
+
+    def forward(self, x: Array) -> Array:
+        return x.transpose(self.axes)
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad.permute([self.axes.index(axis) for axis in range(len(self.axes))])
+
+
+@public
+def permute(
+    input: Tensor, *order: int | Sequence[int], dims: Sequence[int] | None = None
+) -> Tensor:
+    """Reorder the dimensions: dimension `i` of the result is dimension `dims[i]` of the input."""
+    if dims is not None and order:
+        raise TypeError("the dimensions were given twice")
+    dims = integers(order or [dims], "dim")
+    if len(dims) != input.ndim:
+        raise RuntimeError(f"the order {dims} must name each of the {input.ndim} dimensions")
+    return take_view(input, Permute, axes_of(dims, input.ndim))
+
+
+@public
+def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    """Swap two dimensions."""
+    a, b = axis_of(dim0, input.ndim), axis_of(dim1, input.ndim)
+    return take_view(input, Permute, tuple([{a: b, b: a}.get(i, i) for i in range(input.ndim)]))
+
+
+@public
+def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    """`transpose`, under NumPy's name."""
+    return transpose(input, axis0, axis1)
+
+
+@public
+def t(input: Tensor) -> Tensor:
+    """The transpose of a matrix. A vector or a scalar stays as it is."""
+    if input.ndim > 2:
+        raise RuntimeError("expected at most 2 dimensions; use .mT, transpose() or permute()")
+    return transpose(input, 0, -1)
+
+
+@public
+def movedim(input: Tensor, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
+    """Move some dimensions to new places. The others keep their order."""
+    if len(integers([source])) != len(integers([destination])):
+        raise RuntimeError(f"source {source} and destination {destination} must be equally many")
+    moved = dict(zip(axes_of(destination, input.ndim), axes_of(source, input.ndim), strict=True))
+    rest = (axis for axis in range(input.ndim) if axis not in moved.values())
+    return permute(input, [moved[i] if i in moved else next(rest) for i in range(input.ndim)])
+
+
+class Expand(Op):
+    """out = x repeated along new dimensions and those of size 1;  dx = grad summed over these"""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.new_shape = shape
+
+    def forward(self, x: Array) -> Array:
+        strides = [step if n > 1 else 0 for step, n in zip(x.strides, x.shape, strict=True)]
+        return xp.as_strided(x, self.new_shape, [0] * (len(self.new_shape) - x.ndim) + strides)
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad  # this is broadcasting, which the engine undoes for every operation
+
+
+@public
+def expand(input: Tensor, *sizes: int | Sequence[int]) -> Tensor:
+    """Repeat dimensions of size 1, and add leading ones, with no copy. -1 keeps a size."""
+    wanted = integers(sizes)
+    old = (None,) * (len(wanted) - input.ndim) + input._array.shape
+    shape = tuple(
+        [was if n == -1 and was is not None else n for was, n in zip(old, wanted, strict=False)]
+    )
+    if len(old) > len(shape) or any(
+        n < 0 or was not in (None, 1, n) for was, n in zip(old, shape, strict=True)
+    ):
+        raise RuntimeError(
+            f"shape {input._array.shape} cannot be broadcast to {wanted}: aligned at the right, "
+            "only a size of 1 may change"
+        )
+    return take_view(input, Expand, shape)
+
+
+@public
+def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
+    """`expand`, under NumPy's name."""
+    return expand(input, size)
+
+
+class Unfold(Op):
+    """out[..., i, ..., k] = x[..., i · step + k, ...];  dx = the sum of grad over each use"""
+
+    def __init__(self, axis: int, size: int, step: int) -> None:
+        self.axis, self.size, self.step = axis, size, step
+
+    def forward(self, x: Array) -> Array:
+        count, stride = (x.shape[self.axis] - self.size) // self.step + 1, x.strides[self.axis]
+        strides = (*replaced(x.strides, self.axis, stride * self.step), stride)
+        return xp.as_strided(x, (*replaced(x.shape, self.axis, count), self.size), strides)
+
+    def backward_x(self, grad: Tensor) -> Pieces:
+        before, span = (slice(None),) * self.axis, grad.shape[self.axis] * self.step
+        return [((*before, slice(k, k + span, self.step)), grad[..., k]) for k in range(self.size)]
+
+
+@public
+def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    """Sliding windows along one dimension. A new last dimension holds each window's elements."""
+    size, step, length = integer(size, "size"), integer(step, "step"), input.size(dimension)
+    if not 0 < size <= length or step < 1:
+        raise RuntimeError(
+            f"expected a size from 1 to {length} and a positive step, not {size} and {step}"
+        )
+    return take_view(input, Unfold, axis_of(dimension, input.ndim), size, step)
+
+
+class Diagonal(Op):
+    """out[..., i] = x[..., i, i];  dx = grad on the diagonal, and 0 off it"""
+
+    def forward(self, x: Array) -> Array:
+        return xp.as_strided(x, x.shape[:-1], (*x.strides[:-2], sum(x.strides[-2:])))
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        square = grad.new_zeros(self.x_shape)
+        square.diagonal(0, -2, -1).copy_(grad)
+        return square
+
+
+@public
+def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    """A diagonal of two dimensions, as a new last dimension. Offsets above 0 are to the right."""
+    axes_of((dim1, dim2), max(input.ndim, 1))
+    x = movedim(input, (dim1, dim2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
+    n = min(x.shape[-2:])
+    return take_view(x[..., :n, :n], Diagonal)

@@ -1,0 +1,193 @@
+"""What every optimizer has: groups of parameters with their settings, and state for each."""
+
+from __future__ import annotations
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
+
+from minitorch._tensor import Tensor
+
+Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
+Group: TypeAlias = dict[str, Any]
+
+
+class Optimizer:
+    """The base of all optimizers. A subclass passes its default settings, and defines `step`.
+
+    `params` holds tensors, or (name, tensor) pairs, or else dicts with those as "params" beside
+    settings of their own. `state[p]` is a dict for whatever is kept about `p` between steps.
+    """
+
+    def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
+        if isinstance(params, Tensor) or not isinstance(params, Iterable):
+            raise TypeError(
+                f"an optimizer takes an iterable of tensors, not a {type(params).__name__}; pass "
+                "model.parameters() or [tensor]"
+            )
+        self.defaults = defaults
+        self.param_groups: list[Group] = []
+        self.state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
+        items: list[Any] = _in_order(params)
+        if not items:
+            raise ValueError(
+                "the optimizer got an empty parameter list; the model has no nn.Parameter, or a "
+                "generator from parameters() was already used up"
+            )
+        for group in items if isinstance(items[0], dict) else [{"params": items}]:
+            self.add_param_group(group)
+
+    def add_param_group(self, param_group: Group) -> None:
+        """Start to train more parameters, with settings that may differ from the defaults."""
+        if not isinstance(param_group, dict) or "params" not in param_group:
+            raise TypeError("a parameter group must be a dict with the key 'params'")
+        given = param_group["params"]
+        items = [given] if isinstance(given, Tensor) else _in_order(given)
+        params = {}  # a tensor that is listed twice is still updated once
+        for item in items:
+            name, p = item if isinstance(item, tuple) else (None, item)
+            if not isinstance(p, Tensor):
+                raise TypeError(f"an optimizer can only update tensors, not a {type(p).__name__}")
+            if not p.is_leaf:
+                raise ValueError(
+                    f"can't optimize {p._describe()} that is not a leaf; call requires_grad_() "
+                    "only after moving or scaling it"
+                )
+            params.setdefault(p, name)
+        group = {"params": list(params)} | self.defaults | param_group | {"params": list(params)}
+        if any(params.values()):
+            group["param_names"] = list(params.values())
+        groups = [*self.param_groups, group]
+        if len({p for each in groups for p in each["params"]}) < sum(
+            len(each["params"]) for each in groups
+        ):
+            raise ValueError("some parameters appear in more than one parameter group")
+        names = [
+            name
+            for each in groups
+            for name in each.get("param_names", [None] * len(each["params"]))
+        ]
+        if any(names) and (None in names or len(set(names)) < len(names)):
+            raise ValueError("either every parameter has a name, each its own, or none has")
+        self._check(group)
+        self.param_groups.append(group)
+
+    def _check(self, group: Group) -> None:
+        """Refuse settings that make no sense."""
+
+    @property
+    def lr(self) -> float:
+        """The learning rate: read from the first group, and set in all of them."""
+        return float(self.param_groups[0]["lr"])
+
+    @lr.setter
+    def lr(self, lr: float) -> None:
+        if not lr >= 0:
+            raise ValueError(f"the learning rate cannot be negative, as {lr} is")
+        for group in getattr(self, "param_groups", ()):
+            group["lr"] = lr
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update each parameter that has a gradient. A closure is called first, for its loss."""
+        raise NotImplementedError(f"{type(self).__name__} must define step()")
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Forget the gradients, or set them to zero. Otherwise the next ones are added to them."""
+        for group in self.param_groups:
+            for p in group["params"]:
+                p.grad = None if set_to_none or p.grad is None else p.grad.detach_().zero_()
+
+    def _keys(self) -> dict[Tensor, int | str]:
+        """What each parameter is called in a state dict: its name, or else its position."""
+        params = [p for group in self.param_groups for p in group["params"]]
+        names = [name for group in self.param_groups for name in group.get("param_names", ())]
+        return dict(zip(params, names or range(len(params)), strict=True))
+
+    def state_dict(self) -> dict[str, Any]:
+        """The settings and the state. Its tensors are the optimizer's own, not copies."""
+        keys = self._keys()
+        return {
+            "state": {keys[p]: dict(self.state[p]) for p in keys if p in self.state},
+            "param_groups": [
+                group | {"params": [keys[p] for p in group["params"]]}
+                for group in self.param_groups
+            ],
+        }
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Continue from a copy of saved settings and state. After an error, nothing has changed."""
+        if (
+            not isinstance(state_dict, Mapping)
+            or not {"state", "param_groups"} <= state_dict.keys()
+        ):
+            raise ValueError(
+                "load_state_dict(): expected what an optimizer's state_dict() returned"
+            )
+        saved = copy.deepcopy(state_dict)
+        sizes, own_sizes = (
+            [len(group["params"]) for group in each]
+            for each in (saved["param_groups"], self.param_groups)
+        )
+        if sizes != own_sizes:
+            raise ValueError(
+                f"load_state_dict(): the saved groups have {sizes} parameters, but these have {own_sizes}"
+            )
+        groups, state = [], {}
+        for own, group in zip(self.param_groups, saved["param_groups"], strict=True):
+            if missing := self.defaults.keys() - group.keys():
+                raise ValueError(
+                    f"load_state_dict(): {sorted(missing)} are missing; is it another optimizer's state?"
+                )
+            for p, key in zip(own["params"], _matching_keys(own, group), strict=True):
+                if key in saved["state"]:
+                    state[p] = {
+                        name: _placed(x, p, f"{name} of {key}")
+                        for name, x in saved["state"][key].items()
+                    }
+            groups.append(
+                {name: x for name, x in group.items() if name not in ("params", "param_names")}
+            )
+        for own, group in zip(self.param_groups, groups, strict=True):
+            own.update(group)
+        self.state = defaultdict(dict, state)
+
+    def __repr__(self) -> str:
+        lines = [f"{type(self).__name__} ("]
+        for i, group in enumerate(self.param_groups):
+            lines += [
+                f"Parameter Group {i}",
+                *(f"    {key}: {group[key]}" for key in sorted(group) if key != "params"),
+            ]
+        return "\n".join([*lines, ")"])
+
+
+def _in_order(params: Iterable[Any]) -> list[Any]:
+    if isinstance(params, set | frozenset):
+        raise TypeError(
+            "parameters need an order that is the same in every run, so not a set; use a list"
+        )
+    return list(params)
+
+
+def _matching_keys(own: Group, saved: Group) -> list[int | str]:
+    """The saved key for each of a group's parameters: by name if both have names, else in order."""
+    if "param_names" not in own or "param_names" not in saved:
+        return list(saved["params"])
+    by_name = dict(zip(saved["param_names"], saved["params"], strict=True))
+    if missing := [name for name in own["param_names"] if name not in by_name]:
+        raise ValueError(f"load_state_dict(): there is no saved state for {missing}")
+    return [by_name[name] for name in own["param_names"]]
+
+
+def _placed(value: Any, p: Tensor, name: str) -> Any:
+    """A piece of state, on the device and in the dtype of its parameter."""
+    if not isinstance(value, Tensor) or name.startswith("step "):
+        return value
+    if value.ndim == p.ndim > 0 and any(
+        n not in (1, m) for n, m in zip(value.shape, p.shape, strict=True)
+    ):
+        raise ValueError(
+            f"load_state_dict(): {name} is {value._describe()}, but its parameter is {p._describe()}"
+        )
+    return value.to(p.device, p.dtype if value.is_floating_point() else None)

@@ -1,0 +1,97 @@
+"""Assertions for users' own tests."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from minitorch._tensor import Tensor
+from minitorch.backend import dtypes, host
+from minitorch.ops.creation import tensor
+
+__all__ = ["assert_close"]
+
+_TOLERANCES = {
+    dtypes.float16: (1e-3, 1e-5),
+    dtypes.float32: (1.3e-6, 1e-5),
+    dtypes.float64: (1e-7, 1e-7),
+}
+
+
+def assert_close(
+    actual: Any,
+    expected: Any,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+    equal_nan: bool = False,
+    check_device: bool = True,
+    check_dtype: bool = True,
+    msg: str | Callable[[str], str] | None = None,
+) -> None:
+    """Assert that `|actual - expected| <= atol + rtol * |expected|` for every element.
+
+    It takes tensors, arrays and numbers, and lists and dicts of them. The default tolerances suit
+    the dtype, and are 0 for integers.
+    """
+    if (rtol is None) != (atol is None):
+        raise ValueError("assert_close(): give both of rtol and atol, or neither")
+
+    def problem(x: Tensor, y: Tensor) -> str | None:
+        for name, check in {"shape": True, "dtype": check_dtype, "device": check_device}.items():
+            if check and getattr(x, name) != getattr(y, name):
+                return f"The values for {name!r} do not match: {getattr(x, name)} != {getattr(y, name)}"
+        loosest = max(_TOLERANCES.get(each.dtype, (0, 0)) for each in (x, y))
+        relative, absolute = loosest if rtol is None or atol is None else (rtol, atol)
+        x, y = x.cpu(), y.cpu()
+        if x.is_floating_point() or y.is_floating_point() or relative or absolute:
+            wrong = ~x.double().isclose(y.double(), relative, absolute, equal_nan)
+        else:
+            wrong = x != y
+        if not wrong.any():
+            return None
+        gap = (x.double() - y.double()).abs().masked_fill(~wrong, -1)
+        at = tuple(((gap == gap.max()) | gap.isnan()).nonzero()[0].tolist())
+        return (
+            f"Tensors are not close! Mismatched elements: {wrong.sum()} / {wrong.numel()}. The worst is "
+            f"at index {at}: got {x[at]}, expected {y[at]} (rtol={relative}, atol={absolute})"
+        )
+
+    for path, x, y in _pairs(actual, expected, ""):
+        if text := x if isinstance(x, str) else problem(x, y):
+            text += path and f", in item {path}"
+            raise AssertionError(msg(text) if callable(msg) else msg or text)
+
+
+def _pairs(actual: Any, expected: Any, path: str) -> list[tuple[str, Any, Any]]:
+    """The tensors to compare, with where they are. A mismatch of structure comes as its message."""
+    if all(isinstance(x, Mapping) for x in (actual, expected)):
+        if actual.keys() != expected.keys():
+            return [(path, f"The keys do not match: {list(actual)} != {list(expected)}", None)]
+        return [
+            pair
+            for key in actual
+            for pair in _pairs(actual[key], expected[key], f"{path}[{key!r}]")
+        ]
+    if all(isinstance(x, Sequence) and not isinstance(x, str) for x in (actual, expected)):
+        if len(actual) != len(expected):
+            return [(path, f"The lengths do not match: {len(actual)} != {len(expected)}", None)]
+        return _pairs(dict(enumerate(actual)), dict(enumerate(expected)), path)
+    if actual is None and expected is None:
+        return []
+    if all(isinstance(x, dtypes.Number) for x in (actual, expected)):
+        return [
+            (
+                path,
+                tensor(host.plain(actual), device="cpu"),
+                tensor(host.plain(expected), device="cpu"),
+            )
+        ]
+    if all(isinstance(x, Tensor) for x in (actual, expected)):
+        return [(path, actual.detach(), expected.detach())]
+    if all(map(host.is_array, (actual, expected))):
+        return [(path, tensor(actual, device="cpu"), tensor(expected, device="cpu"))]
+    raise TypeError(
+        f"assert_close(): cannot compare {type(actual).__name__} with {type(expected).__name__}; "
+        "both must be tensors, arrays, numbers, sequences or mappings"
+    )

@@ -1,0 +1,3 @@
+"""Helpers around training."""
+
+from minitorch.utils import data as data
