@@ -140,7 +140,7 @@ def _seeds(outputs: Tensors, grads: Seeds, caller: str) -> list[tuple[Node, Tens
                     f"{caller}(): only a scalar output needs no gradient argument, and this one "
                     f"has shape {node.shape}; reduce it with .sum() or .mean(), or pass a gradient"
                 )
-            grad = out.new_ones(node.shape)
+            grad = node.filled(1)
         if not is_tensor(grad):
             raise TypeError(f"{caller}(): a gradient must be a tensor, not {type(grad).__name__}")
         if grad.shape != node.shape or (grad.ndim and grad.device is not node.device):
@@ -178,10 +178,10 @@ def backward(
         results = propagate(seeds, targets, keep)
         while results:  # only now, so that a pass that fails changes no gradient
             node, grad = results.popitem()
-            if node.keeper and (x := node.keeper()) is not None and x._node is node:
-                x._accumulate(grad)
+            if node.keeper and (keeper := node.keeper()) is not None and keeper._node is node:
+                keeper._accumulate(grad)
                 if isinstance(node, Leaf):
-                    leaves.append((x, node.after_accumulate))
+                    leaves.append((keeper, node.after_accumulate))
         for leaf, hooks in leaves:
             for hook in hooks:
                 hook(leaf)

@@ -70,10 +70,13 @@ class Node:
         """From the gradient of the output, the gradient of each input that is `needed`."""
         raise NotImplementedError
 
+    def filled(self, value: float) -> Tensor:
+        """A tensor like the output, with one value throughout."""
+        return wrap(devices.full(self.shape, value, self.dtype._numpy, self.device))
+
     def assemble(self, total: Tensor | None, pieces: Pieces) -> Any:
         """Join the gradients of parts of the output, and of all of it, into one tensor."""
-        with devices.library_on(self.device) as library:
-            whole = wrap(library.zeros(self.shape, self.dtype._numpy))
+        whole = self.filled(0)
         for index, grad in pieces:
             whole[index].add_(grad)
         return whole if total is None else whole + total

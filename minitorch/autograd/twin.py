@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from minitorch.autograd import engine
 from minitorch.autograd.modes import modes, textbook
@@ -21,11 +21,10 @@ from minitorch.kernels import Backward, Kernel
 if TYPE_CHECKING:
     from minitorch._tensor import Tensor
 
-P = ParamSpec("P")
-T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
-def fused(kernel: Kernel, reads_output: bool = False) -> Callable[[Callable[P, T]], Callable[P, T]]:
+def fused(kernel: Kernel, reads_output: bool = False) -> Callable[[F], F]:
     """Pair the decorated plain definition with a kernel.
 
     Both take tensors (or None) by position and options by keyword, and have no side effects. If
@@ -33,7 +32,7 @@ def fused(kernel: Kernel, reads_output: bool = False) -> Callable[[Callable[P, T
     read the inputs, or else, with `reads_output`, the output.
     """
 
-    def pair(plain: Callable[P, T]) -> Callable[P, T]:
+    def pair(plain: F) -> F:
         @functools.wraps(plain)
         def call(*inputs: Any, **options: Any) -> Any:
             if inputs[0].dtype is dtypes.float16:  # sums need the range and precision of float32
@@ -44,7 +43,7 @@ def fused(kernel: Kernel, reads_output: bool = False) -> Callable[[Callable[P, T
                 return plain(*inputs, **options)
             return Twin(plain, options, reads_output).apply(kernel, inputs)
 
-        return call
+        return cast(F, call)
 
     return pair
 

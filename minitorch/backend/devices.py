@@ -96,6 +96,13 @@ def library_on(place: device) -> Iterator[Any]:
             yield cuda.cupy
 
 
+def full(shape: Sequence[int], value: float, dtype: np.dtype[Any], place: device) -> Array:
+    if place is CPU:
+        return np.full(shape, value, dtype)
+    with library_on(place) as cupy:
+        return cupy.full(shape, value, dtype)
+
+
 def transfer(array: Array, place: device) -> Array:
     """The array on another device; itself if it is already there."""
     if device_of(array) is place:

@@ -85,7 +85,7 @@ def of_number(number: Number) -> dtype:
 def require_fit(number: Number, type: dtype) -> None:
     """Refuse a number that would overflow this dtype."""
     of_number(number)
-    if type is bool_ or (type.is_floating_point and not math.isfinite(number)):
+    if 0 <= number <= 1 or type is bool_ or (type.is_floating_point and not math.isfinite(number)):
         return
     limits = finfo(type) if type.is_floating_point else iinfo(type)
     if not limits.min <= number <= limits.max:

@@ -24,9 +24,11 @@ def require_supported(array: Array) -> Array:
     return array
 
 
-@np.errstate(all="ignore")
 def scalar(number: dtypes.Number, dtype: dtypes.dtype) -> Array:
-    return np.array(number).astype(dtype._numpy)
+    if -128 <= number <= 127 and dtype is not dtypes.uint8:  # the usual case, which cannot overflow
+        return np.array(number, dtype._numpy)
+    with np.errstate(all="ignore"):
+        return np.array(number).astype(dtype._numpy)
 
 
 @np.errstate(all="ignore")
@@ -66,7 +68,7 @@ def _float_dtype(data: Any) -> dtypes.dtype:
 def _first_mismatch(data: Any) -> str:
     level, depth = [data], 0
     while level:
-        lengths = [len(x) if np.iterable(x) else None for x in level]
+        lengths = [len(list(x)) if np.iterable(x) else None for x in level]
         if len(set(lengths)) > 1:
             pair = (lengths[0], next(n for n in lengths if n != lengths[0]))
             names = ["a number" if n is None else f"a sequence of length {n}" for n in pair]

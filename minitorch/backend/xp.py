@@ -4,13 +4,14 @@
 second half of this file cover the places where the two differ, or where NumPy is slow or inexact.
 """
 
+import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from minitorch.backend import Array, cpu, cuda
+from minitorch.backend import Array, cpu, cuda, threads
 
 
 def library(*arrays: Any) -> Any:
@@ -30,6 +31,7 @@ sinh, cosh, tanh = _either("sinh"), _either("cosh"), _either("tanh")
 floor, ceil, trunc, around = _either("floor"), _either("ceil"), _either("trunc"), _either("around")
 isnan, isinf, isfinite = _either("isnan"), _either("isinf"), _either("isfinite")
 add, subtract, multiply = _either("add"), _either("subtract"), _either("multiply")
+divide = _either("divide")
 maximum, minimum, arctan2 = _either("maximum"), _either("minimum"), _either("arctan2")
 where, flip, copyto = _either("where"), _either("flip"), _either("copyto")
 argsort, argwhere, tile = _either("argsort"), _either("argwhere"), _either("tile")
@@ -78,11 +80,41 @@ def as_strided(x: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
     return library(x).lib.stride_tricks.as_strided(x, tuple(shape), tuple(strides))
 
 
-def blocks(x: Array, bytes_per_row: int) -> Iterator[slice]:
-    """Split the first axis of `x` into runs of the size that its device works best on."""
+def _blocks(x: Array, bytes_per_row: int) -> list[slice]:
+    """Slices that cover the first axis of `x`. On the CPU, each is small enough for the cache."""
     budget = cuda.BLOCK_BYTES if cuda.is_array(x) else cpu.BLOCK_BYTES
     step = max(1, budget // max(1, bytes_per_row))
-    return (slice(start, start + step) for start in range(0, len(x), step))
+    return [slice(start, start + step) for start in range(0, len(x) or 1, step)]
+
+
+def in_blocks(work: Callable[[slice], Array], x: Array, bytes_per_row: int) -> Array:
+    """Call `work` for each block of the rows of `x`, in threads, and add up what it returns."""
+
+    def add_up(parts: Iterable[Array]) -> Array:
+        return functools.reduce(lambda total, part: part if total is None else total + part, parts)
+
+    blocks = _blocks(x, bytes_per_row)
+    if cuda.is_array(x):
+        return add_up(map(work, blocks))
+    return add_up(threads.share_out(lambda share: add_up(map(work, share)), blocks))
+
+
+def elementwise(work: Callable[..., Any], *arrays: Array) -> None:
+    """Run in-place arithmetic on arrays of one shape, in blocks that stay in the cache."""
+    size = (len(arrays) + 2) * arrays[0].nbytes  # with room for two temporary arrays
+    if size <= cpu.BLOCK_BYTES:
+        work(*arrays)
+    else:
+        for block in _blocks(arrays[0], size // len(arrays[0])):
+            work(*[x[block] for x in arrays])
+
+
+def positive_part(x: Array) -> Array:
+    """`maximum(x, 0)`. NumPy is several times faster against an array of zeros than against 0."""
+    if cuda.is_array(x) or x.size < 4096:
+        return maximum(x, x.dtype.type(0))
+    out = np.zeros_like(x)
+    return np.maximum(x, out, out=out)
 
 
 def erf(x: Array) -> Array:

@@ -6,7 +6,6 @@ the product reads it. Below, images are (N, H, W, C), and matrices come in a sta
 """
 
 import math
-from collections.abc import Iterator
 
 from minitorch.backend import Array, xp
 from minitorch.kernels import Needed, Result
@@ -19,21 +18,16 @@ def _pixels(x: Array, groups: int) -> Array:
     return x.reshape(math.prod(x.shape[:3]), groups, x.shape[3] // groups).transpose(1, 0, 2)
 
 
-def _unfolded(x: Array, window: Window, groups: int) -> Iterator[tuple[slice, Array]]:
-    """For each block of images, its windows as (G, windows, KH · KW · C / G)."""
+def _unfolded(x: Array, window: Window, groups: int) -> Array:
+    """The windows of some images, as (G, windows, KH · KW · C / G)."""
     channels = x.shape[3] // groups
     row = math.prod(window.size) * channels
-    for block in xp.blocks(x, math.prod(window.count(x.shape[1:3])) * groups * row * x.itemsize):
-        patches = window.patches(window.pad(x[block]))
-        patches = patches.reshape(*patches.shape[:5], groups, channels)
-        if channels >= 8:
-            yield (
-                block,
-                xp.contiguous(patches.transpose(5, 0, 1, 2, 3, 4, 6)).reshape(groups, -1, row),
-            )
-        else:  # a window's rows are too short to copy fast, so copy along the image's rows
-            columns = xp.contiguous(patches.transpose(5, 3, 4, 6, 0, 1, 2))
-            yield block, columns.reshape(groups, row, -1).mT
+    patches = window.patches(window.pad(x))
+    patches = patches.reshape(*patches.shape[:5], groups, channels)
+    if channels >= 8:
+        return xp.contiguous(patches.transpose(5, 0, 1, 2, 3, 4, 6)).reshape(groups, -1, row)
+    # A window's rows are too short to copy fast, so copy along the image's rows instead.
+    return xp.contiguous(patches.transpose(5, 3, 4, 6, 0, 1, 2)).reshape(groups, row, -1).mT
 
 
 def _filters(weight: Array, groups: int) -> Array:
@@ -59,18 +53,18 @@ def _slide(
 
     With `weight`, the convolution. With `partner`, the weight's gradient if that were the output's.
     """
-    out = dweight = None
-    if weight is not None:
-        filters = _filters(weight, groups)
-        out = xp.empty((len(x), *window.count(x.shape[1:3]), len(weight)), like=x)
-    if partner is not None:
-        row = math.prod(window.size) * x.shape[3] // groups
-        dweight = xp.full((groups, row, partner.shape[3] // groups), 0, like=x)
-    for block, windows in _unfolded(x, window, groups):
+    grid = window.grid(x.shape[1:3])
+    filters = None if weight is None else _filters(weight, groups)
+    out = None if weight is None else xp.empty((len(x), *grid, len(weight)), like=x)
+
+    def work(block: slice) -> Array:
+        windows = _unfolded(x[block], window, groups)
         if out is not None:
             xp.matmul(windows, filters, out=_pixels(out[block], groups))
-        if dweight is not None:
-            dweight += xp.matmul(windows.mT, _pixels(xp.contiguous(partner[block]), groups))
+        if partner is not None:
+            return xp.matmul(windows.mT, _pixels(xp.contiguous(partner[block]), groups))
+
+    dweight = xp.in_blocks(work, x, math.prod(grid + window.size) * x.shape[3] * x.itemsize)
     return out, None if dweight is None else _as_weight(dweight, window.size)
 
 
@@ -78,12 +72,15 @@ def _spread(x: Array, weight: Array, image: Pair, window: Window, groups: int) -
     """The reverse of convolving: each pixel adds a whole window to images of the given size."""
     filters, channels = _filters(weight, groups), weight.shape[1] * groups
     out = xp.empty((len(x), *image, channels), like=x)
-    for block in xp.blocks(x, math.prod(x.shape[1:3] + window.size) * channels * x.itemsize):
+
+    def work(block: slice) -> None:
         pixels = xp.contiguous(x[block])
         windows = xp.matmul(_pixels(pixels, groups), filters.mT)
-        windows = windows.reshape(groups, *pixels.shape[:3], *window.size, -1)
+        windows = windows.reshape(groups, *pixels.shape[:3], *window.size, weight.shape[1])
         patches = windows.transpose(1, 2, 3, 4, 5, 0, 6).reshape(*windows.shape[1:6], channels)
         out[block] = window.fold(patches, image)
+
+    xp.in_blocks(work, x, math.prod(x.shape[1:3] + window.size) * channels * x.itemsize)
     return out
 
 

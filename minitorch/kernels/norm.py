@@ -6,6 +6,7 @@ and they differ only in what the means are taken over.
 """
 
 import math
+from collections.abc import Callable
 
 from minitorch.backend import Array, xp
 from minitorch.kernels import Needed, Result
@@ -32,29 +33,37 @@ def batch_norm(
     def tiled(per_channel: Array) -> Array:
         return xp.tile(per_channel, side_by_side)
 
-    def total(per_column: Array) -> Array:
-        return per_column.reshape(side_by_side, channels).sum(0)
+    def total(per_column: Callable[[slice], Array]) -> Array:
+        return xp.in_blocks(per_column, rows, rows[0].nbytes * 2).reshape(-1, channels).sum(0)
+
+    def centered_dot(z: Array, other: Array) -> Array:
+        """Fill `z` with x - mean, and give the sum for each channel of its product with `other`."""
+        center = tiled(mean)
+        return total(lambda at: xp.dot_columns(xp.subtract(rows[at], center, out=z[at]), other[at]))
 
     rows = as_rows(x)
-    if uses_batch:
-        mean = total(column_sums(rows)) / count
-    out = rows - tiled(mean)
-    if uses_batch:
-        var = total(xp.dot_columns(out, out)) / count
+    out = xp.empty_like(rows)
+    mean = total(lambda at: column_sums(rows[at])) / count if uses_batch else mean
+    squares = centered_dot(out, out)
+    var = squares / count if uses_batch else var
     inverse = 1 / xp.sqrt(var + eps)
-    scale = inverse if weight is None else inverse * weight
-    out *= tiled(scale)
-    if bias is not None:
-        out += tiled(bias)
+    scale = tiled(inverse if weight is None else inverse * weight)
+    shift = 0 if bias is None else tiled(bias)
+    xp.elementwise(lambda z: xp.add(xp.multiply(z, scale, out=z), shift, out=z), out)
 
     def backward(grad: Array, needed: Needed) -> list[Array]:
-        grad, dx = as_rows(grad), rows - tiled(mean)
-        dbias, dweight = total(column_sums(grad)), total(xp.dot_columns(grad, dx)) * inverse
-        if uses_batch:
-            dx *= tiled(-dweight * inverse / count)
-            dx -= tiled(dbias / count)
-            dx += grad
-        xp.multiply(dx if uses_batch else grad, tiled(scale), out=dx)
+        grad, dx = as_rows(grad), xp.empty_like(rows)
+        dbias, dweight = total(lambda at: column_sums(grad[at])), centered_dot(dx, grad) * inverse
+        slope, offset = tiled(-dweight * inverse / count), tiled(dbias / count)
+
+        def finish(dx: Array, grad: Array) -> None:
+            if uses_batch:
+                dx *= slope
+                dx -= offset
+                dx += grad
+            xp.multiply(dx if uses_batch else grad, scale, out=dx)
+
+        xp.elementwise(finish, dx, grad)
         return [as_image(dx), dweight, dbias, None, None]
 
     return (as_image(out), mean, var), backward

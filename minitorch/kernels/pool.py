@@ -10,30 +10,33 @@ from minitorch.kernels.windows import Window, channels_first, channels_last
 def max_pool(x: Array, *, window: Window) -> Result:
     """dx = grad, at the first pixel of each window that holds its maximum"""
     x = channels_last(x)
-    out = xp.empty((len(x), *window.count(x.shape[1:3]), x.shape[3]), like=x)
+    out = xp.empty((len(x), *window.grid(x.shape[1:3]), x.shape[3]), like=x)
     winners = xp.empty_like(out, dtype="uint8" if math.prod(window.size) <= 256 else "int32")
     taps = list(window.taps())
-    blocks = list(xp.blocks(x, 4 * math.prod(x.shape[1:]) * x.itemsize))
-    for block in blocks:
+    bytes_per_image = math.prod(x.shape[1:]) * x.itemsize
+
+    def find_winners(block: slice) -> None:
         patches = window.patches(window.pad(x[block], -math.inf))
         best, winner = out[block], winners[block]
         best[...], winner[...] = patches[taps[0]], 0
         for number, tap in enumerate(taps[1:], 1):
             pixels = patches[tap].copy()  # it is read twice, and NumPy is faster on a whole block
-            beats = ~(pixels <= best) & (best == best)  # the first NaN beats everything
+            beats = (pixels <= best) < (best == best)  # it is larger, or it is the first NaN
             xp.maximum(best, pixels, out=best)
             xp.maximum(winner, beats * winner.dtype.type(number), out=winner)
 
     def backward(grad: Array, needed: Needed) -> list[Array]:
         grad, dx = channels_last(grad), xp.empty(x.shape, like=x)
-        numbers = (
-            xp.arange(len(taps), like=x).astype(winners.dtype).reshape(*window.size, 1, 1, 1, 1)
-        )
-        for block in blocks:
+        numbers = xp.arange(len(taps), x).astype(winners.dtype).reshape(*window.size, 1, 1, 1, 1)
+
+        def pay_winners(block: slice) -> None:
             shares = xp.keep(xp.contiguous(grad[block]), winners[block] == numbers)
             dx[block] = window.fold(shares.transpose(2, 3, 4, 0, 1, 5), x.shape[1:3])
+
+        xp.in_blocks(pay_winners, x, bytes_per_image)
         return [channels_first(dx)]
 
+    xp.in_blocks(find_winners, x, bytes_per_image)
     return channels_first(out), backward
 
 

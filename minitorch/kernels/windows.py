@@ -41,7 +41,7 @@ class Window(NamedTuple):
     def padded(self, image: Sequence[int]) -> Pair:
         return tuple(map(sum, zip(image, self.before, self.after, strict=True)))
 
-    def count(self, image: Sequence[int]) -> Pair:
+    def grid(self, image: Sequence[int]) -> Pair:
         """How many windows fit down and across an image of this height and width."""
         return tuple(
             (n - span) // s + 1
@@ -68,7 +68,7 @@ class Window(NamedTuple):
     def patches(self, padded: Array) -> Array:
         """Every window of padded images, as a view of shape (N, rows, columns, *size, C)."""
         n, down, across, c = padded.strides
-        count = self._replace(before=(0, 0), after=(0, 0)).count(padded.shape[1:3])
+        count = self._replace(before=(0, 0), after=(0, 0)).grid(padded.shape[1:3])
         steps = (
             down * self.stride[0],
             across * self.stride[1],

@@ -97,7 +97,7 @@ class Pow(Op):
 
     def backward_x(self, grad: Tensor) -> Tensor:
         if self.n == 0:  # the formula would give 0 · ∞ at x = 0
-            return grad.new_zeros(grad.shape)
+            return self.filled(0)
         return grad * (self.n * self.x ** (self.n - 1))
 
 
@@ -146,7 +146,7 @@ class FloorDivide(Op):
         return x // y
 
     def backward_x(self, grad: Tensor) -> Tensor:
-        return grad.new_zeros(grad.shape)
+        return self.filled(0)
 
     backward_y = backward_x
 

@@ -99,8 +99,12 @@ def promote(x: Operand, y: Operand, floating: bool = False) -> tuple[Tensor, Ten
     if is_tensor(x) and is_tensor(y):
         if x._array.shape != y._array.shape:
             broadcast_shapes(x._array.shape, y._array.shape)
-        if x.dtype is y.dtype and x.dtype.is_floating_point:
+        if x.dtype is y.dtype and x.dtype.is_floating_point:  # the common cases first, for speed
             return x, y
+    elif is_tensor(x) and type(y) in (int, float) and x.dtype.is_floating_point:
+        return x, constant(y, x.dtype)
+    elif is_tensor(y) and type(x) in (int, float) and y.dtype.is_floating_point:
+        return constant(x, y.dtype), y
     dtype = result_type(x, y)
     if floating and not dtype.is_floating_point:
         dtype = dtypes.get_default_dtype()

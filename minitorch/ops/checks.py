@@ -6,52 +6,55 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from minitorch.autograd.node import compute, is_tensor
+from minitorch.backend import Array, devices
 
 if TYPE_CHECKING:
     from minitorch._tensor import Tensor
 
-P = ParamSpec("P")
-T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 Dims: TypeAlias = int | Sequence[int] | None
 
 _NUMPY_NAMES = {"axis": "dim", "keepdims": "keepdim"}
 
 
-def public(function: Callable[P, T]) -> Callable[P, T]:
+def public(function: F) -> F:
     """Prepare a function for users to call.
 
     It accepts NumPy's `axis=` and `keepdims=`, and checks what is annotated as a Tensor. An error
     from within, however deep, comes out with this function's name and the tensors that it got.
     """
     code = inspect.unwrap(function).__code__
-    positional, hints = code.co_varnames[: code.co_argcount], function.__annotations__
-    tensors = {
-        name: hint != "Tensor"
-        for name, hint in hints.items()
-        if hint in ("Tensor", "Tensor | None")
-    }
-    aliases = {old: new for old, new in _NUMPY_NAMES.items() if new in hints}
+    hints = function.__annotations__
+    tensors = {name: hint for name, hint in hints.items() if hint in ("Tensor", "Tensor | None")}
+    places = [
+        item for item in enumerate(code.co_varnames[: code.co_argcount]) if item[1] in tensors
+    ]
+
+    def require_tensor(name: str, x: object) -> None:
+        if not is_tensor(x) and (x is not None or tensors[name] == "Tensor"):
+            raise TypeError(f"{name} must be a Tensor, not {type(x).__name__}; use tensor()")
 
     @functools.wraps(function)
-    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
+    def checked(*args: Any, **kwargs: Any) -> Any:
         try:
-            for name, x in (*zip(positional, args), *kwargs.items()):  # noqa: B905
-                if name in tensors and not is_tensor(x) and not (x is None and tensors[name]):
-                    raise TypeError(
-                        f"{name} must be a Tensor, not {type(x).__name__}; make one with tensor()"
-                    )
-                if name in aliases and aliases[name] not in kwargs:
-                    kwargs[aliases[name]] = kwargs.pop(name)
+            for i, name in places:
+                if i < len(args) and not is_tensor(args[i]):
+                    require_tensor(name, args[i])
+            for name in tuple(kwargs):
+                if name in tensors:
+                    require_tensor(name, kwargs[name])
+                elif (ours := _NUMPY_NAMES.get(name)) in hints and ours not in kwargs:
+                    kwargs[ours] = kwargs.pop(name)
             return function(*args, **kwargs)
         except (IndexError, RuntimeError, TypeError, ValueError) as error:
             _explain(error, function.__name__, (*args, *kwargs.values()))
             raise
 
-    return checked
+    return cast(F, checked)
 
 
 def _explain(error: Exception, name: str, arguments: Iterable[Any]) -> None:
@@ -139,8 +142,12 @@ def require_range(
     ignoring: int | None = None,
 ) -> None:
     """Check that `low <= index < high`. NumPy would wrap a negative index, and CuPy any index."""
-    bad = compute(lambda x: (x < low) | (x >= high), index)
-    if ignoring is not None:
-        bad = compute(lambda bad, x: bad & (x != ignoring), bad, index)
-    if compute(lambda x: x.any(), bad):
-        raise error(f"{name} {index[bad][0].item()} is out of range; expected {low} to {high - 1}")
+
+    def is_bad(x: Array) -> Array:
+        bad = (x < low) | (x >= high)
+        return bad if ignoring is None else bad & (x != ignoring)
+
+    index = index.long()
+    if devices.run(lambda x: bool(is_bad(x).any()), index._array):
+        first = index[compute(is_bad, index)][0].item()
+        raise error(f"{name} {first} is out of range; expected {low} to {high - 1}")

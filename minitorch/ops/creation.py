@@ -146,8 +146,7 @@ def full(size: Sequence[int], fill_value: Operand, **options: Unpack[Options]) -
     value = fill_value.item() if is_tensor(fill_value) else fill_value
     dtype, device = settle(options, dtypes.of_number(value))
     dtypes.require_fit(value, dtype)
-    with devices.library_on(device) as library:
-        array = library.full(shape_of([size]), value, dtype._numpy)
+    array = devices.full(shape_of([size]), value, dtype._numpy, device)
     return wrap(array).requires_grad_(options.get("requires_grad", False))
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, overload
 
-from minitorch.autograd.node import Op, is_tensor
+from minitorch.autograd.node import Op, compute, is_tensor
 from minitorch.backend import Array, devices, dtypes, xp
 from minitorch.ops.casting import Operand, constant, promote
 from minitorch.ops.checks import broadcast_shapes, public
@@ -85,10 +85,10 @@ class Relu(Op):
     saves = ("out",)
 
     def forward(self, x: Array) -> Array:
-        return xp.maximum(x, 0)
+        return xp.positive_part(x)
 
     def backward_x(self, grad: Tensor) -> Tensor:
-        return Keep().apply(grad, self.out != 0)
+        return Keep().apply(grad, compute(lambda out: out != 0, self.out))
 
 
 @public
@@ -171,7 +171,10 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
     return input
 
 
-clip = clamp
+@public
+def clip(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+    """`clamp`, under NumPy's name."""
+    return clamp(input, min, max)
 
 
 @public
@@ -199,7 +202,7 @@ class Staircase(Op):
         return self.function(x)
 
     def backward_x(self, grad: Tensor) -> Tensor:
-        return grad.new_zeros(grad.shape)
+        return self.filled(0)
 
 
 def _rounded(function: Callable[[Array], Array], x: Tensor) -> Tensor:

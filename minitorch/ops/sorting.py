@@ -112,7 +112,7 @@ def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool
     if not input.ndim:
         return input.new_zeros((), dtype=dtypes.int64)
     if descending:  # reversing the input as well as the result keeps equal elements in order
-        return input.shape[axis] - 1 - argsort(input.detach().flip(axis), axis).flip(axis)
+        return input.size(axis) - 1 - argsort(input.detach().flip(axis), axis).flip(axis)
     return compute(lambda x: xp.argsort(x, axis, kind="stable").astype("int64"), input)
 
 

@@ -44,7 +44,7 @@ class Optimizer:
             raise TypeError("a parameter group must be a dict with the key 'params'")
         given = param_group["params"]
         items = [given] if isinstance(given, Tensor) else _in_order(given)
-        params = {}  # a tensor that is listed twice is still updated once
+        params: dict[Tensor, str | None] = {}  # a tensor that is listed twice is still updated once
         for item in items:
             name, p = item if isinstance(item, tuple) else (None, item)
             if not isinstance(p, Tensor):

@@ -10,46 +10,43 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from minitorch._tensor import Tensor
 from minitorch.autograd.modes import enable_grad
-from minitorch.autograd.node import wrap
 from minitorch.backend import Array, devices, xp
+from minitorch.ops.creation import zeros_like
 from minitorch.optim.optimizer import Group, Optimizer, Params
 
 __all__ = ["SGD", "Adam", "AdamW"]
 
 
-class _Memory:
-    """What a rule keeps about one parameter. `memory["name"]` is an array, at first of zeros."""
-
-    def __init__(self, state: dict[str, Any], p: Tensor) -> None:
-        self.state, self.p = state, p
-
-    def __getitem__(self, name: str) -> Array:
-        if self.state.get(name) is None:
-            self.state[name] = wrap(xp.zeros_like(self.p._array))
-        return self.state[name]._array
-
-    def count_step(self) -> int:
-        """The number of this update, from 1."""
-        self.state["step"] = step = int(self.state.get("step", 0)) + 1
-        return step
-
-
 class _Rule(Optimizer):
-    def _update(self, p: Array, grad: Array, memory: _Memory, group: Group) -> None:
+    def _remembers(self, group: Group) -> list[str]:
+        """The names of the arrays that are kept for each parameter. They start at zero."""
+        raise NotImplementedError
+
+    def _update(self, p: Array, grad: Array, *kept: Array, group: Group, t: int) -> None:
+        """Make update number `t`, from 1, to `p` and to the arrays that are kept for it."""
         raise NotImplementedError
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = None if closure is None else enable_grad(closure)()
         for group in self.param_groups:
+            names = self._remembers(group)
             for p in group["params"]:
-                if p.grad is not None:
-                    update = functools.partial(
-                        self._update, memory=_Memory(self.state[p], p), group=group
-                    )
-                    devices.run(update, p._array, (-p.grad if group["maximize"] else p.grad)._array)
-                    p._version.count += 1
+                if (grad := p.grad) is None:
+                    continue
+                state = self.state[p]
+                state["step"] = t = int(state.get("step", bool(state))) + 1
+                for name in names:
+                    if name not in state:
+                        state[name] = zeros_like(p)
+                tensors = [
+                    p,
+                    -grad if group["maximize"] else grad,
+                    *[state[name] for name in names],
+                ]
+                update = functools.partial(self._update, group=group, t=t)
+                devices.run(functools.partial(xp.elementwise, update), *[x._array for x in tensors])
+                p._version.count += 1
         return loss
 
     def _check(self, group: Group) -> None:
@@ -105,14 +102,15 @@ class SGD(_Rule):
         if group["nesterov"] and (not group["momentum"] or group["dampening"]):
             raise ValueError("Nesterov momentum needs a momentum above 0, and no dampening")
 
-    def _update(self, p: Array, grad: Array, memory: _Memory, group: Group) -> None:
+    def _remembers(self, group: Group) -> list[str]:
+        return ["momentum_buffer"] if group["momentum"] else []
+
+    def _update(self, p: Array, grad: Array, *kept: Array, group: Group, t: int) -> None:
         grad = _with_decay(grad, p, group)
-        if momentum := group["momentum"]:
-            damped = group["dampening"] and "momentum_buffer" in memory.state  # not the first step
-            velocity = memory["momentum_buffer"]
-            velocity *= momentum
-            velocity += (1 - group["dampening"]) * grad if damped else grad
-            grad = grad + momentum * velocity if group["nesterov"] else velocity
+        for velocity in kept:
+            velocity *= group["momentum"]
+            velocity += (1 - group["dampening"]) * grad if group["dampening"] and t > 1 else grad
+            grad = grad + group["momentum"] * velocity if group["nesterov"] else velocity
         p -= float(group["lr"]) * grad
 
 
@@ -147,18 +145,24 @@ class Adam(_Rule):
             ),
         )
 
-    def _update(self, p: Array, grad: Array, memory: _Memory, group: Group) -> None:
-        lr, (beta1, beta2), t = float(group["lr"]), group["betas"], memory.count_step()
+    def _remembers(self, group: Group) -> list[str]:
+        return ["exp_avg", "exp_avg_sq"] + ["max_exp_avg_sq"] * group["amsgrad"]
+
+    def _update(self, p: Array, grad: Array, *kept: Array, group: Group, t: int) -> None:
+        lr, (beta1, beta2) = float(group["lr"]), group["betas"]
         if not group["decoupled_weight_decay"]:
             grad = _with_decay(grad, p, group)
         elif group["weight_decay"]:
             p *= 1 - lr * group["weight_decay"]
-        m = _average(memory["exp_avg"], grad, beta1)
-        v = _average(memory["exp_avg_sq"], grad * grad, beta2)
+        m, v = _average(kept[0], grad, beta1), _average(kept[1], grad * grad, beta2)
         if group["amsgrad"]:
-            v = xp.maximum(memory["max_exp_avg_sq"], v, out=memory["max_exp_avg_sq"])
+            v = xp.maximum(kept[2], v, out=kept[2])
         correction = math.sqrt(1 - beta2**t)
-        p -= m / (xp.sqrt(v) + group["eps"] * correction) * (lr * correction / (1 - beta1**t))
+        step = xp.sqrt(v)  # from here on in place, which saves three temporary arrays
+        step += group["eps"] * correction
+        step = xp.divide(m, step, out=step if step.ndim else None)
+        step *= lr * correction / (1 - beta1**t)
+        p -= step
 
 
 class AdamW(Adam):

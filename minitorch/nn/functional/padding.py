@@ -107,7 +107,7 @@ def like_input(images: Tensor, x: Tensor, n: int) -> Tensor:
 
 
 def require_fit(window: Window, images: Tensor) -> None:
-    if min(window.count(images.shape[2:])) < 1:
+    if min(window.grid(images.shape[2:])) < 1:
         raise RuntimeError(
             f"a window that spans {window.span} does not fit in the padded input of size "
             f"{window.padded(images.shape[2:])}; use a smaller kernel, more padding or fewer layers"
