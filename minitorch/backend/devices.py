@@ -96,7 +96,7 @@ def library_on(place: device) -> Iterator[Any]:
             yield cuda.cupy
 
 
-def full(shape: Sequence[int], value: float, dtype: np.dtype[Any], place: device) -> Array:
+def full(shape: Sequence[int], value: Any, dtype: np.dtype[Any], place: device) -> Array:
     if place is CPU:
         return np.full(shape, value, dtype)
     with library_on(place) as cupy:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from minitorch.backend import Array, xp
 from minitorch.kernels import Needed, Result
-from minitorch.kernels.rows import column_sums
+from minitorch.kernels.rows import as_rows, column_sums, sum_along
 
 
 def batch_norm(
@@ -22,7 +22,7 @@ def batch_norm(
     side_by_side = math.gcd(count, max(1, 2 ** (2048 // channels).bit_length()))
     last = (0, *range(2, x.ndim), 1)
 
-    def as_rows(z: Array) -> Array:  # many pixels to a row, since NumPy is slow on short rows
+    def as_long_rows(z: Array) -> Array:  # many pixels to a row, since NumPy is slow on short rows
         return xp.contiguous(z.transpose(last)).reshape(-1, side_by_side * channels)
 
     def as_image(rows: Array) -> Array:
@@ -41,7 +41,7 @@ def batch_norm(
         center = tiled(mean)
         return total(lambda at: xp.dot_columns(xp.subtract(rows[at], center, out=z[at]), other[at]))
 
-    rows = as_rows(x)
+    rows = as_long_rows(x)
     out = xp.empty_like(rows)
     mean = total(lambda at: column_sums(rows[at])) / count if uses_batch else mean
     squares = centered_dot(out, out)
@@ -52,7 +52,7 @@ def batch_norm(
     xp.elementwise(lambda z: xp.add(xp.multiply(z, scale, out=z), shift, out=z), out)
 
     def backward(grad: Array, needed: Needed) -> list[Array]:
-        grad, dx = as_rows(grad), xp.empty_like(rows)
+        grad, dx = as_long_rows(grad), xp.empty_like(rows)
         dbias, dweight = total(lambda at: column_sums(grad[at])), centered_dot(dx, grad) * inverse
         slope, offset = tiled(-dweight * inverse / count), tiled(dbias / count)
 
@@ -67,3 +67,28 @@ def batch_norm(
         return [as_image(dx), dweight, dbias, None, None]
 
     return (as_image(out), mean, var), backward
+
+
+def layer_norm(x: Array, weight: Array, bias: Array, *, eps: float, center: bool) -> Result:
+    """Normalise along the last axis. Without `center`, the mean is taken to be 0: RMS norm."""
+
+    def mean(z: Array) -> Array:
+        return sum_along(z, -1) / x.shape[-1]
+
+    normalized = x - mean(x) if center else x.copy()
+    inverse = 1 / xp.sqrt(mean(normalized * normalized) + eps)
+    normalized *= inverse
+    out = normalized.copy() if weight is None else normalized * weight
+    if bias is not None:
+        out += bias
+
+    def backward(grad: Array, needed: Needed) -> list[Array]:
+        g = grad if weight is None else grad * weight
+        dx = g - normalized * mean(g * normalized)
+        if center:
+            dx -= mean(g)
+        dx *= inverse
+        dweight = xp.dot_columns(as_rows(grad), as_rows(normalized)) if needed[1] else None
+        return [dx, dweight, column_sums(grad) if needed[2] else None]
+
+    return out, backward

@@ -1,17 +1,24 @@
-"""Losses. `reduction` is "mean", "sum", or "none" for the loss of each element or sample."""
+"""Losses that compare with numbers, probabilities or other vectors.
+
+`reduction` is "mean", "sum", or "none" for the loss of each element or sample.
+"""
 
 from __future__ import annotations
 
 import warnings
 
 from minitorch._tensor import Tensor
-from minitorch.autograd.twin import fused
-from minitorch.kernels import softmax as kernels
-from minitorch.ops import checks
-from minitorch.ops.checks import public
-from minitorch.ops.indexing import take, take_along
+from minitorch.autograd.node import Op
+from minitorch.backend import Array, xp
+from minitorch.nn.functional.activations import logsigmoid
+from minitorch.nn.functional.distances import pairwise_distance
+from minitorch.ops.casting import widen
+from minitorch.ops.checks import public, require_float
 
-__all__ = ["cross_entropy", "mse_loss", "nll_loss"]
+__all__ = [
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cosine_embedding_loss",
+    "huber_loss", "kl_div", "l1_loss", "mse_loss", "smooth_l1_loss", "triplet_margin_loss",
+]  # fmt: skip
 
 
 def require_reduction(reduction: str) -> str:
@@ -20,11 +27,16 @@ def require_reduction(reduction: str) -> str:
     return reduction
 
 
-def _reduce(losses: Tensor, reduction: str, weights: Tensor | None = None) -> Tensor:
+def reduce(losses: Tensor, reduction: str, weights: Tensor | None = None) -> Tensor:
     """With weights, which the losses already include, the mean divides by their sum."""
     if require_reduction(reduction) == "mean":
         return losses.mean() if weights is None else losses.sum() / weights.sum()
     return losses.sum() if reduction == "sum" else losses
+
+
+def times_log(factor: Tensor, log: Tensor) -> Tensor:
+    """`factor * log`, where 0 · log 0 counts as 0."""
+    return factor * log.masked_fill((factor == 0) & log.isinf(), 0)
 
 
 def _errors(input: Tensor, target: Tensor) -> Tensor:
@@ -41,128 +53,155 @@ def _errors(input: Tensor, target: Tensor) -> Tensor:
 @public
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """(input - target)²"""
-    return _reduce(_errors(input, target) ** 2, reduction)
+    return reduce(_errors(input, target) ** 2, reduction)
 
 
-def _sample_weights(
-    scores: Tensor, target: Tensor, weight: Tensor | None, counted: Tensor
+@public
+def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
+    """|input - target|"""
+    return reduce(_errors(input, target).abs(), reduction)
+
+
+def _huber(errors: Tensor, delta: float) -> Tensor:
+    near = errors.clamp(-delta, delta)
+    return near * (errors - near / 2)
+
+
+@public
+def huber_loss(
+    input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
 ) -> Tensor:
-    return (
-        counted.to(scores.dtype)
-        if weight is None
-        else take(weight, ((target * counted)._array,)) * counted
+    """½ error² up to an error of `delta`, and a straight line from there, so outliers count less."""
+    if not delta > 0:
+        raise RuntimeError(f"delta must be above 0, not {delta}")
+    return reduce(_huber(_errors(input, target), delta), reduction)
+
+
+@public
+def smooth_l1_loss(
+    input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0
+) -> Tensor:
+    """The Huber loss with a delta of `beta`, divided by `beta`. With a beta of 0, the L1 loss."""
+    if not beta >= 0:
+        raise RuntimeError(f"beta cannot be negative, as {beta} is")
+    errors = _errors(input, target)
+    return reduce(_huber(errors, beta) / beta if beta else errors.abs(), reduction)
+
+
+class BinaryCrossEntropy(Op):
+    """out = -y · log x - (1 - y) · log(1 - x);  dx = grad · (x - y) / (x · (1 - x)),
+    dy = grad · (log(1 - x) - log x)
+
+    The logarithms stop at -100 and the divisor at 1e-12, so that x = 0 and x = 1 stay finite.
+    """
+
+    saves = ("x", "y")
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return -y * xp.maximum(xp.log(x), -100) - (1 - y) * xp.maximum(xp.log1p(-x), -100)
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad * (self.x - self.y) / (self.x * (1 - self.x)).clamp(min=1e-12)
+
+    def backward_y(self, grad: Tensor) -> Tensor:
+        return grad * ((-self.x).log1p().clamp(min=-100) - self.x.log().clamp(min=-100))
+
+
+def _binary_target(input: Tensor, target: Tensor, *weights: Tensor | None) -> Tensor:
+    require_float(input)
+    if input.shape != target.shape:
+        raise ValueError("the target must have the input's shape; squeeze() or unsqueeze() one")
+    for weight in weights:
+        if weight is not None:
+            weight.expand(input.shape)  # raises unless it fits
+    return target.to(input.dtype)
+
+
+@public
+def binary_cross_entropy(
+    input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
+) -> Tensor:
+    """-target · log input - (1 - target) · log(1 - input), for probabilities."""
+    target = _binary_target(input, target, weight)
+    # A GPU would stall to report this. There, a bad input gives a loss of NaN.
+    if not input.is_cuda and any((~((x >= 0) & (x <= 1))).any() for x in (input, target)):
+        raise RuntimeError(
+            "the input and the target must be from 0 to 1; for logits, use "
+            "binary_cross_entropy_with_logits or BCEWithLogitsLoss"
+        )
+    losses = BinaryCrossEntropy().apply(widen(input), widen(target)).to(input.dtype)
+    return reduce(losses if weight is None else losses * weight, reduction)
+
+
+@public
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    """`binary_cross_entropy` of sigmoid(input), accurate for any logits.
+
+    `pos_weight` scales the term for positive targets, to make up for their being rare.
+    """
+    target = _binary_target(input, target, weight, pos_weight)
+    positive = target if pos_weight is None else target * pos_weight
+    losses = -times_log(positive, logsigmoid(input)) - times_log(1 - target, logsigmoid(-input))
+    return reduce(losses if weight is None else losses * weight, reduction)
+
+
+@public
+def kl_div(
+    input: Tensor, target: Tensor, *, reduction: str = "mean", log_target: bool = False
+) -> Tensor:
+    """target · (log target - input), for an input of log-probabilities.
+
+    The reduction "batchmean" gives the true divergence: the sum, over the size of the batch.
+    """
+    p = target.exp() if log_target else target
+    log_p = target if log_target else target.masked_fill(target == 0, 1).log()
+    losses = times_log(p, log_p) - times_log(p, input)
+    if reduction == "batchmean":
+        return losses.sum() / (len(input) if input.ndim else 1)
+    return reduce(losses, reduction)
+
+
+@public
+def cosine_embedding_loss(
+    input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, *, reduction: str = "mean"
+) -> Tensor:
+    """1 - cos for pairs whose target is 1, and max(0, cos - margin) for those whose target is -1."""
+    if target.ndim > 1 or {input1.ndim, input2.ndim} != {target.ndim + 1}:
+        raise RuntimeError("expected inputs of shape (N, D) and a target of shape (N,)")
+    lengths = (((input1**2).sum(-1) + 1e-12) * ((input2**2).sum(-1) + 1e-12)).sqrt()
+    cos = (input1 * input2).sum(-1) / lengths
+    return reduce(
+        (1 - cos) * (target == 1) + (cos - margin).clamp(min=0) * (target == -1), reduction
     )
 
 
-def _nll(
-    log_probs: Tensor,
-    target: Tensor,
-    weight: Tensor | None,
-    ignore_index: int,
-    reduction: str,
-    smoothing: float = 0,
-) -> Tensor:
-    """For log-probabilities of shape (N, C): minus that of each sample's class."""
-    counted = target != ignore_index
-    weights = _sample_weights(log_probs, target, weight, counted)
-    losses = -take_along(log_probs, 1, (target * counted)[:, None])[:, 0] * weights
-    if smoothing:  # that share of the target is spread evenly over all the classes
-        spread = -(log_probs if weight is None else log_probs * weight).mean(1)
-        losses = (1 - smoothing) * losses + smoothing * spread
-    return _reduce(losses.masked_fill(~counted, 0), reduction, weights)
-
-
-@fused(kernels.cross_entropy)
-def _cross_entropy(
-    logits: Tensor, target: Tensor, weight: Tensor | None, *, ignore_index: int, reduction: str
-) -> Tensor:
-    return _nll(logits.log_softmax(1), target, weight, ignore_index, reduction)
-
-
-def _class_dim(input: Tensor, weight: Tensor | None) -> int:
-    """Where the classes are in (C,) or (N, C, ...)."""
-    checks.require_float(input)
-    checks.require_same_dtype(input, weight)
-    dim = int(input.ndim > 1)
-    if not input.ndim or not input.shape[dim]:
-        raise RuntimeError("expected scores of shape (C,) or (N, C, ...), with at least one class")
-    if weight is not None and (weight.shape != (input.shape[dim],) or weight.requires_grad):
-        raise RuntimeError(f"weight must be a constant for each of the {input.shape[dim]} classes")
-    return dim
-
-
-def _as_samples(
-    input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int
-) -> tuple[Tensor, Tensor]:
-    """Scores as (samples, C) and class indices as (samples,), after checking them."""
-    dim = _class_dim(input, weight)
-    checks.require_indices(target, "a target of class indices")
-    if target.shape != (expected := input.shape[:dim] + input.shape[dim + 1 :]):
-        error = ValueError if target.shape[:1] != expected[:1] else RuntimeError
-        raise error(
-            f"expected a target of shape {tuple(expected)}, with one class index for each sample; "
-            "the classes go in dimension 1 of the input, and a target of shape (N, 1) needs squeeze(1)"
-        )
-    checks.require_range(target, 0, input.shape[dim], "target class", ignoring=ignore_index)
-    if input.ndim == 2:
-        return input, target.long()
-    return input.movedim(dim, -1).reshape(-1, input.shape[dim]), target.long().flatten()
-
-
 @public
-def nll_loss(
-    input: Tensor,
-    target: Tensor,
-    weight: Tensor | None = None,
+def triplet_margin_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    margin: float = 1.0,
+    p: float = 2,
+    eps: float = 1e-6,
+    swap: bool = False,
     *,
-    ignore_index: int = -100,
     reduction: str = "mean",
 ) -> Tensor:
-    """-input[target], for log-probabilities of shape (N, C, ...), such as `log_softmax` gives."""
-    loss = _nll(*_as_samples(input, target, weight, ignore_index), weight, ignore_index, reduction)
-    return loss.view(target.shape) if reduction == "none" else loss
+    """max(0, d(anchor, positive) - d(anchor, negative) + margin).
 
-
-@public
-def cross_entropy(
-    input: Tensor,
-    target: Tensor,
-    weight: Tensor | None = None,
-    *,
-    ignore_index: int = -100,
-    reduction: str = "mean",
-    label_smoothing: float = 0.0,
-) -> Tensor:
-    """-log softmax(input)[target], for logits of shape (N, C, ...).
-
-    The target holds class indices, or else probabilities in the input's shape. `weight` has one
-    factor for each class. Samples whose class is `ignore_index` do not count, even in the mean.
+    With `swap`, the negative's distance is to whichever of the other two is nearer.
     """
-    if not 0 <= label_smoothing <= 1:
-        raise RuntimeError(f"label_smoothing must be from 0 to 1, not {label_smoothing}")
-    if target.shape == input.shape and target.is_floating_point():
-        if ignore_index >= 0:
-            raise RuntimeError("ignore_index needs class indices as the target, not probabilities")
-        dim = _class_dim(input, weight)
-        shares = (target * (1 - label_smoothing) + label_smoothing / input.shape[dim]).movedim(
-            dim, -1
-        )
-        log_probs = input.movedim(dim, -1).log_softmax(-1)
-        log_probs = log_probs.masked_fill((shares == 0) & log_probs.isinf(), 0)  # 0 · log 0 is 0
-        return _reduce(
-            -(log_probs * (shares if weight is None else shares * weight)).sum(-1), reduction
-        )
-    logits, classes = _as_samples(input, target, weight, ignore_index)
-    if label_smoothing:
-        loss = _nll(
-            logits.log_softmax(1), classes, weight, ignore_index, reduction, label_smoothing
-        )
-    else:
-        loss = _cross_entropy(
-            logits,
-            classes,
-            weight,
-            ignore_index=ignore_index,
-            reduction=require_reduction(reduction),
-        )
-    return loss.view(target.shape) if reduction == "none" else loss
+    if not margin > 0:
+        raise ValueError(f"margin must be above 0, not {margin}")
+    far = pairwise_distance(anchor, negative, p, eps)
+    far = far.minimum(pairwise_distance(positive, negative, p, eps)) if swap else far
+    return reduce(
+        (pairwise_distance(anchor, positive, p, eps) - far + margin).clamp(min=0), reduction
+    )

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+
 from minitorch._tensor import Tensor
 from minitorch.autograd.twin import fused
+from minitorch.backend.dtypes import finfo
 from minitorch.kernels import norm as kernels
 from minitorch.ops.casting import widen
-from minitorch.ops.checks import public, require_float, require_same_dtype
+from minitorch.ops.checks import integers, public, require_float, require_same_dtype
 
-__all__ = ["batch_norm"]
+__all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "rms_norm"]
 
 
 def _affine(
@@ -53,6 +57,10 @@ def _require_channels(x: Tensor, *vectors: Tensor | None) -> None:
     require_same_dtype(widen(x), *[None if each is None else widen(each) for each in vectors])
 
 
+def _move_toward(running: Tensor, new: Tensor, momentum: float) -> None:
+    running.add_(momentum * (new - running))
+
+
 @public
 def batch_norm(
     input: Tensor,
@@ -85,6 +93,108 @@ def batch_norm(
         )
     out, mean, var = _batch_norm(input, weight, bias, None, None, eps=eps)
     if running_mean is not None and running_var is not None:
-        running_mean.add_(momentum * (mean - running_mean))
-        running_var.add_(momentum * (var * (count / (count - 1)) - running_var))  # unbiased
+        _move_toward(running_mean, mean, momentum)
+        _move_toward(running_var, var * (count / (count - 1)), momentum)  # the unbiased estimate
+    return out
+
+
+@fused(kernels.layer_norm)
+def _layer_norm(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, *, eps: float, center: bool
+) -> Tensor:
+    x = x - x.mean(-1, keepdim=True) if center else x
+    return _affine(x / ((x * x).mean(-1, keepdim=True) + eps).sqrt(), weight, bias, (-1,))
+
+
+def _over_last(
+    x: Tensor,
+    shape: Sequence[int],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float,
+    center: bool,
+) -> Tensor:
+    require_float(x)
+    require_same_dtype(
+        widen(x), *[None if each is None else widen(each) for each in (weight, bias)]
+    )
+    shape = integers([shape])
+    if (
+        not shape
+        or x.shape[-len(shape) :] != shape
+        or any(each is not None and each.shape != shape for each in (weight, bias))
+    ):
+        raise RuntimeError(
+            f"the input must end in normalized_shape {shape}, and the weights have that shape"
+        )
+    if len(shape) == 1:
+        return _layer_norm(x, weight, bias, eps=eps, center=center)
+    weight, bias = (None if each is None else each.flatten() for each in (weight, bias))
+    return _layer_norm(x.flatten(-len(shape)), weight, bias, eps=eps, center=center).view(x.shape)
+
+
+@public
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each sample over its last dimensions, whose sizes are `normalized_shape`."""
+    return _over_last(input, normalized_shape, weight, bias, eps, center=True)
+
+
+@public
+def rms_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
+    """x / √(mean(x²) + eps) over the last dimensions: `layer_norm`, with no mean taken off."""
+    require_float(input)
+    eps = finfo(widen(input).dtype).eps if eps is None else eps
+    return _over_last(input, normalized_shape, weight, None, eps, center=False)
+
+
+@public
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each sample of (N, C, ...) over each of `num_groups` sets of its channels."""
+    _require_channels(input, weight, bias)
+    if num_groups < 1 or input.shape[1] % num_groups:
+        raise RuntimeError(f"{input.shape[1]} channels do not split into {num_groups} groups")
+    groups = input.unflatten(1, (num_groups, -1)).flatten(2)
+    normalized = _layer_norm(groups, None, None, eps=eps, center=True).view(input.shape)
+    return _affine(normalized, weight, bias, _per_channel(input)).to(input.dtype)
+
+
+@public
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel of each sample of (N, C, ...) on its own, or by running statistics."""
+    if not use_input_stats:
+        return batch_norm(input, running_mean, running_var, weight, bias, eps=eps)
+    _require_channels(input, running_mean, running_var)
+    if math.prod(input.shape[2:]) < 2:
+        raise ValueError("expected more than 1 value per channel, since one has no variance")
+    out = group_norm(input, input.shape[1], weight, bias, eps)
+    if running_mean is not None and running_var is not None:
+        pixels = input.detach().flatten(2)
+        _move_toward(running_mean, pixels.mean((0, 2)), momentum)
+        _move_toward(running_var, pixels.var(2).mean(0), momentum)
     return out

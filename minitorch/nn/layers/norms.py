@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import ClassVar, Unpack
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Unpack
 
 from minitorch._tensor import Tensor
 from minitorch.backend import dtypes
 from minitorch.nn import functional as F
 from minitorch.nn import init
 from minitorch.nn.layers.base import Layer, Placement, new_parameter
+from minitorch.ops.checks import integers
 from minitorch.ops.creation import ones, zeros
 
-__all__ = ["BatchNorm1d", "BatchNorm2d"]
+__all__ = ["BatchNorm1d", "BatchNorm2d", "GroupNorm", "InstanceNorm2d", "LayerNorm", "RMSNorm"]
 
 
 class _Norm(Layer):
     """The weight starts at 1 and the bias at 0."""
 
     def __init__(
-        self, shape: tuple[int, ...], eps: float, weight: bool, bias: bool, placement: Placement
+        self, shape: tuple[int, ...], eps: Any, weight: bool, bias: bool, placement: Placement
     ) -> None:
         super().__init__()
         self.eps = eps
@@ -94,7 +95,7 @@ class _RunningNorm(_Norm):
             momentum,
             self.eps,
         )
-        if self.training and tracks:
+        if self.training and tracks and (function is F.batch_norm or self.momentum is None):
             self.num_batches_tracked.add_(1)
         return out
 
@@ -115,3 +116,90 @@ class BatchNorm2d(_RunningNorm):
 
     def forward(self, input: Tensor) -> Tensor:
         return self._normalize(F.batch_norm, input)
+
+
+class InstanceNorm2d(_RunningNorm):
+    """Normalises each channel of each image of (N, C, H, W) on its own."""
+
+    _ndims = (4,)
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = False,
+        track_running_stats: bool = False,
+        *,
+        bias: bool = True,
+        **placement: Unpack[Placement],
+    ) -> None:
+        super().__init__(
+            num_features, eps, momentum, affine, track_running_stats, bias=bias, **placement
+        )
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.ndim == 3:
+            return self._normalize(F.instance_norm, input.unsqueeze(0)).squeeze(0)
+        return self._normalize(F.instance_norm, input)
+
+
+class GroupNorm(_Norm):
+    """Normalises each sample of (N, C, ...) over each of `num_groups` sets of its channels."""
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        *,
+        bias: bool = True,
+        **placement: Unpack[Placement],
+    ) -> None:
+        if num_groups < 1 or num_channels % num_groups:
+            raise ValueError(
+                f"GroupNorm: {num_channels} channels do not split into {num_groups} groups"
+            )
+        super().__init__((num_channels,), eps, affine, bias, placement)
+        self.num_groups, self.num_channels, self.affine = num_groups, num_channels, affine
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
+
+
+class LayerNorm(_Norm):
+    """Normalises each sample over its last dimensions, whose sizes are `normalized_shape`."""
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        **placement: Unpack[Placement],
+    ) -> None:
+        shape = integers([normalized_shape])
+        super().__init__(shape, eps, elementwise_affine, bias, placement)
+        self.normalized_shape, self.elementwise_affine = shape, elementwise_affine
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+
+class RMSNorm(_Norm):
+    """y = x / √(mean(x²) + eps) · weight, over the last dimensions."""
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float | None = None,
+        elementwise_affine: bool = True,
+        **placement: Unpack[Placement],
+    ) -> None:
+        shape = integers([normalized_shape])
+        super().__init__(shape, eps, elementwise_affine, False, placement)
+        self.normalized_shape, self.elementwise_affine = shape, elementwise_affine
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.rms_norm(x, self.normalized_shape, self.weight, self.eps)

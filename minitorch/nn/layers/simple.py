@@ -10,7 +10,7 @@ from minitorch.nn import functional as F
 from minitorch.nn.functional.noise import require_probability
 from minitorch.nn.layers.base import Layer
 
-__all__ = ["Dropout", "Dropout2d", "Flatten", "Identity", "Unflatten"]
+__all__ = ["Dropout", "Dropout2d", "Flatten", "Identity", "Unflatten", "Upsample"]
 
 
 class Identity(Layer):
@@ -43,6 +43,26 @@ class Unflatten(Layer):
 
     def forward(self, input: Tensor) -> Tensor:
         return input.unflatten(self.dim, self.unflattened_size)
+
+
+class Upsample(Layer):
+    """Resizes (N, C, ...) to a `size`, or by a `scale_factor`. See `F.interpolate`."""
+
+    def __init__(
+        self,
+        size: int | Sequence[int] | None = None,
+        scale_factor: float | Sequence[float] | None = None,
+        mode: str = "nearest",
+        align_corners: bool | None = None,
+        recompute_scale_factor: bool | None = None,
+    ) -> None:
+        super().__init__()
+        self.size, self.scale_factor, self.mode = size, scale_factor, mode
+        self.align_corners, self.recompute_scale_factor = align_corners, recompute_scale_factor
+
+    def forward(self, input: Tensor) -> Tensor:
+        options = self.mode, self.align_corners, self.recompute_scale_factor
+        return F.interpolate(input, self.size, self.scale_factor, *options)
 
 
 class _Dropout(Layer):

@@ -1,0 +1,164 @@
+"""Attention with several heads."""
+
+from __future__ import annotations
+
+from typing import Any, Unpack
+
+from minitorch._tensor import Tensor
+from minitorch.nn import functional as F
+from minitorch.nn import init
+from minitorch.nn.functional.attention import additive, attention_weights, causal_mask
+from minitorch.nn.functional.noise import require_probability
+from minitorch.nn.layers.base import Layer, Placement, new_parameter
+from minitorch.nn.layers.linear import Linear
+from minitorch.nn.parameter import Parameter
+from minitorch.ops.rearranging import cat
+
+__all__ = ["MultiheadAttention"]
+
+
+class MultiheadAttention(Layer):
+    """Projects queries, keys and values, lets each head attend with its slice, and mixes the heads.
+
+    Inputs are (L, N, E) for the queries and (S, N, E) for the keys and values; or with the batch
+    first, or with no batch. The result is the output, in the queries' shape, and the weights.
+    """
+
+    def __init__(
+        self,
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        bias: bool = True,
+        add_bias_kv: bool = False,
+        add_zero_attn: bool = False,
+        kdim: int | None = None,
+        vdim: int | None = None,
+        batch_first: bool = False,
+        **placement: Unpack[Placement],
+    ) -> None:
+        super().__init__()
+        if min(embed_dim, num_heads) < 1 or embed_dim % num_heads:
+            raise ValueError(
+                f"MultiheadAttention: embed_dim {embed_dim} must be divisible by num_heads {num_heads}"
+            )
+        self.embed_dim, self.num_heads, self.head_dim = embed_dim, num_heads, embed_dim // num_heads
+        self.kdim, self.vdim = kdim or embed_dim, vdim or embed_dim
+        self.dropout, self.add_zero_attn = require_probability(dropout), add_zero_attn
+        self.batch_first = batch_first
+
+        def maybe(wanted: bool, *shape: int) -> Parameter | None:
+            return new_parameter(*shape, placement=placement) if wanted else None
+
+        joint = self.kdim == self.vdim == embed_dim  # then the three projections are one matrix
+        self.in_proj_weight = maybe(joint, 3 * embed_dim, embed_dim)
+        self.q_proj_weight = maybe(not joint, embed_dim, embed_dim)
+        self.k_proj_weight = maybe(not joint, embed_dim, self.kdim)
+        self.v_proj_weight = maybe(not joint, embed_dim, self.vdim)
+        self.in_proj_bias = maybe(bias, 3 * embed_dim)
+        self.bias_k, self.bias_v = (maybe(add_bias_kv, 1, 1, embed_dim) for _ in "kv")
+        self.out_proj = Linear(embed_dim, embed_dim, bias, **placement)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        for name, p in self.named_parameters():
+            if name.endswith("proj_weight"):
+                init.xavier_uniform_(p)
+            elif name.startswith("bias_"):
+                init.xavier_normal_(p)
+            elif name.endswith("bias"):
+                init.zeros_(p)
+
+    def extra_repr(self) -> str:
+        return f"embed_dim={self.embed_dim}, num_heads={self.num_heads}"
+
+    def forward(
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        key_padding_mask: Tensor | None = None,
+        need_weights: bool = True,
+        attn_mask: Tensor | None = None,
+        average_attn_weights: bool = True,
+        is_causal: bool = False,
+    ) -> tuple[Tensor, Tensor | None]:
+        """Here a mask of bools is True where attention is barred, and one of floats is added.
+
+        `key_padding_mask` is (N, S), and `attn_mask` (L, S) or (N · heads, L, S). With no
+        `attn_mask`, `is_causal` makes the causal one.
+        """
+        batched, batch_dim = query.ndim == 3, 0 if self.batch_first else 1
+        inputs = [x.transpose(0, batch_dim) if batched else x[None] for x in (query, key, value)]
+        if (
+            {x.ndim for x in inputs} != {3}
+            or inputs[1].shape[:2] != inputs[2].shape[:2]
+            or len(inputs[0]) != len(inputs[1])
+        ):
+            raise RuntimeError(
+                "MultiheadAttention: expected 2 or 3 dimensions, one batch size, and as many keys "
+                f"as values, but got shapes {[tuple(x.shape) for x in (query, key, value)]}; check batch_first"
+            )
+        q, k, v = self._project(inputs)  # (N, L or S, E)
+        mask = self._mask(q, k.shape[1], attn_mask, key_padding_mask, is_causal)
+        if self.bias_k is not None and self.bias_v is not None:
+            k, v, mask = _with_extra_key(k, v, mask, self.bias_k, self.bias_v)
+        if self.add_zero_attn:
+            k, v, mask = _with_extra_key(k, v, mask, k.new_zeros(()), v.new_zeros(()))
+
+        q, k, v = (x.unflatten(2, (self.num_heads, -1)).transpose(1, 2) for x in (q, k, v))
+        p, weights = self.dropout if self.training else 0.0, None
+        if need_weights:
+            weights = F.dropout(attention_weights(q, k, mask, self.head_dim**-0.5), p)
+            heads = weights @ v
+            weights = weights.mean(1) if average_attn_weights else weights
+        else:
+            heads = F.scaled_dot_product_attention(q, k, v, mask, p)  # (N, heads, L, E / heads)
+        merged = heads.transpose(1, 2).flatten(2)
+        if batched:
+            return self.out_proj(merged.transpose(0, batch_dim)), weights
+        return self.out_proj(merged[0]), None if weights is None else weights[0]
+
+    def _project(self, inputs: list[Tensor]) -> list[Tensor]:
+        separate = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
+        weights: Any = separate if self.in_proj_weight is None else self.in_proj_weight.chunk(3)
+        biases = [None] * 3 if self.in_proj_bias is None else self.in_proj_bias.chunk(3)
+        return list(map(F.linear, inputs, weights, biases))
+
+    def _mask(
+        self,
+        q: Tensor,
+        keys: int,
+        attn_mask: Tensor | None,
+        padding: Tensor | None,
+        is_causal: bool,
+    ) -> Tensor | None:
+        """The masks as one, to add to scores of shape (N, heads, L, S)."""
+        batch, queries, _ = q.shape
+        mask = causal_mask(queries, keys, q) if is_causal else None
+        if attn_mask is not None:
+            allowed = (queries, keys), (batch * self.num_heads, queries, keys)
+            if attn_mask.shape not in allowed:
+                raise RuntimeError(
+                    f"MultiheadAttention: attn_mask must have shape {allowed[0]} or {allowed[1]}, not {tuple(attn_mask.shape)}"
+                )
+            mask = additive(attn_mask, q, hides=True)
+            mask = mask.unflatten(0, (batch, -1)) if mask.ndim == 3 else mask
+        if padding is not None:
+            if padding.shape != (batch, keys) and (1, *padding.shape) != (batch, keys):
+                raise RuntimeError(
+                    f"MultiheadAttention: key_padding_mask must have shape {(batch, keys)}, not {tuple(padding.shape)}"
+                )
+            mask = additive(padding, q, hides=True).reshape(batch, 1, 1, keys) + (
+                0 if mask is None else mask
+            )
+        return mask
+
+
+def _with_extra_key(
+    k: Tensor, v: Tensor, mask: Tensor | None, key: Tensor, value: Tensor
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """Append a key and a value that every query may see."""
+    shape = len(k), 1, k.shape[2]
+    mask = None if mask is None else F.pad(mask, (0, 1))
+    return cat([k, key.expand(shape)], 1), cat([v, value.expand(shape)], 1), mask

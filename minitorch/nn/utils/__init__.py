@@ -1,0 +1,1 @@
+from minitorch.nn.utils import rnn as rnn
