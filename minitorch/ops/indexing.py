@@ -81,6 +81,8 @@ def _item(item: Any) -> Any:
         if step is not None and step < 1:
             raise ValueError("a slice's step must be greater than zero; flip() reverses a tensor")
         return slice(start, stop, step)
+    if isinstance(item, dtypes.Number) and dtypes.of_number(item) is dtypes.int64:
+        return int(item)
     if isinstance(item, Sequence | dtypes.Number) or host.is_array(item):
         is_empty = isinstance(item, Sequence) and not item
         item = as_tensor(item, dtypes.int64 if is_empty else None, devices.CPU)

@@ -76,7 +76,10 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
                 f"every tensor must have the same shape, but entry 0 has {tuple(tensors[0].shape)} "
                 f"and entry {i} has {tuple(x.shape)}; pad them, or use cat()"
             )
-    return cat([x.unsqueeze(dim) for x in tensors], dim)
+    if not tensors[0].ndim:
+        return cat([x.unsqueeze(dim) for x in tensors], dim)
+    joined = cat(tensors).unflatten(0, (len(tensors), len(tensors[0])))  # no view of each is needed
+    return joined.movedim(0, dim).contiguous() if dim else joined
 
 
 @public

@@ -1,0 +1,135 @@
+"""Rows for the losses, and for the distances that some of them use."""
+
+import numpy as np
+
+from tests.table.elementwise import functional
+from tests.table.reducing import log_softmax
+from tests.table.row import INF, Row, f, i, ones
+
+
+def reduced(losses, reduction, count=None):
+    if reduction == "none":
+        return losses
+    return losses.sum() / (1 if reduction == "sum" else losses.size if count is None else count)
+
+
+def reduction(d):
+    return d.choice("mean", "none", "sum")
+
+
+def loss(name, **options):
+    return lambda t, how, *args: getattr(t.nn.functional, name)(*args, reduction=how, **options)
+
+
+def of_each(formula):
+    return lambda how, *args: reduced(formula(*args), how)
+
+
+def huber(error, delta):
+    return np.where(abs(error) < delta, error**2 / 2, delta * (abs(error) - delta / 2))
+
+
+def class_loss(name):
+    def call(t, how, x, target, weight, smoothing):
+        options = {"label_smoothing": smoothing} if smoothing else {}
+        weight = None if weight is None else weight.to(x.dtype)
+        return getattr(t.nn.functional, name)(x, target, weight, reduction=how, **options)
+
+    return call
+
+
+def nll(how, log_probs, target, weight, smoothing):
+    log_probs = np.moveaxis(log_probs, min(1, log_probs.ndim - 1), -1)
+    weight = np.ones(log_probs.shape[-1]) if weight is None else weight
+    if target.dtype == float:
+        shares = np.moveaxis(target, min(1, target.ndim - 1), -1) * (1 - smoothing) + smoothing / len(weight)
+        return reduced(-(shares * weight * log_probs).sum(-1), how)
+    losses, count = np.zeros(target.shape), np.float64(0)
+    for at in np.ndindex(target.shape):
+        if (label := target[at]) != -100:
+            losses[at] = -(1 - smoothing) * weight[label] * log_probs[at][label]
+            losses[at] -= smoothing and smoothing * (weight * log_probs[at]).mean()
+            count += weight[label]
+    return reduced(losses, how, count)
+
+
+def cross_entropy(how, x, *rest):
+    return nll(how, log_softmax(x, min(1, x.ndim - 1)), *rest)
+
+
+def class_sample(d, smoothing, probabilities=False):
+    shape = d.choice((4, 3), (2, 3, 2), (3,))
+    target = d.indices(3, *shape[:1] + shape[2:]) if len(shape) > 1 else d.indices(3)
+    if target.ndim and d.flag():
+        target[0] = -100
+    target = d.array(*shape, low=0, high=1) if probabilities else target
+    return reduction(d), d.array(*shape), target, d.choice(None, i(1, 3, 2)), smoothing
+
+
+def cosine(x, y, axis):
+    return (x * y).sum(axis) / np.linalg.norm(x, axis=axis) / np.linalg.norm(y, axis=axis)
+
+
+def distance(x, y):
+    return np.linalg.norm(x - y + 1e-6, axis=-1)
+
+
+def same_shape(d, **domain):
+    x = d.any(**domain)
+    return reduction(d), x, d.array(*x.shape, **domain)
+
+
+def xlogy(x, y):
+    return np.where(x == 0, 0, x * np.log(y))
+
+
+# fmt: off
+for name, formula, options in [
+    ("mse_loss", lambda x, y: (x - y) ** 2, {}),
+    ("l1_loss", lambda x, y: abs(x - y), {}),
+    ("huber_loss", lambda x, y: huber(x - y, 0.5), {"delta": 0.5}),
+    ("smooth_l1_loss", lambda x, y: huber(x - y, 0.5) / 0.5, {"beta": 0.5}),
+]:
+    Row(name, loss(name, **options), of_each(formula), same_shape,
+        edges=[("sum", f(0, 0.5, -0.5, 9), f(0, 0, 0, 0)), ("mean", ones(0), ones(0))],
+        errors=[(ValueError, "average", f(1), f(1))])
+
+Z = f([800, -400], [-900, -900], [-INF, 1])
+BAD_CLASSES = [(kind, "mean", ones(2, 3), target, None, 0) for kind, target in [
+    (IndexError, i(0, 3)), (IndexError, i(0, -1)), (ValueError, i(0)), (RuntimeError, f(0, 1)), (RuntimeError, i([0], [1])),
+]] + [(RuntimeError, "mean", ones(2, 3), i(0, 1), i(1, 1), 0)]
+Row("cross_entropy", class_loss("cross_entropy"), cross_entropy, lambda d: class_sample(d, 0),
+    edges=[("none", Z, i(1, 0, 1), None, 0), ("sum", Z, i(-100, -100, -100), None, 0), ("sum", Z[:0], i(), None, 0)],
+    errors=BAD_CLASSES)
+Row("smoothed cross_entropy", class_loss("cross_entropy"), cross_entropy, lambda d: class_sample(d, 0.2),
+    errors=[(RuntimeError, "mean", ones(1, 2), i(0), None, 1.5)])
+Row("cross_entropy of probabilities", class_loss("cross_entropy"), cross_entropy,
+    lambda d: class_sample(d, d.choice(0, 0.2), probabilities=True))
+Row("nll_loss", class_loss("nll_loss"), nll, lambda d: class_sample(d, 0),
+    edges=[("none", Z, i(1, 0, -100), None, 0)], errors=BAD_CLASSES)
+Row("binary_cross_entropy", loss("binary_cross_entropy"),
+    of_each(lambda x, y: -y * np.maximum(np.log(x), -100) - (1 - y) * np.maximum(np.log1p(-x), -100)),
+    lambda d: same_shape(d, low=0.1, high=0.9), edges=[("none", f(0, 0, 1, 1), f(0, 1, 0, 1))],
+    errors=[(ValueError, "mean", ones(2, 1), ones(2))],
+    unlike_torch="PyTorch's gradient for the target is infinite at 0 and 1, where its loss is finite")
+Row("binary_cross_entropy_with_logits",
+    lambda t, how, x, y, w, p: t.nn.functional.binary_cross_entropy_with_logits(x, y, w.to(x.dtype), reduction=how, pos_weight=p.to(x.dtype)),
+    of_each(lambda x, y, w, p: w * (p * y * np.logaddexp(0, -x) + (1 - y) * np.logaddexp(0, x))),
+    lambda d: (reduction(d), d.array(2, 3), d.array(2, 3, low=0, high=1), d.indices(4, 2, 1), d.indices(4, 3)),
+    edges=[("none", f(300, 300, -300, -300, 0), f(1, 0, 1, 0, 1), i(1), i(1))],
+    errors=[(ValueError, "mean", ones(2, 1), ones(2), i(1), i(1))])
+Row("kl_div", lambda t, x, y, logs: t.nn.functional.kl_div(x, y, reduction="batchmean", log_target=logs),
+    lambda x, y, logs: (np.exp(y) * (y - x) if logs else xlogy(y, y) - y * x).sum() / len(x),
+    lambda d: (d.array(2, 3), d.array(2, 3, low=0.1, high=1), d.flag()), edges=[(f([-1, -2]), f([0, 1]), False)],
+    unlike_torch="PyTorch's gradient for a target of 0 is NaN")
+Row("cosine_embedding_loss", loss("cosine_embedding_loss", margin=-0.2),
+    of_each(lambda x, y, sign: np.where(sign == 1, 1 - cosine(x, y, 1), np.maximum(cosine(x, y, 1) + 0.2, 0))),
+    lambda d: (reduction(d), d.array(4, 3), d.array(4, 3), 2 * d.indices(2, 4) - 1),
+    errors=[(RuntimeError, "mean", ones(2, 3), ones(2, 3), i([1], [1]))])
+Row("triplet_margin_loss", lambda t, a, p, n, swap: t.nn.functional.triplet_margin_loss(a, p, n, swap=swap),
+    lambda a, p, n, swap: np.maximum(distance(a, p) + 1 - np.minimum(distance(a, n), distance(p, n) if swap else INF), 0).mean(),
+    lambda d: (d.array(4, 3), d.array(4, 3), d.array(4, 3), d.flag()))
+Row("normalize", functional("normalize"), lambda x, p, dim: x / np.maximum(np.linalg.norm(x, p, dim, True), 1e-12),
+    lambda d: (d.array(2, 3), d.choice(2, 1), d.int(-2, 1)), edges=[(f([0, 0], [3, 4]), 2, 1)])
+Row("cosine_similarity", functional("cosine_similarity"), lambda x, y, dim: cosine(*np.broadcast_arrays(x, y), dim),
+    lambda d: (d.array(2, 3), d.array(*d.choice((2, 3), (3,), (2, 1))), d.int(-2, 1)))
