@@ -2,9 +2,18 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
+import math
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from minitorch._tensor import Tensor
+from minitorch.ops.checks import integer
+from minitorch.ops.random import Generator, randperm
+
+__all__ = ["ConcatDataset", "Dataset", "IterableDataset", "Subset", "TensorDataset", "random_split"]
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -15,13 +24,27 @@ class Dataset(Generic[T_co]):
     def __getitem__(self, index: Any) -> T_co:
         raise NotImplementedError(f"{type(self).__name__} must define __getitem__")
 
+    def __add__(self, other: Dataset[T_co]) -> ConcatDataset[T_co]:
+        return ConcatDataset([self, other])
+
+
+class IterableDataset(Dataset[T_co]):
+    """Samples that can only be read in turn, as from a stream. A subclass defines `__iter__`.
+
+    Each worker of a loader reads a copy of its own, so use `get_worker_info` to give each a share.
+    """
+
+    def __iter__(self) -> Iterator[T_co]:
+        raise NotImplementedError(f"{type(self).__name__} must define __iter__")
+
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
     """Sample `i` is row `i` of each of some tensors."""
 
     def __init__(self, *tensors: Tensor) -> None:
         if not tensors or not all(isinstance(x, Tensor) for x in tensors):
-            raise TypeError("TensorDataset takes one or more tensors; make them with tensor()")
+            got = ", ".join(type(x).__name__ for x in tensors)
+            raise TypeError(f"TensorDataset takes one or more tensors, not ({got}); use tensor()")
         if len(set(lengths := [len(x) for x in tensors])) > 1:
             raise AssertionError(f"Size mismatch between tensors: they have {lengths} rows")
         self.tensors = tensors
@@ -31,3 +54,65 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
 
     def __len__(self) -> int:
         return len(self.tensors[0])
+
+
+class Subset(Dataset[T_co]):
+    """Sample `i` is `dataset[indices[i]]`."""
+
+    def __init__(self, dataset: Dataset[T_co], indices: Sequence[int]) -> None:
+        self.dataset, self.indices = dataset, indices
+
+    def __getitem__(self, index: Any) -> T_co:
+        if isinstance(index, list):
+            return self.dataset[[self.indices[i] for i in index]]
+        return self.dataset[self.indices[index]]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+
+class ConcatDataset(Dataset[T_co]):
+    """Several datasets, one after another. `a + b` makes one too."""
+
+    def __init__(self, datasets: Iterable[Dataset[T_co]]) -> None:
+        self.datasets: list[Any] = list(datasets)
+        if not self.datasets:
+            raise AssertionError("ConcatDataset needs at least one dataset")
+        if any(isinstance(each, IterableDataset) for each in self.datasets):
+            raise AssertionError(
+                "ConcatDataset cannot index an IterableDataset; write one that yields from each"
+            )
+        self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
+
+    def __getitem__(self, index: int) -> Any:
+        index, n = integer(index, "the index"), len(self)
+        if not -n <= index < n:
+            error = ValueError if index < 0 else IndexError
+            raise error(f"index {index} is out of range for {n} samples")
+        part = bisect.bisect_right(self.cumulative_sizes, index % n)
+        return self.datasets[part][index % n - (self.cumulative_sizes[part - 1] if part else 0)]
+
+    def __len__(self) -> int:
+        return self.cumulative_sizes[-1]
+
+
+def random_split(
+    dataset: Any, lengths: Sequence[float], generator: Generator | None = None
+) -> list[Subset[Any]]:
+    """Deal a dataset out at random, into parts of these lengths or these fractions of the whole."""
+    n, sizes = len(dataset), [math.floor(length) for length in lengths]
+    if min(lengths, default=0) < 0:
+        raise ValueError(f"a length cannot be negative, as one is in {list(lengths)}")
+    if math.isclose(sum(lengths), 1):
+        sizes = [math.floor(n * fraction) for fraction in lengths]
+        for i in range(n - sum(sizes)):  # what rounding down left over
+            sizes[i % len(sizes)] += 1
+        if 0 in sizes:
+            warnings.warn(f"a part is empty: {n} samples split into {sizes}", stacklevel=2)
+    elif sizes != list(lengths) or sum(sizes) != n:
+        raise ValueError(
+            f"expected whole numbers that add up to the {n} samples of the dataset, or fractions "
+            f"that add up to 1, not {list(lengths)}"
+        )
+    order = iter(randperm(n, generator=generator, device="cpu").tolist())
+    return [Subset(dataset, list(itertools.islice(order, size))) for size in sizes]
