@@ -2,28 +2,125 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
+from collections import UserDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from minitorch._tensor import Tensor
-from minitorch.backend import host
-from minitorch.ops.creation import tensor
+from minitorch.backend import dtypes
+from minitorch.ops.creation import as_tensor, tensor
 from minitorch.ops.rearranging import stack
+
+__all__ = ["default_collate"]
 
 
 def default_collate(batch: Sequence[Any]) -> Any:
-    """Stack samples along a new first dimension, field by field. Strings stay in a list."""
+    """Stack samples along a new first dimension, field by field.
+
+    Numbers and NumPy arrays become tensors on the CPU, and Python's floats become float64. Strings
+    stay as they are. Dicts, namedtuples and dataclasses keep their type; tuples become lists.
+    """
+    if not len(batch):
+        raise IndexError("cannot make a batch of no samples")
+    return _collate(batch, "")
+
+
+def _collate(batch: Sequence[Any], path: str) -> Any:
+    """`path` leads from a whole sample to this field of it, as `[0]['image']` does."""
     first = batch[0]
-    if isinstance(first, Tensor):
-        return stack(list(batch))
     if isinstance(first, str | bytes):
         return batch
-    if isinstance(first, int | float) or hasattr(first, "__array__"):
-        return stack([tensor(host.plain(sample), device="cpu") for sample in batch])
-    if isinstance(first, Mapping):
-        return {key: default_collate([sample[key] for sample in batch]) for key in first}
-    if isinstance(first, Sequence):
-        if len({len(sample) for sample in batch}) > 1:
-            raise RuntimeError("the samples of a batch differ in length; pad them in a collate_fn")
-        return [default_collate(field) for field in zip(*batch, strict=True)]
-    raise TypeError(f"cannot make a batch of {type(first).__name__}; pass a collate_fn")
+    form = _form(first)
+    for i, sample in enumerate(batch):
+        if _form(sample) != form:
+            raise RuntimeError(
+                f"the samples of this batch do not stack: batch[0]{path} is {form}, but "
+                f"batch[{i}]{path} is {_form(sample)}; make them alike, or pad them in a collate_fn"
+            )
+    if _fields(first) is None:
+        return _stack(batch, path)
+    rows: list[Any] = [_fields(sample) for sample in batch]
+    column = list if isinstance(first, Mapping) else tuple  # what strings come in, as in PyTorch
+    stacked = {
+        key: _collate(column(row[key] for row in rows), path + _step(first, key)) for key in rows[0]
+    }
+    return _rebuild(first, stacked)
+
+
+def _stack(batch: Sequence[Any], path: str) -> Tensor:
+    first = batch[0]
+    if not (isinstance(first, int | float) or _is_array(first)):
+        raise TypeError(
+            f"batch[0]{path} is {_form(first)}, which cannot be stacked; return tensors, arrays, "
+            "numbers or strings from the dataset, or pass a collate_fn"
+        )
+    try:
+        if any(isinstance(x, Tensor) for x in batch):
+            return stack([x if isinstance(x, Tensor) else tensor(x, device="cpu") for x in batch])
+        dtype = dtypes.float64 if isinstance(first, float) else None
+        return tensor(list(batch), dtype=dtype, device="cpu")
+    except TypeError as error:
+        raise TypeError(f"batch[0]{path} and its like do not stack: {error}") from None
+
+
+def convert(sample: Any) -> Any:
+    """One sample, with tensors for its NumPy arrays: what `batch_size=None` serves."""
+    if (fields := _fields(sample)) is not None:
+        return _rebuild(sample, {key: convert(value) for key, value in fields.items()})
+    if _is_array(sample) and not isinstance(sample, Tensor) and sample.dtype.kind in "biuf":
+        return as_tensor(sample, device="cpu")
+    return sample
+
+
+def _is_array(x: Any) -> bool:
+    """Whether this is a tensor, a NumPy array or a NumPy scalar."""
+    return hasattr(x, "__array__") and hasattr(x, "dtype")
+
+
+def _form(x: Any) -> str:
+    """In words, what samples must have in common to be stacked."""
+    if isinstance(x, int | float) or _is_array(x):
+        shape = tuple(getattr(x, "shape", ()))
+        place = f" on {x.device}" if isinstance(x, Tensor) and x.is_cuda else ""
+        if shape or not isinstance(x, str | bytes):  # NumPy has scalars that are strings
+            return (f"of shape {shape}" if shape else "a number") + place
+    if isinstance(x, Mapping):
+        return f"a dict with the keys {', '.join(sorted(map(repr, x)))}"
+    if isinstance(x, Sequence) and not isinstance(x, str | bytes):
+        return f"a sequence of length {len(x)}"
+    return f"of type {type(x).__name__}"
+
+
+def _fields(x: Any) -> Mapping[Any, Any] | None:
+    """The parts of a container by key, position or name; None if it is no container."""
+    if isinstance(x, Mapping):
+        return x
+    if isinstance(x, Sequence) and not isinstance(x, str | bytes):
+        return dict(enumerate(x))
+    if dataclasses.is_dataclass(x):
+        return {field.name: getattr(x, field.name) for field in dataclasses.fields(x)}
+    return None
+
+
+def _step(container: Any, key: Any) -> str:
+    if isinstance(container, tuple) and hasattr(container, "_fields"):
+        return f".{container._fields[key]}"
+    return f"[{key!r}]" if isinstance(container, Mapping | Sequence) else f".{key}"
+
+
+def _rebuild(like: Any, fields: dict[Any, Any]) -> Any:
+    """The reverse of `_fields`: a container like this one, with other parts."""
+    if isinstance(like, dict | UserDict):
+        twin = copy.copy(like)
+        twin.update(fields)
+        return twin
+    if isinstance(like, Mapping):
+        return fields
+    if isinstance(like, Sequence):
+        return like._make(fields.values()) if hasattr(like, "_make") else list(fields.values())
+    twin = copy.copy(like)  # not through __init__, whose checks are meant for one sample
+    for name, value in fields.items():
+        object.__setattr__(twin, name, value)  # it may be frozen
+    return twin
