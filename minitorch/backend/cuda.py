@@ -52,7 +52,7 @@ def check_device(index: int) -> None:
     library = "NVRTC"
     try:
         with cupy.cuda.Device(index):
-            x = cupy.ones((2, 2), "float32") + 1
+            x = cupy.full((2, 2), 1, "float32") + 1
             library = "cuBLAS"
             x @ x
     except (ImportError, OSError, RuntimeError) as error:

@@ -1,0 +1,415 @@
+"""A strict CuPy for machines with no GPU: NumPy underneath, and two devices.
+
+It refuses what CuPy refuses, and also what CuPy would silently get wrong: an index out of range,
+conflicting writes to one element, a write to a broadcast view, a view beyond its memory, work on a
+device that is not the current one. Any name or keyword that is not listed here is an error.
+`test_dry_run.py` holds it to what the real CuPy accepts.
+"""
+
+import collections
+import contextlib
+import math
+import operator
+import os
+import sys
+import threading
+import weakref
+from types import ModuleType, SimpleNamespace
+
+import numpy as np
+
+stats = collections.Counter()  # of "launch", "h2d" and "d2h"
+_allocated = collections.Counter()  # bytes on each device
+_state = threading.local()
+_owner = os.getpid()
+
+
+class CUDARuntimeError(RuntimeError):
+    pass
+
+
+def current():
+    if os.getpid() != _owner:
+        raise CUDARuntimeError("cudaErrorInitializationError: CUDA was used after a fork")
+    return getattr(_state, "device", 0)
+
+
+class Device:
+    def __init__(self, id=None):
+        self.id = current() if id is None else id
+
+    def use(self):
+        if self.id not in (0, 1):
+            raise CUDARuntimeError("cudaErrorInvalidDevice: invalid device ordinal")
+        _state.device = self.id
+
+    def __enter__(self):
+        self.before = current()
+        self.use()
+
+    def __exit__(self, *error):
+        _state.device = self.before
+
+
+def _new(values, order="C"):
+    """The result of a kernel: in new memory, on the current device, never a scalar."""
+    stats["launch"] += 1
+    values, device = np.array(values, order=order), current()
+    _allocated[device] += values.nbytes
+    weakref.finalize(values, _allocated.subtract, {device: values.nbytes})
+    return ndarray(values, device, values)
+
+
+def _array(x):
+    if not isinstance(x, ndarray):
+        raise TypeError(f"expected a cupy.ndarray, not {type(x)}")
+    if x._device != current():
+        raise ValueError(f"the array is on device {x._device}, but the current one is {current()}")
+    return x._values
+
+
+def _operand(x):
+    return x if isinstance(x, bool | int | float | np.generic) else _array(x)
+
+
+def _target(x):
+    values = _array(x)
+    if any(step == 0 and n > 1 for step, n in zip(values.strides, values.shape, strict=True)) and values.size:
+        raise ValueError("a write to a broadcast view is a race")
+    return values
+
+
+def _index(x, index):
+    """The index for NumPy, and whether it has arrays. Masks are left out: they stall the GPU."""
+    items = index if isinstance(index, tuple) else (index,)
+    if any(isinstance(item, np.ndarray | list) for item in items):
+        raise TypeError("an index on the host is a hidden upload")
+    items = tuple(_array(item) if isinstance(item, ndarray) else item for item in items)
+    arrays = [item for item in items if isinstance(item, np.ndarray)]
+    if any(item.dtype.kind not in "iu" for item in arrays):
+        raise IndexError("expected integer indices")
+    return items, bool(arrays)
+
+
+class ufunc:
+    def __init__(self, function, at_dtypes=""):
+        self._function, self._at_dtypes = function, at_dtypes
+
+    def __call__(self, *operands, out=None):
+        with np.errstate(all="ignore"):
+            if out is None:
+                return _new(self._function(*map(_operand, operands)))
+            values, target = list(map(_operand, operands)), _target(out)
+            stats["launch"] += 1
+            self._function(*values, out=target)
+            return out
+
+    def at(self, x, index, values):
+        if x.dtype.char not in self._at_dtypes:
+            raise TypeError(f"at() does not support {x.dtype}")
+        stats["launch"] += 1
+        self._function.at(_target(x), _index(x, index)[0], _operand(values))
+
+
+def _operators(function):
+    call = ufunc(function)
+    return lambda x, y: call(x, y), lambda x, y: call(y, x), lambda x, y: call(x, y, out=x)
+
+
+def _axis(x, axis):
+    if x.ndim == 0 and isinstance(axis, int):
+        raise np.exceptions.AxisError(axis, 0)
+    return axis
+
+
+def _reduction(name):
+    def reduce(x, axis=None, *, keepdims=False):
+        return _new(getattr(_array(x), name)(_axis(x, axis), keepdims=keepdims))
+
+    return reduce
+
+
+class ndarray:
+    """It wraps an array, since NumPy would silently unwrap a subclass."""
+
+    __slots__ = ("_device", "_memory", "_values")
+    __array_ufunc__ = __hash__ = None
+
+    def __init__(self, values, device, memory):
+        self._values, self._device, self._memory = values, device, memory
+
+    def _view(self, values):
+        return ndarray(values, self._device, self._memory)
+
+    def __array__(self, *args, **options):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed. Use `.get()`.")
+
+    def __array_function__(self, function, *rest):
+        raise TypeError(f"numpy.{function.__name__} was called on a device array")
+
+    def __getattr__(self, name):
+        if name not in ("shape", "ndim", "size", "dtype", "itemsize", "nbytes", "strides"):
+            raise AttributeError(f"the simulated ndarray has no {name!r}")
+        return getattr(self._values, name)
+
+    flags = property(lambda x: SimpleNamespace(c_contiguous=x._values.flags.c_contiguous))
+    device = property(lambda x: Device(x._device))
+    T = property(lambda x: x._view(x._values.T))
+    mT = property(lambda x: x._view(x._values.mT))
+
+    def get(self):
+        stats["d2h"] += 1
+        return self._values.copy()
+
+    def __bool__(self):
+        return bool(self.get())
+
+    def __len__(self):
+        return len(self._values)
+
+    def __iter__(self):
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, index):
+        index, has_arrays = _index(self, index)
+        if has_arrays:
+            return _new(_array(self)[index])
+        return self._view(self._values[index if ... in index else (*index, ...)])
+
+    def __setitem__(self, index, value):
+        (index, has_arrays), value, target = _index(self, index), _operand(value), _target(self)
+        stats["launch"] += 1
+        value = np.array(value).astype(target.dtype)
+        target[index] = value
+        if has_arrays and not np.array_equal(target[index], np.broadcast_to(value, target[index].shape), equal_nan=True):
+            raise ValueError("different values were written to one element, and any might win")
+
+    def copy(self, order="C"):
+        return _new(_array(self), order)
+
+    def astype(self, dtype, *, copy=True):
+        if not copy and dtype == self.dtype:
+            return self
+        with np.errstate(all="ignore"):
+            return _new(_array(self).astype(dtype), "K")
+
+    def reshape(self, *shape):
+        try:
+            return self._view(self._values.reshape(*shape, copy=False))
+        except ValueError:
+            return self.copy()._view_as(*shape)
+
+    def _view_as(self, *shape):
+        return self._view(self._values.reshape(*shape))
+
+    def ravel(self):
+        return self.reshape(-1)
+
+    def transpose(self, *axes):
+        return self._view(self._values.transpose(*axes))
+
+    def sum(self, axis=None, dtype=None, *, keepdims=False):
+        return _new(_array(self).sum(_axis(self, axis), dtype, keepdims=keepdims))
+
+    def cumsum(self, axis, dtype=None):
+        return _new(_array(self).cumsum(axis, dtype))
+
+    def cumprod(self, axis):
+        return _new(_array(self).cumprod(axis))
+
+    max, min, all, any = map(_reduction, ["max", "min", "all", "any"])
+    argmax, argmin = map(_reduction, ["argmax", "argmin"])
+
+    __add__, __radd__, __iadd__ = _operators(np.add)
+    __sub__, __rsub__, __isub__ = _operators(np.subtract)
+    __mul__, __rmul__, __imul__ = _operators(np.multiply)
+    __truediv__, __rtruediv__, __itruediv__ = _operators(np.divide)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators(np.floor_divide)
+    __mod__, __rmod__, __imod__ = _operators(np.remainder)
+    __pow__, __rpow__, __ipow__ = _operators(np.power)
+    __and__, __rand__, __iand__ = _operators(np.bitwise_and)
+    __or__, __ror__, __ior__ = _operators(np.bitwise_or)
+    __xor__, __rxor__, __ixor__ = _operators(np.bitwise_xor)
+    __lshift__, __rlshift__, __ilshift__ = _operators(np.left_shift)
+    __rshift__, __rrshift__, __irshift__ = _operators(np.right_shift)
+    __lt__, __gt__, __eq__ = (_operators(f)[0] for f in (np.less, np.greater, np.equal))
+    __le__, __ge__, __ne__ = (_operators(f)[0] for f in (np.less_equal, np.greater_equal, np.not_equal))
+
+    def __neg__(self):
+        return _new(-_array(self))
+
+    def __invert__(self):
+        return _new(~_array(self))
+
+    def __abs__(self):
+        return _new(abs(_array(self)))
+
+    def __matmul__(self, other):
+        return matmul(self, other)
+
+    def __dlpack_device__(self):
+        return 2, self._device
+
+    def __dlpack__(self, **options):
+        return self._view(self._values)
+
+    @property
+    def __cuda_array_interface__(self):
+        return {key: self._values.__array_interface__[key] for key in ("shape", "typestr", "data", "strides")} | {"version": 3}
+
+
+def asarray(x):
+    if isinstance(x, ndarray):
+        if x._device != current() and not x.flags.c_contiguous:
+            raise ValueError("only a contiguous array can be copied to another device")
+        return x if x._device == current() else _new(x._values)
+    stats["h2d"] += 1
+    return _new(x, "K")
+
+
+def empty(shape, dtype):
+    """Filled with junk, so that reading it shows."""
+    stats["launch"] -= 1
+    return _new(np.full(shape, math.nan if np.dtype(dtype).kind == "f" else 113, dtype))
+
+
+def matmul(x, y, out=None):
+    wide = "float32" if x.dtype == "float16" else None
+    product = np.matmul(_array(x), _array(y), dtype=wide).astype(np.result_type(x.dtype, y.dtype))
+    return _new(product) if out is None else copyto(out, _new(product)) or out
+
+
+def copyto(x, value, casting="same_kind"):
+    stats["launch"] += 1
+    np.copyto(_target(x), _operand(value), casting)
+
+
+def where(mask, x, y):
+    if isinstance(mask, bool):
+        raise AttributeError("'bool' object has no attribute 'astype'")
+    return _new(np.where(_operand(mask), _operand(x), _operand(y)))
+
+
+def argwhere(x):
+    stats["d2h"] += 1  # for the size of the result
+    return _new(np.argwhere(_array(x)))
+
+
+def argsort(x, axis=-1, kind=None):
+    if kind not in (None, "stable"):
+        raise ValueError("kind can only be None or 'stable'")
+    return _new(np.argsort(_array(x), axis, "stable"))
+
+
+def as_strided(x, shape, strides):
+    view = np.lib.stride_tricks.as_strided(x._values, shape, strides)
+    (start, end), (first, last) = map(np.lib.array_utils.byte_bounds, (view, x._memory))
+    if view.size and not first <= start <= end <= last:
+        raise ValueError("the view reaches outside its memory")
+    return x._view(view)
+
+
+def broadcast_to(x, shape):
+    if not isinstance(x, ndarray):
+        raise TypeError(f"expected a cupy.ndarray, not {type(x)}")
+    return x._view(np.broadcast_to(x._values, shape))
+
+
+def erf(x):
+    values = np.vectorize(math.erf, otypes=[float])(_array(x))
+    return _new(values.astype("float32" if x.dtype == "float32" else "float64"))
+
+
+def _linalg(name):
+    def call(*arrays, **options):
+        if name == "solve" and arrays[0].shape[:-1] != arrays[1].shape[:-1]:
+            raise ValueError("a must have (..., M, M) shape and b must have (..., M, K)")
+        checked = getattr(_state, "linalg", "ignore") == "raise"
+        stats["d2h"] += checked
+        try:
+            result = getattr(np.linalg, name)(*map(_array, arrays), **options)
+        except np.linalg.LinAlgError:
+            if checked:
+                raise
+            result = np.full(arrays[-1].shape, math.nan, arrays[-1].dtype)
+        return tuple(map(_new, result)) if isinstance(result, tuple) else _new(result)
+
+    return call
+
+
+@contextlib.contextmanager
+def errstate(*, linalg):
+    before, _state.linalg = getattr(_state, "linalg", "ignore"), linalg
+    try:
+        yield
+    finally:
+        _state.linalg = before
+
+
+def default_rng(seed):
+    """Not the CPU's stream; and, as CUDA's may, its uniform numbers include 1."""
+    host = np.random.Generator(np.random.SFC64(seed))
+
+    def random(size, dtype):
+        values = host.random(size, dtype)
+        return _new(np.where(values > 0.9999, 1, values))
+
+    return SimpleNamespace(random=random, standard_normal=lambda size, dtype: _new(host.standard_normal(size, dtype)))
+
+
+def _module(name, **members):
+    module = ModuleType(name)
+    vars(module).update(members)
+    return module
+
+
+def _pool():
+    return SimpleNamespace(used_bytes=lambda: _allocated[current()], total_bytes=lambda: _allocated[current()], free_all_blocks=lambda: stats.update(["free"]))
+
+
+_UFUNCS = """absolute arccos arcsin arctan arctan2 ceil cos cosh divide exp expm1 floor isfinite
+    isinf isnan log log10 log1p log2 minimum multiply sin sinh sqrt square subtract tan tanh trunc"""
+
+cupy = _module(
+    "cupy",
+    __version__="14.2.0 (simulated)",
+    **{name: ufunc(getattr(np, name)) for name in _UFUNCS.split()},
+    **{f.__name__: f for f in (ndarray, argsort, argwhere, asarray, broadcast_to, copyto, empty, matmul, where)},
+    add=ufunc(np.add, "efdilIL"),
+    maximum=ufunc(np.maximum, "fdilIL"),
+    arange=lambda n, dtype: _new(np.arange(n, dtype=dtype)),
+    around=lambda x, decimals: _new(np.around(_array(x), decimals)),
+    concatenate=lambda xs, axis: _new(np.concatenate(list(map(_array, xs)), axis)),
+    empty_like=lambda x, dtype=None: empty(_array(x).shape, dtype or x.dtype),
+    eye=lambda n, m, dtype: _new(np.eye(n, m, dtype=dtype)),
+    flip=lambda x, axes: x._view(np.flip(x._values, axes)),
+    from_dlpack=lambda x: x.__dlpack__(),
+    full=lambda shape, value, dtype: _new(np.full(shape, _operand(value), dtype)),
+    may_share_memory=lambda x, y: np.may_share_memory(x._values, y._values),
+    searchsorted=lambda x, y, side: _new(np.searchsorted(_array(x), _array(y), side)),
+    tile=lambda x, n: _new(np.tile(_array(x), operator.index(n))),
+    zeros_like=lambda x: _new(np.zeros_like(_array(x))),
+    get_default_memory_pool=_pool,
+    lib=SimpleNamespace(stride_tricks=SimpleNamespace(as_strided=as_strided)),
+    linalg=SimpleNamespace(**{name: _linalg(name) for name in ("det", "solve", "svd")}),
+    random=SimpleNamespace(default_rng=default_rng),
+    cuda=SimpleNamespace(
+        Device=Device,
+        runtime=SimpleNamespace(
+            CUDARuntimeError=CUDARuntimeError,
+            deviceSynchronize=lambda: stats.update(["synchronize"]),
+            driverGetVersion=lambda: 13000,
+            runtimeGetVersion=lambda: 13000,
+            getDevice=current,
+            getDeviceCount=lambda: 2,
+            getDeviceProperties=lambda index: {"name": b"Simulated GPU"},
+        ),
+    ),
+)
+
+
+def install():
+    """Stand in for CuPy, so that minitorch's real "cuda" code runs."""
+    scipy = _module("cupyx.scipy", special=SimpleNamespace(erf=erf))
+    sys.modules.update({"cupy": cupy, "cupyx": _module("cupyx", errstate=errstate), "cupyx.scipy": scipy})
+    return stats
