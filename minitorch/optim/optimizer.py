@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -11,6 +11,8 @@ from minitorch._tensor import Tensor
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
 Group: TypeAlias = dict[str, Any]
+
+_NEWER_SETTINGS = {"maximize", "decoupled_weight_decay"}  # older PyTorch checkpoints lack these
 
 
 class Optimizer:
@@ -55,36 +57,30 @@ class Optimizer:
                     "only after moving or scaling it"
                 )
             params.setdefault(p, name)
-        group = {"params": list(params)} | self.defaults | param_group | {"params": list(params)}
+        group = self.defaults | param_group | {"params": list(params)}
         if any(params.values()):
             group["param_names"] = list(params.values())
-        groups = [*self.param_groups, group]
-        if len({p for each in groups for p in each["params"]}) < sum(
-            len(each["params"]) for each in groups
-        ):
-            raise ValueError("some parameters appear in more than one parameter group")
-        names = [
-            name
-            for each in groups
-            for name in each.get("param_names", [None] * len(each["params"]))
-        ]
-        if any(names) and (None in names or len(set(names)) < len(names)):
-            raise ValueError("either every parameter has a name, each its own, or none has")
+        _require_distinct([*self.param_groups, group])
         self._check(group)
         self.param_groups.append(group)
 
     def _check(self, group: Group) -> None:
         """Refuse settings that make no sense."""
 
+    def _check_state(self, p: Tensor, state: dict[str, Any], key: int | str) -> None:
+        """Refuse saved state that cannot belong to `p`."""
+
     @property
     def lr(self) -> float:
         """The learning rate: read from the first group, and set in all of them."""
-        return float(self.param_groups[0]["lr"])
+        groups = getattr(self, "param_groups", None)
+        return float(groups[0]["lr"] if groups and "lr" in groups[0] else self._lr)
 
     @lr.setter
     def lr(self, lr: float) -> None:
         if not lr >= 0:
             raise ValueError(f"the learning rate cannot be negative, as {lr} is")
+        self._lr = lr  # for a subclass that sets `self.lr` before it has any groups
         for group in getattr(self, "param_groups", ()):
             group["lr"] = lr
 
@@ -117,40 +113,33 @@ class Optimizer:
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Continue from a copy of saved settings and state. After an error, nothing has changed."""
-        if (
-            not isinstance(state_dict, Mapping)
-            or not {"state", "param_groups"} <= state_dict.keys()
-        ):
+        if not isinstance(state_dict, Mapping) or {"state", "param_groups"} - state_dict.keys():
+            raise ValueError("load_state_dict(): expected what Optimizer.state_dict() returned")
+        groups, saved = copy.deepcopy(state_dict["param_groups"]), state_dict["state"]
+        sizes = [len(group["params"]) for group in groups]
+        if sizes != (own_sizes := [len(group["params"]) for group in self.param_groups]):
             raise ValueError(
-                "load_state_dict(): expected what an optimizer's state_dict() returned"
+                f"load_state_dict(): the saved groups have {sizes} parameters, but these have "
+                f"{own_sizes}; build the optimizer as it was built then"
             )
-        saved = copy.deepcopy(state_dict)
-        sizes, own_sizes = (
-            [len(group["params"]) for group in each]
-            for each in (saved["param_groups"], self.param_groups)
-        )
-        if sizes != own_sizes:
-            raise ValueError(
-                f"load_state_dict(): the saved groups have {sizes} parameters, but these have {own_sizes}"
-            )
-        groups, state = [], {}
-        for own, group in zip(self.param_groups, saved["param_groups"], strict=True):
-            if missing := self.defaults.keys() - group.keys():
+        state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
+        for own, group in zip(self.param_groups, groups, strict=True):
+            if missing := self.defaults.keys() - group.keys() - _NEWER_SETTINGS:
                 raise ValueError(
-                    f"load_state_dict(): {sorted(missing)} are missing; is it another optimizer's state?"
+                    f"load_state_dict(): the settings {sorted(missing)} are missing; is this the "
+                    f"state of another optimizer than {type(self).__name__}?"
                 )
             for p, key in zip(own["params"], _matching_keys(own, group), strict=True):
-                if key in saved["state"]:
-                    state[p] = {
-                        name: _placed(x, p, f"{name} of {key}")
-                        for name, x in saved["state"][key].items()
-                    }
-            groups.append(
-                {name: x for name, x in group.items() if name not in ("params", "param_names")}
-            )
+                if key in saved:
+                    self._check_state(p, saved[key], key)
+                    state[p] = _copy_for(p, saved[key])
         for own, group in zip(self.param_groups, groups, strict=True):
-            own.update(group)
-        self.state = defaultdict(dict, state)
+            own.update({key: x for key, x in group.items() if key not in ("params", "param_names")})
+        self.state = state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """What Python does anyway. It is here for subclasses that extend it, as PyTorch's do."""
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
@@ -170,6 +159,20 @@ def _in_order(params: Iterable[Any]) -> list[Any]:
     return list(params)
 
 
+def _require_distinct(groups: list[Group]) -> None:
+    params = [p for group in groups for p in group["params"]]
+    if len(set(params)) < len(params):
+        raise ValueError("some parameters appear in more than one parameter group")
+    names = [name for group in groups for name in group.get("param_names", ()) if name]
+    if names and len(names) < len(params):
+        raise ValueError("either every parameter has a name or none has; these are mixed")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(
+            f"several parameters have the name {repeated[0]!r}; give each model a prefix, as in "
+            "named_parameters(prefix='encoder')"
+        )
+
+
 def _matching_keys(own: Group, saved: Group) -> list[int | str]:
     """The saved key for each of a group's parameters: by name if both have names, else in order."""
     if "param_names" not in own or "param_names" not in saved:
@@ -180,14 +183,12 @@ def _matching_keys(own: Group, saved: Group) -> list[int | str]:
     return [by_name[name] for name in own["param_names"]]
 
 
-def _placed(value: Any, p: Tensor, name: str) -> Any:
-    """A piece of state, on the device and in the dtype of its parameter."""
-    if not isinstance(value, Tensor) or name.startswith("step "):
-        return value
-    if value.ndim == p.ndim > 0 and any(
-        n not in (1, m) for n, m in zip(value.shape, p.shape, strict=True)
-    ):
-        raise ValueError(
-            f"load_state_dict(): {name} is {value._describe()}, but its parameter is {p._describe()}"
-        )
-    return value.to(p.device, p.dtype if value.is_floating_point() else None)
+def _copy_for(p: Tensor, x: Any) -> Any:
+    """A copy of some state, with its tensors on the device and in the dtype of their parameter."""
+    if isinstance(x, Tensor):
+        return x.detach().to(p.device, p.dtype if x.is_floating_point() else None, copy=True)
+    if type(x) is dict:  # a count of steps stays as it is: float16 could not hold it
+        return {k: copy.deepcopy(v) if k == "step" else _copy_for(p, v) for k, v in x.items()}
+    if type(x) in (list, tuple):
+        return type(x)(_copy_for(p, each) for each in x)
+    return copy.deepcopy(x)

@@ -7,20 +7,22 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from minitorch._tensor import Tensor
 from minitorch.autograd.modes import enable_grad
+from minitorch.autograd.node import is_tensor
 from minitorch.backend import Array, devices, xp
-from minitorch.ops.creation import zeros_like
+from minitorch.ops.creation import full_like
 from minitorch.optim.optimizer import Group, Optimizer, Params
 
-__all__ = ["SGD", "Adam", "AdamW"]
+__all__ = ["SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "RMSprop"]
 
 
 class _Rule(Optimizer):
     def _remembers(self, group: Group) -> list[str]:
-        """The names of the arrays that are kept for each parameter. They start at zero."""
+        """The names of the arrays that are kept for each parameter."""
         raise NotImplementedError
 
     def _update(self, p: Array, grad: Array, *kept: Array, group: Group, t: int) -> None:
@@ -34,26 +36,39 @@ class _Rule(Optimizer):
             for p in group["params"]:
                 if (grad := p.grad) is None:
                     continue
-                state = self.state[p]
-                state["step"] = t = int(state.get("step", bool(state))) + 1
-                for name in names:
-                    if name not in state:
-                        state[name] = zeros_like(p)
-                tensors = [
-                    p,
-                    -grad if group["maximize"] else grad,
-                    *[state[name] for name in names],
-                ]
+                t, kept = self._recall(p, names, group) if names else (1, [])
+                tensors = [p, -grad if group["maximize"] else grad, *kept]
                 update = functools.partial(self._update, group=group, t=t)
                 devices.run(functools.partial(xp.elementwise, update), *[x._array for x in tensors])
                 p._version.count += 1
         return loss
+
+    def _recall(self, p: Tensor, names: list[str], group: Group) -> tuple[int, list[Tensor]]:
+        """Count one more update of `p`, and fetch what is kept for it."""
+        state = self.state[p]
+        # PyTorch's SGD saves no count, but a velocity shows that this is not the first update.
+        state["step"] = int(state.get("step", state.get(names[0]) is not None)) + 1
+        for name in names:
+            if state.get(name) is None:
+                state[name] = full_like(p, group.get("initial_accumulator_value", 0))
+        return state["step"], [state[name] for name in names]
+
+    def _check_state(self, p: Tensor, state: dict[str, Any], key: int | str) -> None:
+        for name, x in state.items():
+            if name != "step" and x is not None and not (is_tensor(x) and x.shape == p.shape):
+                got = x._describe() if is_tensor(x) else f"a {type(x).__name__}"
+                raise ValueError(
+                    f"load_state_dict(): {name} of parameter {key!r} is {got}, but should be a "
+                    f"minitorch tensor of shape {tuple(p.shape)}"
+                )
 
     def _check(self, group: Group) -> None:
         for name in self.defaults:
             if name == "betas":
                 if len(group[name]) != 2 or not all(0 <= beta < 1 for beta in group[name]):
                     raise ValueError(f"betas must be two numbers in [0, 1), not {group[name]}")
+            elif name in ("alpha", "rho") and not 0 <= group[name] <= 1:
+                raise ValueError(f"{name} must be from 0 to 1, not {group[name]}")
             elif not group[name] >= 0:
                 what = "the learning rate" if name == "lr" else name
                 raise ValueError(f"{what} cannot be negative, as {group[name]} is")
@@ -189,3 +204,128 @@ class AdamW(Adam):
             maximize=maximize,
             decoupled_weight_decay=True,
         )
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        for group in self.param_groups:  # even if the state is a plain Adam's
+            group["decoupled_weight_decay"] = True
+
+
+class Adagrad(_Rule):
+    """p -= lr · grad / (√s + eps), where s is the sum of all the grad² so far.
+
+    In update number t, `lr` is first divided by 1 + (t - 1) · lr_decay.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-2,
+        lr_decay: float = 0,
+        weight_decay: float = 0,
+        initial_accumulator_value: float = 0,
+        eps: float = 1e-10,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        super().__init__(
+            params,
+            dict(
+                lr=lr,
+                lr_decay=lr_decay,
+                weight_decay=weight_decay,
+                initial_accumulator_value=initial_accumulator_value,
+                eps=eps,
+                maximize=maximize,
+            ),
+        )
+
+    def _remembers(self, group: Group) -> list[str]:
+        return ["sum"]
+
+    def _update(self, p: Array, grad: Array, *kept: Array, group: Group, t: int) -> None:
+        grad, (squares,) = _with_decay(grad, p, group), kept
+        squares += grad * grad
+        lr = float(group["lr"]) / (1 + (t - 1) * group["lr_decay"])
+        p -= lr * grad / (xp.sqrt(squares) + group["eps"])
+
+
+class RMSprop(_Rule):
+    """p -= lr · grad / (√v + eps), where v is a moving average of grad².
+
+    If `centered`, v is the variance of grad instead. `momentum` acts on the quotient.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum: float = 0,
+        centered: bool = False,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        super().__init__(
+            params,
+            dict(
+                lr=lr,
+                alpha=alpha,
+                eps=eps,
+                weight_decay=weight_decay,
+                momentum=momentum,
+                centered=centered,
+                maximize=maximize,
+            ),
+        )
+
+    def _remembers(self, group: Group) -> list[str]:
+        names = ["square_avg", "grad_avg"] if group["centered"] else ["square_avg"]
+        return [*names, "momentum_buffer"] if group["momentum"] else names
+
+    def _update(self, p: Array, grad: Array, *kept: Array, group: Group, t: int) -> None:
+        grad = _with_decay(grad, p, group)
+        v = _average(kept[0], grad * grad, group["alpha"])
+        if group["centered"]:
+            mean = _average(kept[1], grad, group["alpha"])
+            v = xp.positive_part(v - mean * mean)  # rounding can take it below 0
+        step = grad / (xp.sqrt(v) + group["eps"])
+        if group["momentum"]:
+            velocity = kept[-1]
+            velocity *= group["momentum"]
+            velocity += step
+            step = velocity
+        p -= float(group["lr"]) * step
+
+
+class Adadelta(_Rule):
+    """p -= lr · step, with step = grad · √(u + eps) / √(v + eps)
+
+    v is a moving average of grad², and u one of the earlier step².
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1.0,
+        rho: float = 0.9,
+        eps: float = 1e-6,
+        weight_decay: float = 0,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        super().__init__(
+            params, dict(lr=lr, rho=rho, eps=eps, weight_decay=weight_decay, maximize=maximize)
+        )
+
+    def _remembers(self, group: Group) -> list[str]:
+        return ["square_avg", "acc_delta"]
+
+    def _update(self, p: Array, grad: Array, *kept: Array, group: Group, t: int) -> None:
+        grad, (v, u) = _with_decay(grad, p, group), kept
+        _average(v, grad * grad, group["rho"])
+        step = grad * xp.sqrt((u + group["eps"]) / (v + group["eps"]))
+        _average(u, step * step, group["rho"])
+        p -= float(group["lr"]) * step
