@@ -1,0 +1,64 @@
+"""Limiting gradients, in place. Do it between `backward()` and the optimizer's `step()`."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from collections.abc import Iterable
+
+from minitorch._tensor import Tensor
+from minitorch.autograd.modes import no_grad
+from minitorch.ops.casting import widen
+from minitorch.ops.creation import tensor
+from minitorch.ops.rearranging import stack
+
+__all__ = ["clip_grad_norm_", "clip_grad_value_"]
+
+
+def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
+    """The gradients that there are. That of a tensor which is listed twice comes once."""
+    params = [parameters] if isinstance(parameters, Tensor) else list(parameters)
+    if not params and inspect.isgenerator(parameters):
+        message = "there is nothing to clip: the generator is used up; call parameters() anew"
+        warnings.warn(message, stacklevel=5)
+    for p in params:
+        if not isinstance(p, Tensor):
+            raise TypeError(f"expected tensors, not a {type(p).__name__}; pass model.parameters()")
+    return [p.grad for p in dict.fromkeys(params) if p.grad is not None and p.numel()]
+
+
+@no_grad()
+def clip_grad_norm_(
+    parameters: Tensor | Iterable[Tensor],
+    max_norm: float,
+    norm_type: float | str = 2.0,
+    error_if_nonfinite: bool = False,
+) -> Tensor:
+    """grad *= min(1, max_norm / norm), with the norm of all the gradients as one long vector.
+
+    Returns that norm, from before the clipping.
+    """
+    if not max_norm >= 0:
+        raise ValueError(f"clip_grad_norm_(): max_norm cannot be negative, as {max_norm} is")
+    if not (grads := _gradients(parameters)):
+        return tensor(0.0)
+    p = float(norm_type)
+    norm = stack([widen(grad).norm(p).to(grads[0].device) for grad in grads]).norm(p)
+    if error_if_nonfinite and not norm.isfinite():
+        raise RuntimeError(
+            f"clip_grad_norm_(): the norm of the gradients is {norm.item()}, which is non-finite "
+            "and cannot be clipped; autograd.detect_anomaly() finds where a NaN comes from"
+        )
+    scale = (max_norm / (norm + 1e-6)).clamp(max=1)  # an `if` would have to wait for the GPU
+    for grad in grads:
+        grad.mul_(scale.to(grad.device))
+    return norm
+
+
+@no_grad()
+def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
+    """Clamp each element of each gradient to [-clip_value, clip_value]."""
+    if not clip_value >= 0:
+        raise ValueError(f"clip_grad_value_(): clip_value cannot be negative, as {clip_value} is")
+    for grad in _gradients(parameters):
+        grad.clamp_(-clip_value, clip_value)
