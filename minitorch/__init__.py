@@ -10,7 +10,9 @@ from minitorch._tensor import Tensor as Tensor  # first, since the core's module
 # isort: split
 from minitorch import autograd as autograd
 from minitorch import cuda as cuda
+from minitorch import distributions as distributions
 from minitorch import linalg as linalg
+from minitorch import metrics as metrics
 from minitorch import nn as nn
 from minitorch import optim as optim
 from minitorch import testing as testing
