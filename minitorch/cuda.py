@@ -21,7 +21,7 @@ def device_count() -> int:
 
 
 def is_available() -> bool:
-    """Whether there is a GPU for `to("cuda")`."""
+    """Whether there is a GPU. Moving a tensor to it also checks CUDA's libraries."""
     return device_count() > 0
 
 
@@ -45,8 +45,7 @@ def set_device(device: devices.Place) -> None:
 
 def get_device_name(device: devices.Place | None = None) -> str:
     """The model of a GPU."""
-    index = _gpu(device).index
-    return str(cuda.cupy.cuda.runtime.getDeviceProperties(index)["name"].decode())
+    return cuda.device_name(_gpu(device).index or 0)
 
 
 def synchronize(device: devices.Place | None = None) -> None:

@@ -11,8 +11,17 @@ from minitorch.autograd.node import Node, Op
 from minitorch.autograd.twin import Twin
 from tests.table import ROWS
 from tests.table.harness import (
-    as_list, assert_same, directions, every_row, for_samples, is_float, pull_back, reference,
-    results, tensors, to_numpy,
+    as_list,
+    assert_same,
+    directions,
+    every_row,
+    for_samples,
+    is_float,
+    pull_back,
+    reference,
+    results,
+    tensors,
+    to_numpy,
 )
 
 TOLERANCES = {"float64": 1e-10, "float32": 2e-5, "float16": 2e-2}
@@ -51,7 +60,11 @@ def derivative(row, args, order, layout):
     if order == 2:
         outputs = pull_back(minitorch, outputs, leaves, seed=1, create_graph=True)
     weights = directions([y.shape for y in outputs], seed=order)
-    total = sum((to_numpy(y) * w).sum() for y, w in zip(outputs, weights, strict=True) if y.is_floating_point())
+    total = sum(
+        (to_numpy(y) * w).sum()
+        for y, w in zip(outputs, weights, strict=True)
+        if y.is_floating_point()
+    )
     return total, lambda: pull_back(minitorch, outputs, leaves, seed=order)
 
 
@@ -64,7 +77,12 @@ def test_derivatives_match_central_differences(row):
             for at, grad in zip(floats, grads, strict=True):
                 (nudge,) = directions([grad.shape], seed=3)
                 above, below = (
-                    derivative(row, [*args[:at], np.asarray(args[at] + step * nudge), *args[at + 1 :]], order, layout)[0]
+                    derivative(
+                        row,
+                        [*args[:at], np.asarray(args[at] + step * nudge), *args[at + 1 :]],
+                        order,
+                        layout,
+                    )[0]
                     for step in (STEP, -STEP)
                 )
                 assert (to_numpy(grad) * nudge).sum() == pytest.approx(
@@ -116,5 +134,7 @@ def test_every_primitive_and_twin_has_a_row(monkeypatch):
     monkeypatch.setattr(Node, "connect", spy)
     for row in ROWS:
         if row.derivatives:
-            for_samples(row, lambda args, _, row=row: row.call(minitorch, *tensors(minitorch, args)[1]), 5)
+            for_samples(
+                row, lambda args, _, row=row: row.call(minitorch, *tensors(minitorch, args)[1]), 5
+            )
     assert not wanted - seen

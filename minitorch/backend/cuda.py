@@ -64,3 +64,7 @@ def check_device(index: int) -> None:
 def current_device() -> int:
     device_count()
     return int(cupy.cuda.runtime.getDevice())
+
+
+def device_name(index: int) -> str:
+    return str(cupy.cuda.runtime.getDeviceProperties(index)["name"].decode())

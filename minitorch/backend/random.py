@@ -38,7 +38,9 @@ class Stream:
         with devices.library_on(place) as library:
             source = self.host
             if place is not devices.CPU:
-                source = library.random.default_rng(int(self.host.integers(2**63)))
+                # Philox only counts, so seeding it is cheap. CuPy's default has to skip ahead.
+                bits = library.random.Philox4x3210(int(self.host.integers(2**63)))
+                source = library.random.Generator(bits)
             values = getattr(source, method)(
                 tuple(shape), "float64" if type is float64 else "float32"
             )

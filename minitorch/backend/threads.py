@@ -25,6 +25,13 @@ def count() -> int:
     return min(8, max((int(blas.get_num_threads()) for blas in _blas()), default=1))
 
 
+def describe_blas() -> list[str]:
+    return [
+        f"{info['internal_api']} {info['version']} for {info.get('architecture', 'this CPU')}"
+        for info in (blas.info() for blas in _blas())
+    ]
+
+
 @cache
 def _pool() -> tuple[ThreadPoolExecutor, threading.Lock]:
     return ThreadPoolExecutor(count(), "minitorch"), threading.Lock()

@@ -127,10 +127,11 @@ def erf(x: Array) -> Array:
 
 def power(x: Array, n: float) -> Array:
     """`x ** n`. The general power function is a hundred times slower than multiplying."""
-    if n in (3, 4):
-        square = x * x
-        return square * (x if n == 3 else square)
-    return 1 / sqrt(x) if n == -0.5 else x**n
+    if n in (-0.5, -1.5, -2, -3):
+        return 1 / power(x, -n)
+    if n in (1.5, 3, 4):
+        return x * power(x, n - 1)
+    return sqrt(x) if n == 0.5 else x * x if n == 2 else x**n
 
 
 def keep(x: Array, mask: Array) -> Array:

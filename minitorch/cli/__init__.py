@@ -36,8 +36,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     demo.add_argument(
         "--device", type=_device, default="cpu", help="cpu, cuda or cuda:N (%(default)s)"
     )
+    commands.add_parser("doctor", help="check the installation and the GPUs")
     args = parser.parse_args(argv)
     try:
+        if args.command == "doctor":
+            from minitorch.cli.doctor import run_doctor
+
+            return run_doctor()
         from minitorch.cli.demo import run_demo
 
         run_demo(args.epochs, args.seed, args.device)

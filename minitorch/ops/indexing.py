@@ -221,12 +221,12 @@ def _at_least_1d(x: Tensor) -> Tensor:
     return x if x.ndim else x.view(1)
 
 
-def _slices_at(x: Tensor, dim: int, index: Tensor, error: type[Exception]) -> tuple[Any, ...]:
+def _slices_at(x: Tensor, dim: int, index: Tensor) -> tuple[Any, ...]:
     """The index for `x[:, ..., index]`."""
     checks.require_indices(index)
     if index.ndim > 1:
         raise IndexError("index must be a vector; x[index] takes any shape")
-    require_range(index, 0, x.size(dim), error=error)
+    require_range(index, 0, x.size(dim))
     return (*[ALL] * axis_of(dim, x.ndim), own_indices(index.reshape(-1), x))
 
 
@@ -234,7 +234,7 @@ def _slices_at(x: Tensor, dim: int, index: Tensor, error: type[Exception]) -> tu
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """The slices along `dim` that a vector of indices names."""
     x = _at_least_1d(input)
-    out = take(x, _slices_at(x, dim, index, IndexError))
+    out = take(x, _slices_at(x, dim, index))
     return out if input.ndim else out.view(())
 
 
@@ -248,7 +248,7 @@ def index_add_(
     if source.shape != (shape := replaced(x.shape, axis_of(dim, x.ndim), index.numel())):
         raise RuntimeError(f"source must have shape {shape}, with one slice for each index")
     source = source if alpha == 1 else source * alpha
-    write(x, source, _slices_at(x, dim, index, RuntimeError), accumulate=True)
+    write(x, source, _slices_at(x, dim, index), accumulate=True)
     return input
 
 

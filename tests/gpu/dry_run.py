@@ -32,7 +32,9 @@ def _python_api(name, *types):
 def _replace(module, name, function):
     """Swap one Cython function, for its callers in C as well as those in Python."""
     capsule_name = _python_api("PyCapsule_GetName", ctypes.c_char_p, ctypes.py_object)
-    new_capsule = _python_api("PyCapsule_New", ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
+    new_capsule = _python_api(
+        "PyCapsule_New", ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
+    )
     signature = capsule_name(module.__pyx_capi__[name])
     result, parameters = signature.decode().rstrip(")").split("(", 1)
     parameters = [] if parameters == "void" else parameters.split(", ")
@@ -102,6 +104,14 @@ def _library(name):
     return module
 
 
+def _batched_svd(x, full_matrices, compute_uv, overwrite):
+    import cupy
+
+    (count, m, n), k = x.shape, min(x.shape[1:])
+    u, s, v = (cupy.zeros((count, *shape), x.dtype) for shape in [(m, k), (k,), (n, k)])
+    return (u, s, v) if compute_uv else s
+
+
 def install(compile=False):
     assert "cupy" not in sys.modules
     os.environ["CUPY_ACCELERATORS"] = ""  # CUB is precompiled, and calls the driver directly
@@ -117,6 +127,11 @@ def install(compile=False):
     for name in ("cublas", "curand", "cusolver"):
         sys.modules[f"{libs.__name__}.{name}"] = module = _library(name)
         setattr(libs, name, module)
+
+    for precision in "sd":  # this one reports success through its last pointer but one
+        setattr(libs.cublas, precision + "getrsBatched", lambda *args: _fill(args[-2], 0, 4))
+    sys.modules["cupyx.cusolver"] = solver = ModuleType("cupyx.cusolver")  # it links to cuSOLVER
+    solver._gesvdj_batched = solver._gesvd_batched = _batched_svd
 
     import cupy
     from cupy.cuda import compiler, function, thrust

@@ -74,7 +74,10 @@ def _operand(x):
 
 def _target(x):
     values = _array(x)
-    if any(step == 0 and n > 1 for step, n in zip(values.strides, values.shape, strict=True)) and values.size:
+    if (
+        any(step == 0 and n > 1 for step, n in zip(values.strides, values.shape, strict=True))
+        and values.size
+    ):
         raise ValueError("a write to a broadcast view is a race")
     return values
 
@@ -181,7 +184,9 @@ class ndarray:
         stats["launch"] += 1
         value = np.array(value).astype(target.dtype)
         target[index] = value
-        if has_arrays and not np.array_equal(target[index], np.broadcast_to(value, target[index].shape), equal_nan=True):
+        if has_arrays and not np.array_equal(
+            target[index], np.broadcast_to(value, target[index].shape), equal_nan=True
+        ):
             raise ValueError("different values were written to one element, and any might win")
 
     def copy(self, order="C"):
@@ -233,7 +238,9 @@ class ndarray:
     __lshift__, __rlshift__, __ilshift__ = _operators(np.left_shift)
     __rshift__, __rrshift__, __irshift__ = _operators(np.right_shift)
     __lt__, __gt__, __eq__ = (_operators(f)[0] for f in (np.less, np.greater, np.equal))
-    __le__, __ge__, __ne__ = (_operators(f)[0] for f in (np.less_equal, np.greater_equal, np.not_equal))
+    __le__, __ge__, __ne__ = (
+        _operators(f)[0] for f in (np.less_equal, np.greater_equal, np.not_equal)
+    )
 
     def __neg__(self):
         return _new(-_array(self))
@@ -255,7 +262,10 @@ class ndarray:
 
     @property
     def __cuda_array_interface__(self):
-        return {key: self._values.__array_interface__[key] for key in ("shape", "typestr", "data", "strides")} | {"version": 3}
+        return {
+            key: self._values.__array_interface__[key]
+            for key in ("shape", "typestr", "data", "strides")
+        } | {"version": 3}
 
 
 def asarray(x):
@@ -346,15 +356,17 @@ def errstate(*, linalg):
         _state.linalg = before
 
 
-def default_rng(seed):
+def generator(bits):
     """Not the CPU's stream; and, as CUDA's may, its uniform numbers include 1."""
-    host = np.random.Generator(np.random.SFC64(seed))
+    host = np.random.Generator(bits)
 
     def random(size, dtype):
         values = host.random(size, dtype)
         return _new(np.where(values > 0.9999, 1, values))
 
-    return SimpleNamespace(random=random, standard_normal=lambda size, dtype: _new(host.standard_normal(size, dtype)))
+    return SimpleNamespace(
+        random=random, standard_normal=lambda size, dtype: _new(host.standard_normal(size, dtype))
+    )
 
 
 def _module(name, **members):
@@ -364,7 +376,11 @@ def _module(name, **members):
 
 
 def _pool():
-    return SimpleNamespace(used_bytes=lambda: _allocated[current()], total_bytes=lambda: _allocated[current()], free_all_blocks=lambda: stats.update(["free"]))
+    return SimpleNamespace(
+        used_bytes=lambda: _allocated[current()],
+        total_bytes=lambda: _allocated[current()],
+        free_all_blocks=lambda: stats.update(["free"]),
+    )
 
 
 _UFUNCS = """absolute arccos arcsin arctan arctan2 ceil cos cosh divide exp expm1 floor isfinite
@@ -374,7 +390,10 @@ cupy = _module(
     "cupy",
     __version__="14.2.0 (simulated)",
     **{name: ufunc(getattr(np, name)) for name in _UFUNCS.split()},
-    **{f.__name__: f for f in (ndarray, argsort, argwhere, asarray, broadcast_to, copyto, empty, matmul, where)},
+    **{
+        f.__name__: f
+        for f in (ndarray, argsort, argwhere, asarray, broadcast_to, copyto, empty, matmul, where)
+    },
     add=ufunc(np.add, "efdilIL"),
     maximum=ufunc(np.maximum, "fdilIL"),
     arange=lambda n, dtype: _new(np.arange(n, dtype=dtype)),
@@ -392,7 +411,7 @@ cupy = _module(
     get_default_memory_pool=_pool,
     lib=SimpleNamespace(stride_tricks=SimpleNamespace(as_strided=as_strided)),
     linalg=SimpleNamespace(**{name: _linalg(name) for name in ("det", "solve", "svd")}),
-    random=SimpleNamespace(default_rng=default_rng),
+    random=SimpleNamespace(Generator=generator, Philox4x3210=np.random.Philox),
     cuda=SimpleNamespace(
         Device=Device,
         runtime=SimpleNamespace(
@@ -411,5 +430,7 @@ cupy = _module(
 def install():
     """Stand in for CuPy, so that minitorch's real "cuda" code runs."""
     scipy = _module("cupyx.scipy", special=SimpleNamespace(erf=erf))
-    sys.modules.update({"cupy": cupy, "cupyx": _module("cupyx", errstate=errstate), "cupyx.scipy": scipy})
+    sys.modules.update(
+        {"cupy": cupy, "cupyx": _module("cupyx", errstate=errstate), "cupyx.scipy": scipy}
+    )
     return stats

@@ -6,7 +6,16 @@ import pytest
 import minitorch
 from minitorch.backend import xp
 from tests.table import ROWS
-from tests.table.harness import as_list, assert_same, every_row, for_samples, is_float, pull_back, results, tensors
+from tests.table.harness import (
+    as_list,
+    assert_same,
+    every_row,
+    for_samples,
+    is_float,
+    pull_back,
+    results,
+    tensors,
+)
 
 TOLERANCES = {"float64": 1e-10, "float32": 1e-4, "float16": 5e-2}
 
@@ -17,13 +26,17 @@ def dtypes(row):
 
 def on_both(row, args, gpu, **how):
     got, want = (results(minitorch, row, args, device=place, **how) for place in (gpu, "cpu"))
-    assert [(y.shape, y.dtype, str(y.device)) for y in got] == [(y.shape, y.dtype, gpu) for y in want]
+    assert [(y.shape, y.dtype, str(y.device)) for y in got] == [
+        (y.shape, y.dtype, gpu) for y in want
+    ]
     return got, want
 
 
 def second_derivatives(row, args, device):
     leaves, inputs = tensors(minitorch, args, device=device)
-    first = pull_back(minitorch, as_list(row.call(minitorch, *inputs)), leaves, 1, create_graph=True)
+    first = pull_back(
+        minitorch, as_list(row.call(minitorch, *inputs)), leaves, 1, create_graph=True
+    )
     return pull_back(minitorch, first, leaves, seed=2)
 
 
@@ -31,9 +44,13 @@ def second_derivatives(row, args, device):
 def test_values_and_gradients(row, last_gpu):
     def check(args, layout):
         for dtype in dtypes(row):
-            assert_same(*on_both(row, args, last_gpu, dtype=dtype, layout=layout), TOLERANCES[dtype])
+            assert_same(
+                *on_both(row, args, last_gpu, dtype=dtype, layout=layout), TOLERANCES[dtype]
+            )
         if row.derivatives == 2:
-            assert_same(*(second_derivatives(row, args, place) for place in (last_gpu, "cpu")), 1e-9)
+            assert_same(
+                *(second_derivatives(row, args, place) for place in (last_gpu, "cpu")), 1e-9
+            )
 
     for_samples(row, check, examples=5)
     for args in row.edges:

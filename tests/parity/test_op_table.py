@@ -6,7 +6,15 @@ import torch
 
 import minitorch
 from tests.table import ROWS
-from tests.table.harness import as_list, assert_same, every_row, for_samples, results, tensors, to_numpy
+from tests.table.harness import (
+    as_list,
+    assert_same,
+    every_row,
+    for_samples,
+    results,
+    tensors,
+    to_numpy,
+)
 
 
 def compare(row, args, **how):
@@ -32,7 +40,9 @@ def test_values_gradients_and_views(row):
     for_samples(row, check, examples=25)
 
 
-@pytest.mark.parametrize("row", [row for row in ROWS if row.edges and not row.unlike_torch], ids=lambda row: row.name)
+@pytest.mark.parametrize(
+    "row", [row for row in ROWS if row.edges and not row.unlike_torch], ids=lambda row: row.name
+)
 def test_edges(row):
     for args in row.edges:
         compare(row, args)

@@ -70,7 +70,11 @@ def directions(shapes, seed):
 def pull_back(t, outputs, leaves, seed, create_graph=False):
     """The gradient of a weighted sum of the outputs, for each leaf."""
     weights = directions([tuple(y.shape) for y in outputs], seed)
-    pairs = [(y, t.tensor(w).to(y.device, y.dtype)) for y, w in zip(outputs, weights, strict=True) if y.requires_grad]
+    pairs = [
+        (y, t.tensor(w).to(y.device, y.dtype))
+        for y, w in zip(outputs, weights, strict=True)
+        if y.requires_grad
+    ]
     if not pairs:
         return [t.zeros_like(x) for x in leaves]
     ys, ws = zip(*pairs, strict=True)

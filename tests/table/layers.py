@@ -22,12 +22,19 @@ def conv(x, w, b, stride, padding, dilation, groups):
         return conv(x[None], w, b, stride, padding, dilation, groups)[0]
     stride, dilation = per_axis(stride, n), per_axis(dilation, n)
     reach = dilation * (np.array(w.shape[2:]) - 1)
-    pads = [(r // 2, r - r // 2) for r in reach] if padding == "same" else [(p, p) for p in per_axis(padding, n)]
+    pads = (
+        [(r // 2, r - r // 2) for r in reach]
+        if padding == "same"
+        else [(p, p) for p in per_axis(padding, n)]
+    )
     x = np.pad(x, [(0, 0), (0, 0), *pads])
     out = np.zeros((len(x), len(w), *((x.shape[2:] - reach - 1) // stride + 1)))
     for o, *place in np.ndindex(out.shape[1:]):
         first = o // (len(w) // groups) * w.shape[1]
-        window = [slice(p * s, p * s + r + 1, d) for p, s, r, d in zip(place, stride, reach, dilation, strict=True)]
+        window = [
+            slice(p * s, p * s + r + 1, d)
+            for p, s, r, d in zip(place, stride, reach, dilation, strict=True)
+        ]
         patch = x[:, first : first + w.shape[1], *window]
         out[:, o, *place] = (patch * w[o]).sum(tuple(range(1, n + 2))) + (0 if b is None else b[o])
     return out
@@ -38,7 +45,9 @@ def conv_transpose(x, w, b, stride, padding, extra, groups, dilation):
     stride, padding, dilation = (per_axis(each, n) for each in (stride, padding, dilation))
     full = (np.array(x.shape[2:]) - 1) * stride + dilation * (np.array(w.shape[2:]) - 1) + 1 + extra
     out = np.zeros((len(x), w.shape[1] * groups, *full))
-    for (c, *place), (o, *tap) in itertools.product(np.ndindex(x.shape[1:]), np.ndindex(w.shape[1:])):
+    for (c, *place), (o, *tap) in itertools.product(
+        np.ndindex(x.shape[1:]), np.ndindex(w.shape[1:])
+    ):
         channel = c // (len(w) // groups) * w.shape[1] + o
         out[:, channel, *(place * stride + tap * dilation)] += x[:, c, *place] * w[c, o, *tap]
     out = out[:, :, *[slice(p, size - p) for p, size in zip(padding, full, strict=True)]]
@@ -52,46 +61,83 @@ def options(d, n, *choices):
 def conv_sample(d, n):
     groups, channels, outputs = d.choice(1, 2), d.choice(2, 8, 1), d.choice(2, 8, 1)
     x = d.array(*d.choice((2,), (1,), ()), groups * channels, *[6, 5][:n])
-    w = d.array(groups * outputs, channels, *[d.choice(3, 2, 1) for _ in range(n)], low=-0.5, high=0.5)
-    return x, w, d.maybe(len(w)), options(d, n, 1, 2, 3), options(d, n, 1, 0, 3), options(d, n, 1, 2), groups
+    w = d.array(
+        groups * outputs, channels, *[d.choice(3, 2, 1) for _ in range(n)], low=-0.5, high=0.5
+    )
+    return (
+        x,
+        w,
+        d.maybe(len(w)),
+        options(d, n, 1, 2, 3),
+        options(d, n, 1, 0, 3),
+        options(d, n, 1, 2),
+        groups,
+    )
 
 
 def conv_transpose_sample(d, n):
     groups, stride = d.choice(1, 2), d.choice(2, 1, 3)
     x = d.array(2, groups * d.choice(2, 1), *[3, 4][:n])
     w = d.array(x.shape[1], d.choice(2, 1), *[d.choice(3, 2, 1) for _ in range(n)])
-    return x, w, d.maybe(w.shape[1] * groups), stride, options(d, n, 1, 0), d.int(0, stride - 1), groups, options(d, n, 1, 2)
+    return (
+        x,
+        w,
+        d.maybe(w.shape[1] * groups),
+        stride,
+        options(d, n, 1, 0),
+        d.int(0, stride - 1),
+        groups,
+        options(d, n, 1, 2),
+    )
 
 
 def pool_ranges(length, size, stride, padding, dilation, ceil_mode):
     """For each window along one axis, its places, some of which may be in the padding."""
-    count = (math.ceil if ceil_mode else math.floor)((length + 2 * padding - dilation * (size - 1) - 1) / stride) + 1
+    count = (math.ceil if ceil_mode else math.floor)(
+        (length + 2 * padding - dilation * (size - 1) - 1) / stride
+    ) + 1
     starts = [s for s in range(-padding, count * stride - padding, stride) if s < length]
-    return [[p for p in range(s, s + size * dilation, dilation) if p < length + padding] for s in starts]
+    return [
+        [p for p in range(s, s + size * dilation, dilation) if p < length + padding] for s in starts
+    ]
 
 
 def pool(x, ranges, combine):
     out = np.zeros((*x.shape[: -len(ranges)], *map(len, ranges)))
     for place in np.ndindex(*map(len, ranges)):
         spots = list(itertools.product(*[axis[k] for axis, k in zip(ranges, place, strict=True)]))
-        inside = [s for s in spots if all(0 <= p < n for p, n in zip(s, x.shape[-len(s) :], strict=True))]
+        inside = [
+            s for s in spots if all(0 <= p < n for p, n in zip(s, x.shape[-len(s) :], strict=True))
+        ]
         out[..., *place] = combine(np.stack([x[..., *spot] for spot in inside]), len(spots))
     return out
 
 
 def max_pool(n):
     def reference(x, size, stride, padding, dilation, ceil_mode):
-        settings = zip(x.shape[-n:], *(per_axis(s, n) for s in (size, stride or size, padding, dilation)), strict=True)
-        return pool(x, [pool_ranges(*each, ceil_mode) for each in settings], lambda values, _: values.max(0))
+        settings = zip(
+            x.shape[-n:],
+            *(per_axis(s, n) for s in (size, stride or size, padding, dilation)),
+            strict=True,
+        )
+        return pool(
+            x, [pool_ranges(*each, ceil_mode) for each in settings], lambda values, _: values.max(0)
+        )
 
     return reference
 
 
 def avg_pool(n):
     def reference(x, size, stride, padding, ceil_mode, count_padding):
-        settings = zip(x.shape[-n:], *(per_axis(s, n) for s in (size, stride or size, padding)), strict=True)
+        settings = zip(
+            x.shape[-n:], *(per_axis(s, n) for s in (size, stride or size, padding)), strict=True
+        )
         ranges = [pool_ranges(*each, 1, ceil_mode) for each in settings]
-        return pool(x, ranges, lambda values, count: values.sum(0) / (count if count_padding else len(values)))
+        return pool(
+            x,
+            ranges,
+            lambda values, count: values.sum(0) / (count if count_padding else len(values)),
+        )
 
     return reference
 
@@ -118,7 +164,9 @@ def normalized(x, axes, weight, bias, shape, eps=1e-5):
 
 
 def affine(x, weight, bias, shape):
-    return x * (1 if weight is None else weight.reshape(shape)) + (0 if bias is None else bias.reshape(shape))
+    return x * (1 if weight is None else weight.reshape(shape)) + (
+        0 if bias is None else bias.reshape(shape)
+    )
 
 
 def channels(x):
@@ -144,7 +192,9 @@ def recurrent(kind):
     """One layer on given weights. They stand in for its parameters, so that they get gradients."""
 
     def call(t, x, h, c, *weights):
-        layer = getattr(t.nn, kind.split()[0])(2, 3, **({"nonlinearity": "relu"} if "relu" in kind else {}))
+        layer = getattr(t.nn, kind.split()[0])(
+            2, 3, **({"nonlinearity": "relu"} if "relu" in kind else {})
+        )
         for (name, _), weight in zip(list(layer.named_parameters()), weights, strict=True):
             delattr(layer, name)
             setattr(layer, name, weight)
@@ -169,7 +219,15 @@ def recurrent(kind):
 
     def sample(d):
         rows = 3 * {"LSTM": 4, "GRU": 3}.get(kind, 1)
-        shapes = (d.choice(3, 1), 2, 2), (1, 2, 3), (1, 2, 3), (rows, 2), (rows, 3), (rows,), (rows,)
+        shapes = (
+            (d.choice(3, 1), 2, 2),
+            (1, 2, 3),
+            (1, 2, 3),
+            (rows, 2),
+            (rows, 3),
+            (rows,),
+            (rows,),
+        )
         return tuple(d.array(*shape, low=-1, high=1) for shape in shapes)
 
     return call, reference, sample
@@ -182,7 +240,9 @@ def resize(x, size, mode, corners):
             x = x.take(places * old // new, axis)
         else:
             at = np.linspace(0, old - 1, new) if corners else (places + 0.5) * old / new - 0.5
-            x = np.apply_along_axis(lambda line, at=at: np.interp(at, range(len(line)), line), axis, x)
+            x = np.apply_along_axis(
+                lambda line, at=at: np.interp(at, range(len(line)), line), axis, x
+            )
     return x
 
 

@@ -42,7 +42,9 @@ def nll(how, log_probs, target, weight, smoothing):
     log_probs = np.moveaxis(log_probs, min(1, log_probs.ndim - 1), -1)
     weight = np.ones(log_probs.shape[-1]) if weight is None else weight
     if target.dtype == float:
-        shares = np.moveaxis(target, min(1, target.ndim - 1), -1) * (1 - smoothing) + smoothing / len(weight)
+        shares = np.moveaxis(target, min(1, target.ndim - 1), -1) * (
+            1 - smoothing
+        ) + smoothing / len(weight)
         return reduced(-(shares * weight * log_probs).sum(-1), how)
     losses, count = np.zeros(target.shape), np.float64(0)
     for at in np.ndindex(target.shape):

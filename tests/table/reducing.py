@@ -45,7 +45,12 @@ def argsort(x, dim, descending):
 def median(x, dim, keep):
     middle = np.argsort(x, dim, stable=True).take([(x.shape[dim] - 1) // 2], dim)
     nans = np.isnan(x)
-    return found(x, dim, np.where(nans.any(dim, keepdims=True), nans.argmax(dim, keepdims=True), middle), keep)
+    return found(
+        x,
+        dim,
+        np.where(nans.any(dim, keepdims=True), nans.argmax(dim, keepdims=True), middle),
+        keep,
+    )
 
 
 def matmul_sample(d):

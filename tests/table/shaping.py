@@ -14,7 +14,9 @@ def basic_index(d, x):
     """Integers, slices with positive steps, None and `...`."""
     index = d.draw(basic_indices(x.shape, allow_newaxis=True))
     index = index if isinstance(index, tuple) else (index,)
-    return tuple(slice(k.start, k.stop, abs(k.step or 1)) if isinstance(k, slice) else k for k in index)
+    return tuple(
+        slice(k.start, k.stop, abs(k.step or 1)) if isinstance(k, slice) else k for k in index
+    )
 
 
 def assign(x, index, value):
@@ -48,7 +50,7 @@ def gather_sample(d, distinct=False):
 
 
 def with_source(d, x, dim, index):
-    return x, dim, index, d.array(*[n + d.int(0, 1) for n in index.shape])
+    return x, dim, index, d.array(*index.shape)
 
 
 def fitted(source, index):
@@ -69,10 +71,14 @@ def flatten(x, start, end):
 
 
 def pad(x, widths, mode):
-    pairs = [(0, 0)] * (x.ndim - len(widths) // 2) + list(zip(widths[::2], widths[1::2], strict=True))[::-1]
+    pairs = [(0, 0)] * (x.ndim - len(widths) // 2) + list(
+        zip(widths[::2], widths[1::2], strict=True)
+    )[::-1]
     mode = {"replicate": "edge", "circular": "wrap"}.get(mode, mode)
     x = np.pad(x, np.maximum(pairs, 0), mode)
-    return x[tuple(slice(max(-a, 0), n - max(-b, 0)) for (a, b), n in zip(pairs, x.shape, strict=True))]
+    return x[
+        tuple(slice(max(-a, 0), n - max(-b, 0)) for (a, b), n in zip(pairs, x.shape, strict=True))
+    ]
 
 
 # fmt: off
@@ -143,7 +149,7 @@ Row("scatter_add", method("scatter_add"), lambda x, dim, index, src: add_at(x, a
 Row("index_add", lambda t, x, index, src: x.index_add(1, index, src, alpha=2),
     lambda x, index, src: add_at(x, (slice(None), index), 2 * src),
     lambda d: (d.array(2, 3), d.indices(3, n := d.int(1, 5)), d.array(2, n)),
-    errors=[(RuntimeError, M, i(3), ones(2, 1)), (RuntimeError, M, i(0), ones(2, 2))])
+    errors=[(IndexError, M, i(3), ones(2, 1)), (RuntimeError, M, i(0), ones(2, 2))])
 Row("assign to a slice", lambda t, x, index, v: assign(x, index, v), assign,
     lambda d: (x := d.any(), index := basic_index(d, x), d.array(*x[index].shape[d.int(0, 1) :])),
     edges=[(M, 0, 5.0), (M, 0, ones(1, 1, 3))], errors=[(RuntimeError, M, 0, ones(2))])

@@ -13,7 +13,7 @@ from minitorch.backend import Array, xp
 from minitorch.nn.functional.activations import logsigmoid
 from minitorch.nn.functional.distances import pairwise_distance
 from minitorch.ops.casting import widen
-from minitorch.ops.checks import public, require_float
+from minitorch.ops.checks import broadcast_shapes, public, require_float
 
 __all__ = [
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "cosine_embedding_loss",
@@ -39,15 +39,19 @@ def times_log(factor: Tensor, log: Tensor) -> Tensor:
     return factor * log.masked_fill((factor == 0) & log.isinf(), 0)
 
 
-def _errors(input: Tensor, target: Tensor) -> Tensor:
-    errors = input - target
+def _warn_if_broadcast(input: Tensor, target: Tensor) -> None:
     if input.shape != target.shape:
         warnings.warn(
-            f"the target's shape {tuple(target.shape)} differs from the input's {tuple(input.shape)}, "
-            f"so they broadcast to {tuple(errors.shape)}, which is likely a mistake; reshape one",
-            stacklevel=4,
+            f"the target's shape {tuple(target.shape)} differs from the input's "
+            f"{tuple(input.shape)}, so they broadcast to {broadcast_shapes(input.shape, target.shape)}"
+            ", which is likely a mistake; reshape one",
+            stacklevel=5,
         )
-    return errors
+
+
+def _errors(input: Tensor, target: Tensor) -> Tensor:
+    _warn_if_broadcast(input, target)
+    return input - target
 
 
 @public
@@ -160,6 +164,7 @@ def kl_div(
 
     The reduction "batchmean" gives the true divergence: the sum, over the size of the batch.
     """
+    _warn_if_broadcast(input, target)
     p = target.exp() if log_target else target
     log_p = target if log_target else target.masked_fill(target == 0, 1).log()
     losses = times_log(p, log_p) - times_log(p, input)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping, MutableSequence
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, Self
 
 from minitorch._tensor import Tensor
@@ -13,7 +13,7 @@ from minitorch.nn.parameter import Parameter
 __all__ = ["ModuleDict", "ModuleList", "ParameterList", "Sequential"]
 
 
-class _List(Module, MutableSequence[Any]):
+class _List(Module):
     """A list whose items are attributes, named "0", "1", ... unless they were given names."""
 
     _kind: type = Module
@@ -66,13 +66,27 @@ class _List(Module, MutableSequence[Any]):
         items.insert(index, self._checked(value))
         self._renumber(items)
 
-    def append(self, value: Any) -> Self:  # type: ignore[override]
+    def append(self, value: Any) -> Self:
         """Add an item at the end, and return this container."""
         number = len(self)
         while hasattr(self, str(number)):
             number += 1
         setattr(self, str(number), self._checked(value))
         return self
+
+    def extend(self, values: Iterable[Any]) -> Self:
+        """Add items at the end, and return this container."""
+        for value in list(values):
+            self.append(value)
+        return self
+
+    __iadd__ = extend
+
+    def pop(self, key: int | slice) -> Any:
+        """Remove an item, and return it."""
+        item = self[key]
+        del self[key]
+        return item
 
     def __add__(self, other: Iterable[Any]) -> Module:
         return self._part([(str(i), item) for i, item in enumerate([*self, *other])])
