@@ -2,11 +2,69 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from minitorch._tensor import Tensor
+from minitorch.autograd.aliasing import check_writable
 from minitorch.backend import dtypes
+
+
+class Outline(NamedTuple):
+    """All that the check needs of a tensor, and a file tells without being read."""
+
+    shape: tuple[int, ...]
+    dtype: str  # a name, since files have dtypes that tensors do not, such as bfloat16
+
+
+def outline(x: Tensor) -> Outline:
+    return Outline(tuple(x.shape), x._array.dtype.name)
+
+
+class Mismatch(NamedTuple):
+    """The shape or the dtype that the model has under a name, and the one that it was given."""
+
+    name: str
+    expected: tuple[int, ...] | str
+    found: tuple[int, ...] | str
+
+    def __str__(self) -> str:
+        return f"{self.name}: got {self.found}, but the module has {self.expected}"
+
+
+@dataclass(repr=False)
+class LoadReport:
+    """What became of each name. Print it to see all that was not loaded.
+
+    Attributes:
+        loaded: The names whose values were copied.
+        ignored: The names in the source that a rule dropped.
+        missing: The names of the model's tensors that the source has nothing for.
+        unexpected: The names from the source, as mapped, that the model does not have.
+        shape_mismatches: A `(name, expected, found)` for each tensor of the wrong shape.
+        dtype_mismatches: The same for each tensor of the wrong dtype.
+    """
+
+    loaded: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    unexpected: list[str] = field(default_factory=list)
+    shape_mismatches: list[Mismatch] = field(default_factory=list)
+    dtype_mismatches: list[Mismatch] = field(default_factory=list)
+
+    def _problems(self, names: bool = True) -> list[str]:
+        lines = []
+        if names and self.missing:
+            lines.append(f"Missing key(s): {', '.join(self.missing)}")
+        if names and self.unexpected:
+            lines.append(f"Unexpected key(s): {', '.join(map(str, self.unexpected))}")
+        lines += [f"size mismatch for {each}" for each in self.shape_mismatches]
+        return lines + [f"dtype mismatch for {each}" for each in self.dtype_mismatches]
+
+    def __repr__(self) -> str:
+        counts = f"LoadReport: {len(self.loaded)} loaded, {len(self.ignored)} ignored"
+        return "\n  ".join([counts, *self._problems()])
 
 
 class IncompatibleKeys(NamedTuple):
@@ -21,33 +79,59 @@ class IncompatibleKeys(NamedTuple):
         return f"IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
 
 
-def validate(own: Mapping[str, Tensor], given: Mapping[str, Any], strict: bool) -> IncompatibleKeys:
-    """Raise one error that lists every problem. Any one name of a tied tensor is enough."""
+def compare(
+    own: Mapping[str, Tensor], given: Mapping[str, Outline], fits: Callable[[str, str], bool]
+) -> LoadReport:
+    """What loading would do. `fits(found, expected)` says if one dtype may become another.
+
+    Any one name of a tied tensor is enough.
+    """
+    report = LoadReport(unexpected=[name for name in given if name not in own])
     supplied = {id(own[name]) for name in given if name in own}
-    keys = IncompatibleKeys(
-        [name for name, x in own.items() if id(x) not in supplied],
-        [name for name in given if name not in own],
-    )
-    problems = []
-    if strict and keys.missing_keys:
-        problems.append(f"Missing key(s): {', '.join(keys.missing_keys)}")
-    if strict and keys.unexpected_keys:
-        problems.append(f"Unexpected key(s): {', '.join(map(str, keys.unexpected_keys))}")
-    for name, x in given.items():
-        if name not in own:
-            continue
-        if not isinstance(x, Tensor):
-            problems.append(f"{name} must be a Tensor, not {type(x).__name__}")
-        elif x.shape != own[name].shape:
-            problems.append(
-                f"size mismatch for {name}: got {tuple(x.shape)}, but the module has {tuple(own[name].shape)}"
-            )
-        elif not dtypes.can_cast(x.dtype, own[name].dtype):
-            problems.append(
-                f"dtype mismatch for {name}: got {x.dtype}, but the module has {own[name].dtype}"
-            )
+    for name, x in own.items():
+        if id(x) not in supplied:
+            report.missing.append(name)
+        elif name in given:
+            found, expected = given[name], outline(x)
+            if found.shape != expected.shape:
+                report.shape_mismatches.append(Mismatch(name, expected.shape, found.shape))
+            if not fits(found.dtype, expected.dtype):
+                report.dtype_mismatches.append(Mismatch(name, expected.dtype, found.dtype))
+            elif found.shape == expected.shape:
+                report.loaded.append(name)
+    return report
+
+
+def unwritable(own: Mapping[str, Tensor], report: LoadReport) -> list[str]:
+    """A line for each tensor that would refuse its new values, half way through the copying."""
+    lines = []
+    for name in report.loaded:
+        try:
+            check_writable(own[name])
+        except RuntimeError as error:
+            lines.append(f"{name}: {error}")
+    return lines
+
+
+def refuse(caller: str, problems: list[str]) -> None:
+    """Raise one error that lists every problem, if there are any."""
     if problems:
-        raise RuntimeError(
-            "\n  ".join(["load_state_dict(): nothing was loaded, because of:", *problems])
-        )
-    return keys
+        raise RuntimeError("\n  ".join([f"{caller}: nothing was loaded, because of:", *problems]))
+
+
+def _can_cast(found: str, expected: str) -> bool:
+    by_name = {str(name): dtype for name, dtype in dtypes.FROM_NUMPY.items()}
+    return dtypes.can_cast(by_name[found], by_name[expected])
+
+
+def validate(own: Mapping[str, Tensor], given: Mapping[str, Any], strict: bool) -> IncompatibleKeys:
+    """The check of `load_state_dict`, which casts freely, and forgives only names if not strict."""
+    outlines, problems = {}, []
+    for name, x in given.items():
+        outlines[name] = outline(x) if isinstance(x, Tensor) else Outline((), "")
+        if name in own and not isinstance(x, Tensor):
+            problems.append(f"{name} must be a Tensor, not {type(x).__name__}")
+            outlines[name] = outline(own[name])  # so that it is not reported twice
+    report = compare(own, outlines, _can_cast)
+    refuse("load_state_dict()", report._problems(names=strict) + problems + unwritable(own, report))
+    return IncompatibleKeys(report.missing, report.unexpected)
