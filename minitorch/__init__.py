@@ -10,6 +10,8 @@ from minitorch._tensor import Tensor as Tensor  # first, since the core's module
 # isort: split
 from minitorch import autograd as autograd
 from minitorch import cuda as cuda
+from minitorch import hub as hub
+from minitorch import io as io
 from minitorch import linalg as linalg
 from minitorch import nn as nn
 from minitorch import optim as optim
@@ -21,6 +23,7 @@ from minitorch.backend import cpu as _cpu
 from minitorch.backend import dtypes as _dtypes
 from minitorch.backend.devices import *
 from minitorch.backend.dtypes import *
+from minitorch.io.objects import *
 from minitorch.ops.arithmetic import *
 from minitorch.ops.casting import *
 from minitorch.ops.comparison import *

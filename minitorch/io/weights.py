@@ -1,0 +1,186 @@
+"""Saving a model's weights, and loading weights into a model: all checks first, then the copies."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from minitorch._tensor import Tensor
+from minitorch.autograd.modes import no_grad
+from minitorch.backend import host, storage
+from minitorch.io.names import NameMapping
+from minitorch.io.objects import Encoder
+from minitorch.io.reading import Reader
+from minitorch.io.writing import File, name_of, write
+from minitorch.nn import state, structure
+from minitorch.nn.module import Module
+from minitorch.ops.creation import tensor
+
+__all__ = ["load_into", "save_model"]
+
+
+def save_model(model: Module, path: File) -> None:
+    """Write the parameters and buffers as a plain safetensors file; a tied one once only."""
+    encoder = Encoder(name_of(path))
+    encoder.encode(weights_of(model), ())
+    write(path, encoder.arrays)
+
+
+def load_into(
+    model: Module,
+    source: File | Mapping[str, Any],
+    *,
+    strict: bool = True,
+    mapping: NameMapping | None = None,
+) -> state.LoadReport:
+    """Copy weights into a model, in place, from a file, a sharded `*.index.json` or a dict.
+
+    If anything does not match, `strict` raises one error that lists it all, and changes nothing.
+    Otherwise what matches is loaded, and the report has the rest. 16-bit floats are widened; no
+    other dtype is converted. Only the tensors that the model needs are read, one at a time.
+    """
+    if not isinstance(mapping, NameMapping | None):
+        raise TypeError(f"mapping must be a NameMapping([...]), not a {type(mapping).__name__}")
+    own = tensors_of(model)
+    with _opened(source, own) as opened:
+        loading = Loading(own, opened, mapping or NameMapping([]))
+        report = loading.check(strict)
+        loading.copy(report)
+    return report
+
+
+def tensors_of(model: Module) -> dict[str, Tensor]:
+    """A model's own tensors. One that is tied is the same object under each of its names."""
+    if not isinstance(model, Module):
+        raise TypeError(
+            f"expected a Module, not {type(model).__name__}; check the order of the arguments"
+        )
+    return model.state_dict(keep_vars=True)
+
+
+def weights_of(model: Module) -> dict[str, Tensor]:
+    """The values to save, each under the first of its names."""
+    return {name: x.detach() for name, x in structure.once_each(tensors_of(model).items())}
+
+
+class FileSource:
+    """The weights in a file. Of a checkpoint, those are the tensors of its model."""
+
+    def __init__(self, reader: Reader) -> None:
+        is_checkpoint = reader.manifest and reader.manifest["kind"] == "checkpoint"
+        self.name, self.reader, self.prefix = reader.name, reader, "model." if is_checkpoint else ""
+        self.outlines = {
+            name.removeprefix(self.prefix): reader.outline(name)
+            for name in reader.holders
+            if name.startswith(self.prefix)
+        }
+
+    def read(self, name: str) -> Tensor:
+        return self.reader.tensor(self.prefix + name)
+
+
+class DictSource:
+    """The weights in a dict of tensors or NumPy arrays."""
+
+    def __init__(self, given: Mapping[str, Any], own: Mapping[str, Tensor], label: str) -> None:
+        self.name, self.values, self.outlines = label, {}, {}
+        overwritten = {x._version for x in own.values()}
+        for name, x in given.items():
+            if not isinstance(name, str) or not (isinstance(x, Tensor) or host.is_array(x)):
+                raise TypeError(
+                    f"expected a flat dict of tensors by name, but {name!r} holds a "
+                    f"{type(x).__name__}; pass only the part that is the model's state_dict()"
+                )
+            array = x._array if isinstance(x, Tensor) else x
+            self.outlines[name] = state.Outline(array.shape, array.dtype.name)
+            at_risk = isinstance(x, Tensor) and x._version in overwritten  # the model's own memory
+            self.values[name] = x.detach().clone() if at_risk else x
+
+    def read(self, name: str) -> Tensor:
+        """A copy, since a transform may work in place."""
+        x = self.values[name]
+        return tensor(x) if isinstance(x, Tensor) else tensor(storage.widened(x), device="cpu")
+
+
+@contextmanager
+def _opened(
+    source: File | Mapping[str, Any], own: Mapping[str, Tensor]
+) -> Iterator[FileSource | DictSource]:
+    if isinstance(source, Mapping):
+        yield DictSource(source, own, "the dict")
+    else:
+        with Reader(source) as reader:
+            yield FileSource(reader)
+
+
+def _widens(found: str, expected: str) -> bool:
+    is_half = found in ("float16", "bfloat16")
+    return found == expected or (is_half and expected in ("float32", "float64"))
+
+
+class Loading:
+    """The two passes of one load. Neither holds on to a tensor that it has read."""
+
+    def __init__(
+        self, own: Mapping[str, Tensor], source: FileSource | DictSource, mapping: NameMapping
+    ) -> None:
+        self.own, self.source = own, source
+        self.routing = mapping._route(source.outlines)
+        self.caller = f"cannot load {source.name}"
+
+    @no_grad()
+    def check(self, strict: bool) -> state.LoadReport:
+        state.refuse(self.caller, self.routing.conflicts)
+        outlines = {name: self._outline(name) for name in self.routing.routes}
+        report = state.compare(self.own, outlines, _widens)
+        report.ignored = self.routing.ignored
+        problems = report._problems() if strict else []
+        problems += state.unwritable(self.own, report) + self._broken_ties(report)
+        state.refuse(self.caller, problems)
+        return report
+
+    @no_grad()
+    def copy(self, report: state.LoadReport) -> None:
+        for name, x in structure.once_each((name, self.own[name]) for name in report.loaded):
+            x.copy_(self._value(name))
+
+    def _value(self, name: str) -> Tensor:
+        """What the source has for one of the model's names."""
+        origin, transform = self.routing.routes[name]
+        x = self.source.read(origin)
+        if transform is None:
+            return x
+        try:
+            result = transform(x)
+            if not isinstance(result, Tensor):
+                raise TypeError(f"it returned {type(result).__name__}, not a tensor")
+        except Exception as error:
+            raise RuntimeError(
+                f"{self.caller}: the transform of {origin}, {x._describe()}, failed: {error}"
+            ) from error
+        return result
+
+    def _outline(self, name: str) -> state.Outline:
+        origin, transform = self.routing.routes[name]
+        stored = self.source.outlines[origin]
+        if transform is None or name not in self.own:
+            return stored
+        shape, dtype = state.outline(self._value(name))  # only running it tells what it gives
+        was_widened = (stored.dtype, dtype) == ("bfloat16", "float32")
+        return state.Outline(shape, stored.dtype if was_widened else dtype)
+
+    def _broken_ties(self, report: state.LoadReport) -> list[str]:
+        """A tensor that is tied in the model can take only one value."""
+        lines, first_names = [], dict[int, str]()
+        for name in report.loaded:
+            first = first_names.setdefault(id(self.own[name]), name)
+            if first != name and not storage.same_bits(self._array(first), self._array(name)):
+                lines.append(
+                    f"{first} and {name} are tied in the model, but their values differ; untie "
+                    "them, or drop one with ignore_suffix()"
+                )
+        return lines
+
+    def _array(self, name: str) -> Any:
+        return self._value(name).to("cpu", self.own[name].dtype).numpy(force=True)
