@@ -11,6 +11,8 @@ from minitorch._tensor import Tensor as Tensor  # first, since the core's module
 from minitorch import autograd as autograd
 from minitorch import cuda as cuda
 from minitorch import distributions as distributions
+from minitorch import hub as hub
+from minitorch import io as io
 from minitorch import linalg as linalg
 from minitorch import metrics as metrics
 from minitorch import nn as nn
@@ -23,6 +25,7 @@ from minitorch.backend import cpu as _cpu
 from minitorch.backend import dtypes as _dtypes
 from minitorch.backend.devices import *
 from minitorch.backend.dtypes import *
+from minitorch.io.objects import *
 from minitorch.ops.arithmetic import *
 from minitorch.ops.casting import *
 from minitorch.ops.comparison import *
