@@ -1,0 +1,6 @@
+"""From text to token ids, and from a language model's logits back to text."""
+
+from minitorch.text.cache import *
+from minitorch.text.characters import *
+from minitorch.text.files import *
+from minitorch.text.sampling import *

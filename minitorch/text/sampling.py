@@ -1,0 +1,117 @@
+"""Choosing the next token from a language model's logits, once or over and over."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+
+from minitorch._tensor import Tensor
+from minitorch.autograd.modes import no_grad
+from minitorch.ops.checks import integer, public, require_float, require_indices
+from minitorch.ops.random import Generator, multinomial
+from minitorch.ops.rearranging import cat
+from minitorch.text.cache import KVCache
+
+__all__ = ["generate", "sample"]
+
+
+@public
+def sample(
+    logits: Tensor,
+    temperature: float = 1.0,
+    *,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    generator: Generator | None = None,
+) -> Tensor:
+    """An id drawn from softmax(logits / temperature): (..., V) becomes (...).
+
+    Temperature 0 is greedy: it takes the likeliest token. `top_k` keeps the k likeliest, and of
+    those `top_p` keeps the fewest whose probabilities add up to p. Ties go to the lower id.
+    """
+    require_float(logits)
+    _check_options(temperature, top_k, top_p)
+    if not logits.ndim or not logits.shape[-1]:
+        raise RuntimeError("expected logits of shape (..., V), with one for each token")
+    rows = logits.detach().reshape(-1, logits.shape[-1])
+    best = rows.amax(-1, keepdim=True)
+    if not best.isfinite().all():
+        raise RuntimeError("the logits have NaN or +inf, or are all -inf; did training diverge?")
+    if temperature == 0:
+        return logits.argmax(-1)
+    rows = (rows.double() - best) / temperature  # at most 0, so that nothing overflows to +∞
+    if top_k is None and top_p is None:
+        return multinomial(rows.softmax(-1), 1, generator=generator).view(logits.shape[:-1])
+    ranked, ids = rows.sort(-1, descending=True, stable=True)
+    probabilities = ranked[:, :top_k].softmax(-1)
+    if top_p is not None:
+        likelier = probabilities.cumsum(-1) - probabilities  # the total of those before each one
+        probabilities = probabilities.masked_fill(likelier >= top_p, 0)
+    ranks = multinomial(probabilities, 1, generator=generator)
+    return ids.gather(-1, ranks).view(logits.shape[:-1])
+
+
+def generate(
+    model: Callable[..., Tensor],
+    prompt: Tensor,
+    count: int,
+    *,
+    temperature: float = 1.0,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    generator: Generator | None = None,
+    cache: KVCache | None = None,
+    context_length: int | None = None,
+    stop: int | None = None,
+) -> Iterator[int]:
+    """Continue a prompt of shape (T,): yield `count` ids by `sample`, or those before a `stop` id.
+
+    `model(ids)` maps (1, T) to logits (1, T, V), and gets the whole text at each step. With a
+    `cache`, the call is `model(ids, cache)`, and it gets only the tokens that it has not yet seen.
+    A text that could grow past `context_length` is refused before any work is done.
+    """
+    _check_options(temperature, top_k, top_p)
+    _check_prompt(prompt, count, context_length, 0 if cache is None else cache.length)
+
+    def tokens(ids: Tensor) -> Iterator[int]:
+        for _ in range(count):
+            with no_grad():
+                logits = model(ids) if cache is None else model(ids, cache)
+            if not isinstance(logits, Tensor) or logits.ndim != 3:
+                got = logits._describe() if isinstance(logits, Tensor) else type(logits).__name__
+                raise TypeError(f"generate(): the model must give logits (1, T, V), not {got}")
+            new = sample(logits[:, -1:], temperature, top_k=top_k, top_p=top_p, generator=generator)
+            if (token := int(new)) == stop:
+                return
+            yield token
+            ids = cat([ids, new], 1) if cache is None else new
+
+    return tokens(prompt.long().unsqueeze(0))
+
+
+def _check_options(temperature: float, top_k: int | None, top_p: float | None) -> None:
+    if not 0 <= temperature < math.inf:
+        raise ValueError(f"temperature must be 0 (greedy) or more, and finite, not {temperature}")
+    if top_k is not None and integer(top_k, "top_k") < 1:
+        raise ValueError(f"top_k must be at least 1, not {top_k}")
+    if top_p is not None and not 0 < top_p <= 1:
+        raise ValueError(f"top_p must be above 0 and at most 1, not {top_p}")
+
+
+def _check_prompt(prompt: Tensor, count: int, context_length: int | None, cached: int) -> None:
+    if not isinstance(prompt, Tensor):
+        raise TypeError(f"the prompt must be a Tensor, not {type(prompt).__name__}; use encode()")
+    if prompt.ndim != 1:
+        raise ValueError(f"the prompt must have shape (T,), but is {prompt._describe()}")
+    if not len(prompt):
+        raise ValueError("the prompt is empty; the model needs at least one token to continue")
+    require_indices(prompt, "the prompt")
+    if integer(count, "count") < 0:
+        raise ValueError(f"the number of new tokens cannot be negative, but is {count}")
+    length = cached + len(prompt)
+    if context_length is not None and length + count > context_length:
+        room = context_length - length
+        raise ValueError(
+            f"a prompt of {length} tokens and {count} new ones do not fit the context length of "
+            f"{context_length}; shorten the prompt" + (f", or ask for {room}" if room > 0 else "")
+        )
