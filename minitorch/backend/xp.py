@@ -208,6 +208,15 @@ def add_at(x: Array, index: Any, values: Array) -> None:
         library(x).add.at(x, index, values)
 
 
+def maximum_at(x: Array, index: Any, values: Array) -> None:
+    """`x[index] = maximum(x[index], values)`, with repeats, for contiguous float32 or float64."""
+    if cuda.is_array(x):
+        library(x).maximum.at(x, index, values)
+        add_at(x, index, keep(values, isnan(values)))  # an atomic maximum may lose a NaN
+    else:
+        np.maximum.at(x.reshape(-1), flat_positions(x, index).ravel(), values.ravel())
+
+
 class LinAlgError(RuntimeError):
     """A matrix was singular."""
 
