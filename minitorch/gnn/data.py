@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import reprlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -44,9 +45,11 @@ class Data:
 
     @property
     def num_nodes(self) -> int:
-        if self.x is None and self._num_nodes is None:
+        if self.x is not None:
+            return len(self.x)
+        if self._num_nodes is None:
             raise ValueError("a graph needs x or num_nodes: its edges do not show isolated nodes")
-        return self._num_nodes or 0 if self.x is None else len(self.x)
+        return self._num_nodes
 
     @num_nodes.setter
     def num_nodes(self, count: int) -> None:
@@ -88,7 +91,9 @@ class Data:
 
     def __repr__(self) -> str:
         shown = (
-            f"{name}={list(value.shape)}" if isinstance(value, Tensor) else f"{name}={value!r:.40}"
+            f"{name}={list(value.shape)}"
+            if isinstance(value, Tensor)
+            else f"{name}={reprlib.repr(value)}"
             for name, value in self.to_dict().items()
         )
         return f"{type(self).__name__}({', '.join(shown)})"

@@ -7,7 +7,7 @@ from typing import Self
 
 from minitorch._tensor import Tensor
 from minitorch.autograd.aliasing import write
-from minitorch.backend import dtypes
+from minitorch.backend import Array, dtypes
 from minitorch.ops.casting import widen
 from minitorch.ops.checks import integer, public, require_float, require_indices
 from minitorch.ops.grouping import GroupMax
@@ -56,13 +56,16 @@ class Groups:
         count = checked_count(index, count, name, kind)
         return cls(index.to(dtypes.int64, copy=True), count)
 
-    def _where(self, x: Tensor, rows: int) -> tuple[object]:
-        """The index for `take` and `write`, once `x` is known to go with it."""
+    def require_same_device(self, x: Tensor) -> None:
         if x.device is not self.index.device:
             raise RuntimeError(
                 f"the indices are on {self.index.device} but the values are on {x.device}; move "
                 "the whole graph with data.to(device)"
             )
+
+    def _where(self, x: Tensor, rows: int) -> tuple[Array]:
+        """The index for `take` and `write`, once `x` is known to go with it."""
+        self.require_same_device(x)
         if x.shape[:1] != (rows,):
             raise ValueError(f"expected {rows} rows, to go with the indices, not {x._describe()}")
         return (self.index._array,)

@@ -30,7 +30,9 @@ def _edges_among(x: Tensor, edge_index: Tensor) -> Edges:
             f"x must have shape (nodes, channels), not {tuple(x.shape)}; join several graphs "
             "with Batch.from_data_list"
         )
-    return Edges.checked(edge_index, len(x))
+    edges = Edges.checked(edge_index, len(x))
+    edges.source.require_same_device(x)
+    return edges
 
 
 class GCNConv(MessagePassing):
