@@ -27,7 +27,7 @@ PADDING, UNKNOWN = 0, 1  # the ids that stand for no word, and for a word that i
 def read_labelled(path: Path) -> list[tuple[str, str]]:
     """The (label, text) of each line that is not blank."""
     try:
-        lines = read_text(path).split("\n")
+        lines = unicodedata.normalize("NFC", read_text(path)).split("\n")
     except (OSError, ValueError) as error:
         raise SystemExit(f"{error}. --help says where to get data.") from None
     rows = []
@@ -84,6 +84,7 @@ def main() -> None:
     minitorch.manual_seed(args.seed)
     rows = read_labelled(args.data)
     classes = sorted({label for label, _ in rows})
+    print(f"{len(rows)} texts, labelled {', '.join(classes)}")
     train, test = random_split(rows, [0.8, 0.2])
     counts = Counter(word for _, text in train for word in words(text))
     known = [word for word, count in counts.most_common(20_000) if count > 1]

@@ -52,7 +52,9 @@ def test_a_folder_or_its_parent(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("old, new", [("\n", "\r\n"), ("\n", " \r\r"), ("\t", "  ")])
+@pytest.mark.parametrize(
+    "old, new", [("\n", "\r\n"), ("\n", " \r\r"), ("\t", "  "), ("31", '"31"')]
+)
 def test_files_as_editors_save_them(path, encoding, old, new):
     content, cites = CONTENT.replace(old, new), CITES.replace(old, new).rstrip()
     check(gnn.read_cora(pack(path, content, cites, encoding=encoding)))
@@ -72,6 +74,7 @@ def test_no_citations(path):
         ({"content": CONTENT + "8\t1\tTheory"}, "line 5 of cora.content .* each of 2 words"),
         ({"content": CONTENT + "7\t1\t0\tTheory"}, "line 5 of cora.content .* repeats paper '7'"),
         ({"content": "id\ta\tb\tclass\n" + CONTENT}, "line 1 of cora.content .* has 'a'"),
+        ({"content": "7\t1\t0\t1\t\n"}, "line 1 of cora.content .* the name of a class"),
         ({"content": "\n"}, "no papers"),
         ({"content": "1\t0\tThéorie", "encoding": "latin-1"}, "cora.content .* UTF-8"),
         ({"more": [("cora/../../notes", "")]}, "notes.* leads out"),

@@ -91,7 +91,7 @@ def reviews():
 def test_the_classifier_learns(run, device):
     texts = ["GREAT stuff", "电影太差了", ""]
     out = run("text_classifier", reviews(), "--device", device, "--predict", *texts).splitlines()
-    assert out[:2] == ["good: GREAT stuff", "bad: 电影太差了"]
+    assert out[:3] == ["80 texts, labelled bad, good", "good: GREAT stuff", "bad: 电影太差了"]
     assert out[-1] == "test accuracy: 100.00%"
 
 

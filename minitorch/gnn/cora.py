@@ -43,6 +43,8 @@ def read_cora(path: str | os.PathLike[str]) -> Data:
                 f"{place} has {1 + len(fields)} field(s); expected an id, a 0 or 1 for each of "
                 f"{len(words[0]) if words else 'the'} words and a class, with tabs between"
             )
+        if fields[-1] in _BITS:
+            raise ValueError(f"{place} ends in {fields[-1]}, where the name of a class belongs")
         if paper in nodes:
             raise ValueError(f"{place} repeats paper {paper!r}")
         try:
@@ -114,5 +116,5 @@ def _lines(
     except UnicodeDecodeError as error:
         raise ValueError(f"{name} in {path} is not text ({error}); save it as UTF-8") from None
     for number, line in enumerate(text.splitlines(), 1):
-        if fields := line.split():
+        if fields := line.replace('"', "").split():
             yield f"line {number} of {name} in {path}", fields

@@ -70,7 +70,8 @@ class GCNConv(MessagePassing):
             # The new loops take over the weights of any old ones. To drop those from the list
             # would need a count from the GPU, so they stay, with weight 0.
             old = edges.is_loop().to(w.dtype)
-            new = 1 + edges.target.sum((w - 1) * old) / edges.target.sum(old).clamp(min=1)
+            count = edges.target.sum(old)
+            new = (edges.target.sum(w * old) / count.clamp(min=1)).masked_fill(count == 0, 1)
             edges, w = edges.with_loops(), cat([w * (1 - old), new])
         if self.normalize:
             degree = edges.target.sum(w)
