@@ -179,7 +179,7 @@ def _scaled(x: Tensor, factor: dtypes.Number) -> Tensor:
 
 
 def _refuse_bool(x: Operand) -> None:
-    if is_tensor(x) and x.dtype is dtypes.bool_:
+    if type(x) is bool or (is_tensor(x) and x.dtype is dtypes.bool_):
         raise RuntimeError("bools have no negatives; use ~ or ^, or convert them with .float()")
 
 

@@ -67,7 +67,7 @@ def _style(shown: Tensor) -> tuple[Callable[[Any], str], int]:
     numbers = [x for x in numbers if x and math.isfinite(x)]
     whole = all(x.is_integer() for x in numbers)
     smallest, largest = min(map(abs, numbers), default=1), max(map(abs, numbers), default=1)
-    scientific = _options.sci_mode
+    scientific = _options.sci_mode if numbers else False
     if scientific is None:
         scientific = largest / smallest > 1000 or largest > 1e8 or smallest < 1e-4
     spec = (
