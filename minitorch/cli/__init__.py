@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import minitorch
 from minitorch.backend import devices
+from minitorch.compat.runner import run_script
 
 
 def _positive(text: str) -> int:
@@ -36,7 +37,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     demo.add_argument(
         "--device", type=_device, default="cpu", help="cpu, cuda or cuda:N (%(default)s)"
     )
+    run = commands.add_parser("run", help="run a PyTorch script, with minitorch as its torch")
+    run.add_argument("script", nargs=argparse.PARSER, help="a Python file, and its arguments")
     args = parser.parse_args(argv)
+    if args.command == "run":
+        return run_script(*args.script)
     try:
         from minitorch.cli.demo import run_demo
 

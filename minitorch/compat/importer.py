@@ -1,0 +1,135 @@
+"""Answering imports of `torch` and of everything under it.
+
+`torch.nn` is not `minitorch.nn` but a new module with the same contents, so that names can be
+added to the one and not the other. The classes in the two are the same objects.
+"""
+
+from __future__ import annotations
+
+import sys
+from fnmatch import fnmatchcase
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
+from types import ModuleType
+from typing import Any, NoReturn
+
+from minitorch.compat import precision, spellings, switches
+
+# The packages that have the same path in both. Any other of ours is not PyTorch's of that name.
+_SHARED = (
+    "autograd", "cuda", "distributed", "distributions", "linalg", "nn", "optim", "testing", "utils",
+)  # fmt: skip
+
+# Where PyTorch has a file for each class, the package that holds them all stands in for the file.
+_STAND_INS = {
+    "torch.autograd.grad_mode": "torch",
+    "torch.autograd.variable": "torch.autograd",
+    "torch.nn.modules": "torch.nn",
+    "torch.nn.modules.[a-z]*": "torch.nn",
+    "torch.optim.ada[dgm]*": "torch.optim",
+    "torch.optim.rmsprop": "torch.optim",
+    "torch.optim.sgd": "torch.optim",
+    "torch.utils.data.dataloader": "torch.utils.data",
+    "torch.utils.data.dataset": "torch.utils.data",
+    "torch.utils.data.distributed": "torch.utils.data",
+    "torch.utils.data.sampler": "torch.utils.data",
+    "torch.utils.tensorboard.writer": "torch.utils.tensorboard",
+}
+
+_ADDITIONS = (precision.NAMES, spellings.NAMES, switches.NAMES)
+
+
+def _lack(name: str) -> str:
+    return f"minitorch lacks {name}; leave that part out, or run the script with PyTorch"
+
+
+class _Part(ModuleType):
+    """A module of PyTorch that minitorch answers for."""
+
+    def __getattr__(self, name: str) -> Any:
+        path = f"{self.__name__}.{name}"
+        if not name.startswith("__") and _contents(path) is not None:
+            return import_module(path)
+        raise AttributeError(_lack(path))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Python hangs each import on its parent. Decline what we lack, or `hasattr` would lie."""
+        if not isinstance(value, _Lacking):
+            super().__setattr__(name, value)
+
+
+class _Lacking(_Part):
+    """What an import gives for a module, class or function that we lack. Any use is an error."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(_lack(self.__name__))
+
+    __mro_entries__ = __call__  # being subclassed
+
+    def __instancecheck__(self, x: object) -> bool:
+        return False
+
+
+def _source(name: str) -> ModuleType | None:
+    """The module that does the work of PyTorch's module `name`, if there is one."""
+    for pattern, package in _STAND_INS.items():
+        if fnmatchcase(name, pattern) and name.count(".") == pattern.count("."):
+            return import_module(package)
+    if name == "torch.multiprocessing":
+        return import_module("multiprocessing")
+    if name == "torch.utils.tensorboard":
+        try:
+            return import_module("tensorboardX")
+        except ModuleNotFoundError as error:
+            error.add_note(f"{name} is served by tensorboardX: pip install tensorboardX")
+            raise
+    if name == "torch" or name.split(".")[1] in _SHARED:
+        return sys.modules.get(f"mini{name}")  # `import minitorch` loads them all
+    return None
+
+
+def _contents(name: str) -> dict[str, Any] | None:
+    """The names in PyTorch's module `name`, or None if we lack it."""
+    source = _source(name)
+    if source is None and not any(name in names for names in _ADDITIONS):
+        return None
+    contents = {
+        key: value
+        for key, value in (vars(source) if source else {}).items()
+        if not key.startswith("_") and not isinstance(value, ModuleType)
+    }
+    for names in _ADDITIONS:
+        contents |= names.get(name, {})
+    return contents
+
+
+class _Importer(MetaPathFinder, Loader):
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name.partition(".")[0] != "torch" or ".__" in name:
+            return None
+        return ModuleSpec(name, self, is_package=True)
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        if (contents := _contents(spec.name)) is None:
+            return _Lacking(spec.name)
+        module = _Part(spec.name)
+        vars(module).update(contents)
+        return module
+
+    def exec_module(self, module: ModuleType) -> None:
+        """Give it the submodules that are ours, which `from torch import *` has to find."""
+        for name, value in vars(_source(module.__name__) or object).items():
+            path = f"{module.__name__}.{name}"
+            if isinstance(value, ModuleType) and value.__name__ == f"mini{path}" and _source(path):
+                setattr(module, name, import_module(path))
+
+
+def install() -> None:
+    """From now on, in this process, `torch` is minitorch."""
+    switches.extend_classes()
+    spellings.extend_classes()
+    sys.meta_path.insert(0, importer := _Importer())
+    torch = sys.modules["torch"] = module_from_spec(ModuleSpec("torch", importer, is_package=True))
+    importer.exec_module(torch)

@@ -1,0 +1,157 @@
+"""Old and second names for things that minitorch has. Many tutorials still use them."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+import minitorch
+from minitorch import Tensor, nn, optim
+from minitorch.nn import functional as F
+from minitorch.ops.creation import legacy_tensor
+
+_TYPES = ("Bool", "Byte", "Double", "Float", "Half", "Int", "Long")
+_INITS = (
+    "constant", "kaiming_normal", "kaiming_uniform", "normal", "orthogonal", "uniform",
+    "xavier_normal", "xavier_uniform",
+)  # fmt: skip
+_RANDOM = ("default_generator", "get_rng_state", "initial_seed", "manual_seed", "set_rng_state")
+
+
+def _release(version: Any) -> tuple[int, ...]:
+    """(2, 1, 0) for "2.1", "2.1.0+cpu" or (2, 1)."""
+    numbers = re.findall(r"\d+", str(version).partition("+")[0])
+    return tuple(map(int, [*numbers, 0, 0, 0][:3]))
+
+
+class _Version(str):
+    """A string that is ordered as versions are, so that "2.13" comes after "2.9"."""
+
+    def __lt__(self, other: Any) -> bool:
+        return _release(self) < _release(other)
+
+    def __gt__(self, other: Any) -> bool:
+        return _release(self) > _release(other)
+
+    def __le__(self, other: Any) -> bool:
+        return not self > other
+
+    def __ge__(self, other: Any) -> bool:
+        return not self < other
+
+
+class _AnyTensor(type):
+    def __instancecheck__(cls, x: object) -> bool:
+        return isinstance(x, Tensor)
+
+
+class Variable(metaclass=_AnyTensor):
+    """Once the only kind of tensor with a gradient. `volatile` has long had no effect."""
+
+    def __new__(cls, data: Tensor, requires_grad: bool = False, volatile: bool = False) -> Any:
+        if not isinstance(data, Tensor):
+            raise TypeError(f"Variable(): expected a tensor, not {type(data).__name__}")
+        return data.detach().requires_grad_(requires_grad)
+
+
+class _CudaType(str):
+    """Such as `cuda.FloatTensor`. It is its own name, since `Tensor.type` understands that."""
+
+    @property
+    def dtype(self) -> Any:
+        return getattr(minitorch, self.rpartition(".")[2]).dtype
+
+    def __call__(self, *data: Any) -> Tensor:
+        return legacy_tensor(data, self.dtype).cuda()
+
+    def __instancecheck__(self, x: object) -> bool:
+        return isinstance(x, Tensor) and x.dtype is self.dtype and x.is_cuda
+
+
+def set_default_tensor_type(kind: Any) -> None:
+    """Set the default dtype and device, from a type such as `FloatTensor` or its name."""
+    example = minitorch.empty(0).type(kind)
+    minitorch.set_default_dtype(example.dtype)
+    minitorch.set_default_device(example.device)
+
+
+def _new(x: Tensor, *data: Any) -> Tensor:
+    """`Tensor(...)`, with this tensor's dtype and device."""
+    return legacy_tensor(data, x.dtype).to(x.device)
+
+
+def _with_old_reduction(loss: Callable[..., Any]) -> Callable[..., Any]:
+    """The loss, but also taking the two flags that `reduction` replaced."""
+
+    @functools.wraps(loss)
+    def translated(
+        *args: Any, size_average: bool | None = None, reduce: bool | None = None, **kwargs: Any
+    ) -> Any:
+        if reduce is not None and not reduce:
+            kwargs["reduction"] = "none"
+        elif size_average is not None or reduce:
+            kwargs["reduction"] = "mean" if size_average is None or size_average else "sum"
+        return loss(*args, **kwargs)
+
+    translated.__module__ = "torch.nn.functional"  # where pickle will look for it
+    return translated
+
+
+def _with_factor_first(method: Callable[..., Any], operands: int, name: str) -> Callable[..., Any]:
+    """The method, but also taking `x.add_(-lr, grad)` for `x.add_(grad, alpha=-lr)`."""
+
+    @functools.wraps(method)
+    def translated(x: Tensor, *args: Any, **kwargs: Any) -> Any:
+        if len(args) == operands + 1:
+            return method(x, *args[1:], **{name: args[0]}, **kwargs)
+        return method(x, *args, **kwargs)
+
+    return translated
+
+
+_VERSION = _Version(f"2.13.0+minitorch.{minitorch.__version__}")  # the PyTorch that we follow
+
+NAMES: dict[str, dict[str, Any]] = {
+    "torch": {
+        "__version__": _VERSION,
+        "concatenate": minitorch.cat,
+        "seed": minitorch.default_generator.seed,
+        "set_default_tensor_type": set_default_tensor_type,
+    },
+    "torch.autograd": {"Variable": Variable},
+    "torch.cuda": {f"{name}Tensor": _CudaType(f"torch.cuda.{name}Tensor") for name in _TYPES},
+    "torch.nn.functional": {
+        "upsample": F.interpolate,
+        **{
+            name: _with_old_reduction(loss)
+            for name, loss in vars(F).items()
+            if name.endswith(("_loss", "cross_entropy", "with_logits", "kl_div"))
+        },
+    },
+    "torch.nn.init": {name: getattr(nn.init, f"{name}_") for name in _INITS},
+    "torch.optim.lr_scheduler": {"_LRScheduler": optim.lr_scheduler.LRScheduler},
+    "torch.random": {
+        "seed": minitorch.default_generator.seed,
+        **{name: getattr(minitorch, name) for name in _RANDOM},
+    },
+    "torch.version": {"__version__": _VERSION, "cuda": None, "hip": None},
+}
+
+
+def extend_classes() -> None:
+    """Add the spellings that are methods, or arguments of methods."""
+    changes: list[tuple[type, str, Any]] = [
+        (Tensor, "new", _new),
+        (Tensor, "ndimension", Tensor.dim),
+    ]
+    for name in "add", "add_", "sub", "sub_":
+        changes.append((Tensor, name, _with_factor_first(getattr(Tensor, name), 1, "alpha")))
+    for name in "addcdiv", "addcdiv_", "addcmul", "addcmul_":
+        changes.append((Tensor, name, _with_factor_first(getattr(Tensor, name), 2, "value")))
+    for name, loss in vars(nn).items():
+        if name.endswith("Loss"):
+            changes.append((loss, "__init__", _with_old_reduction(loss.__init__)))
+    for change in changes:
+        setattr(*change)

@@ -1,0 +1,187 @@
+"""Switches that tune PyTorch's speed or memory and change no result, so that we may accept them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from contextlib import nullcontext
+from enum import Enum
+from types import SimpleNamespace
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+import minitorch
+from minitorch import Tensor, cuda, nn, optim
+from minitorch.backend import threads
+
+memory_format = Enum("memory_format", "contiguous_format channels_last preserve_format")
+SDPBackend = Enum("SDPBackend", "MATH FLASH_ATTENTION EFFICIENT_ATTENTION CUDNN_ATTENTION")
+
+_FACTORIES = (
+    "arange", "clone", "empty", "empty_like", "full", "full_like", "ones", "ones_like", "rand",
+    "rand_like", "randint", "randn", "randn_like", "randperm", "tensor", "zeros", "zeros_like",
+)  # fmt: skip
+
+
+def _nothing(*args: Any, **kwargs: Any) -> None:
+    return None
+
+
+def _no(*args: Any) -> bool:
+    return False
+
+
+def _plain_block(*args: Any, **kwargs: Any) -> nullcontext[None]:
+    return nullcontext()
+
+
+def _unchanged(model: Any = None, **options: Any) -> Any:
+    """For `f(model)`, `@f` and `@f(options)` alike."""
+    return _unchanged if model is None else model
+
+
+def _accepting(function: Callable[..., Any], *names: str) -> Callable[..., Any]:
+    """The function, but taking these keywords as well, to no effect."""
+
+    @functools.wraps(function)
+    def lenient(*args: Any, **kwargs: Any) -> Any:
+        for name in names:
+            kwargs.pop(name, None)
+        return function(*args, **kwargs)
+
+    return lenient
+
+
+def _factory(name: str) -> Callable[..., Any]:
+    function = _accepting(getattr(minitorch, name), "memory_format", "pin_memory")
+    function.__module__ = "torch"  # where pickle will look for it
+    return function
+
+
+def _setting(value: Any) -> tuple[Callable[..., None], Callable[[], Any]]:
+    """A setter, and a getter that gives back what was set."""
+
+    def setter(mode: Any, *, warn_only: bool = False) -> None:
+        nonlocal value
+        value = mode
+
+    return setter, lambda: value
+
+
+def set_num_threads(count: int) -> None:
+    """The one switch that has its effect here too."""
+    if count < 1:
+        raise RuntimeError(f"set_num_threads(): expected 1 or more, not {count}")
+    threadpool_limits(count, "blas")
+    threads.count.cache_clear()
+
+
+def checkpoint(
+    function: Callable[..., Any],
+    *args: Any,
+    use_reentrant: bool | None = None,
+    preserve_rng_state: bool = True,
+    **kwargs: Any,
+) -> Any:
+    """Call the function. PyTorch would save memory by calling it again in the backward pass."""
+    return function(*args, **kwargs)
+
+
+def current_accelerator(check_available: bool = False) -> minitorch.device | None:
+    return minitorch.device("cuda") if cuda.is_available() else None
+
+
+class DataParallel(nn.Module):
+    """Runs its module where that is. PyTorch would split each batch among the GPUs."""
+
+    def __init__(
+        self, module: nn.Module, device_ids: Any = None, output_device: Any = None, dim: int = 0
+    ) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        place = next((p.device for p in self.parameters()), None)
+
+        def moved(x: Any) -> Any:
+            return x.to(place) if isinstance(x, Tensor) else x
+
+        return self.module(*map(moved, args), **{name: moved(x) for name, x in kwargs.items()})
+
+
+_set_precision, _get_precision = _setting("highest")
+_set_deterministic, _get_deterministic = _setting(False)
+
+NAMES: dict[str, dict[str, Any]] = {
+    "torch": {
+        **{name: _factory(name) for name in _FACTORIES},
+        **memory_format.__members__,
+        "memory_format": memory_format,
+        "compile": _unchanged,
+        "set_num_threads": set_num_threads,
+        "get_num_threads": threads.count,
+        "set_num_interop_threads": _nothing,
+        "set_float32_matmul_precision": _set_precision,
+        "get_float32_matmul_precision": _get_precision,
+        "use_deterministic_algorithms": _set_deterministic,
+        "are_deterministic_algorithms_enabled": _get_deterministic,
+    },
+    "torch._dynamo": {"reset": _nothing, "disable": _unchanged},
+    "torch._dynamo.config": {},
+    "torch.accelerator": {
+        "current_accelerator": current_accelerator,
+        "current_device_index": cuda.current_device,
+        "device_count": cuda.device_count,
+        "is_available": cuda.is_available,
+        "set_device_index": cuda.set_device,
+        "synchronize": cuda.synchronize,
+    },
+    "torch.backends": {},
+    "torch.backends.cuda": {
+        "enable_flash_sdp": _nothing,
+        "enable_math_sdp": _nothing,
+        "enable_mem_efficient_sdp": _nothing,
+        "is_built": cuda.is_available,
+        "matmul": SimpleNamespace(allow_tf32=False),
+        "sdp_kernel": _plain_block,
+    },
+    "torch.backends.cudnn": {
+        "allow_tf32": True,
+        "benchmark": False,
+        "deterministic": False,
+        "enabled": True,
+        "flags": _plain_block,
+        "is_available": _no,
+        "version": _nothing,
+    },
+    "torch.backends.mkl": {"is_available": _no},
+    "torch.backends.mkldnn": {"enabled": True, "is_available": _no},
+    "torch.backends.mps": {"is_available": _no, "is_built": _no},
+    "torch.compiler": {"disable": _unchanged, "is_compiling": _no, "reset": _nothing},
+    "torch.mps": {"is_available": _no, "manual_seed": _nothing},
+    "torch.multiprocessing": {"set_sharing_strategy": _nothing},
+    "torch.nn": {"DataParallel": DataParallel},
+    "torch.nn.attention": {"SDPBackend": SDPBackend, "sdpa_kernel": _plain_block},
+    "torch.nn.parallel": {"DataParallel": DataParallel},
+    "torch.utils.checkpoint": {"checkpoint": checkpoint},
+    "torch.xpu": {"is_available": _no},
+}
+
+
+def extend_classes() -> None:
+    """Add the switches that are methods, or arguments of methods."""
+    changes: list[tuple[type, str, Any]] = [
+        (Tensor, "pin_memory", _unchanged),
+        (Tensor, "is_pinned", _no),
+        (nn.Module, "compile", _nothing),
+        *((layer, "flatten_parameters", _nothing) for layer in (nn.RNN, nn.LSTM, nn.GRU)),
+    ]
+    for kind, name in (Tensor, "clone"), (Tensor, "contiguous"), (Tensor, "to"), (nn.Module, "to"):
+        changes.append((kind, name, _accepting(getattr(kind, name), "memory_format")))
+    for rule in vars(optim).values():
+        if isinstance(rule, type) and issubclass(rule, optim.Optimizer):
+            lenient = _accepting(rule.__init__, "capturable", "foreach", "fused")
+            changes.append((rule, "__init__", lenient))
+    for change in changes:
+        setattr(*change)
