@@ -29,6 +29,7 @@ from minitorch.ops.comparison import *
 from minitorch.ops.conveniences import *
 from minitorch.ops.creation import *
 from minitorch.ops.exponential import *
+from minitorch.ops.extras import *
 from minitorch.ops.indexing import *
 from minitorch.ops.linalg import *
 from minitorch.ops.piecewise import *

@@ -10,6 +10,7 @@ from minitorch.nn.layers.activations import *
 from minitorch.nn.layers.attention import *
 from minitorch.nn.layers.containers import *
 from minitorch.nn.layers.conv import *
+from minitorch.nn.layers.extras import *
 from minitorch.nn.layers.linear import *
 from minitorch.nn.layers.losses import *
 from minitorch.nn.layers.norms import *

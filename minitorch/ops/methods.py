@@ -19,6 +19,7 @@ from minitorch.ops import (
     creation,
     exponential,
     exporting,
+    extras,
     indexing,
     linalg,
     piecewise,
@@ -247,6 +248,21 @@ class Methods:
     random_ = random.random_
     uniform_ = random.uniform_
 
+    addmm = extras.addmm
+    argwhere = extras.argwhere
+    baddbmm = extras.baddbmm
+    clamp_max = extras.clamp_max
+    clamp_min = extras.clamp_min
+    count_nonzero = extras.count_nonzero
+    diag_embed = extras.diag_embed
+    diff = extras.diff
+    exponential_ = extras.exponential_
+    histogram = extras.histogram
+    index_fill = extras.index_fill
+    new_empty = extras.new_empty
+    ravel = extras.ravel
+    take_along_dim = extras.take_along_dim
+
     item = exporting.item
     numpy = exporting.numpy
     tolist = exporting.tolist
@@ -267,6 +283,7 @@ class Methods:
     exp_ = _in_place(exponential.exp)
     floor_ = _in_place(piecewise.floor)
     floor_divide_ = _in_place(arithmetic.floor_divide)
+    index_fill_ = _in_place(extras.index_fill)
     lerp_ = _in_place(arithmetic.lerp)
     log_ = _in_place(exponential.log)
     masked_fill_ = _in_place(piecewise.masked_fill)

@@ -5,6 +5,7 @@ from minitorch.nn.functional.attention import *
 from minitorch.nn.functional.classification import *
 from minitorch.nn.functional.conv import *
 from minitorch.nn.functional.distances import *
+from minitorch.nn.functional.extras import *
 from minitorch.nn.functional.losses import *
 from minitorch.nn.functional.noise import *
 from minitorch.nn.functional.norms import *

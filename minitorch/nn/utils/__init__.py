@@ -1,4 +1,4 @@
-"""Tools for a model's parameters and for sequences."""
+"""Tools for all of a model's parameters at once, and for batches of sequences."""
 
 from minitorch.nn.utils import rnn as rnn
 from minitorch.nn.utils.clip_grad import *
