@@ -7,6 +7,7 @@ added to the one and not the other. The classes in the two are the same objects.
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
@@ -66,10 +67,7 @@ class _Lacking(_Part):
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError(_lack(self.__name__))
 
-    __mro_entries__ = __call__  # being subclassed
-
-    def __instancecheck__(self, x: object) -> bool:
-        return False
+    __mro_entries__ = __instancecheck__ = __call__  # subclassing it, and isinstance
 
 
 def _source(name: str) -> ModuleType | None:
@@ -86,7 +84,8 @@ def _source(name: str) -> ModuleType | None:
             error.add_note(f"{name} is served by tensorboardX: pip install tensorboardX")
             raise
     if name == "torch" or name.split(".")[1] in _SHARED:
-        return sys.modules.get(f"mini{name}")  # `import minitorch` loads them all
+        with suppress(ModuleNotFoundError):
+            return import_module(f"mini{name}")
     return None
 
 

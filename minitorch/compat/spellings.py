@@ -5,11 +5,15 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable
+from types import MappingProxyType
 from typing import Any
 
 import minitorch
 from minitorch import Tensor, nn, optim
 from minitorch.nn import functional as F
+from minitorch.nn import structure
+from minitorch.nn.layers import losses
+from minitorch.ops.conveniences import type_
 from minitorch.ops.creation import legacy_tensor
 
 _TYPES = ("Bool", "Byte", "Double", "Float", "Half", "Int", "Long")
@@ -17,6 +21,7 @@ _INITS = (
     "constant", "kaiming_normal", "kaiming_uniform", "normal", "orthogonal", "uniform",
     "xavier_normal", "xavier_uniform",
 )  # fmt: skip
+_SYNONYMS = {"divide": "div", "multiply": "mul", "subtract": "sub", "true_divide": "div"}
 _RANDOM = ("default_generator", "get_rng_state", "initial_seed", "manual_seed", "set_rng_state")
 
 
@@ -82,6 +87,24 @@ def _new(x: Tensor, *data: Any) -> Tensor:
     return legacy_tensor(data, x.dtype).to(x.device)
 
 
+def _type(x: Tensor, dtype: Any = None) -> Any:
+    """`Tensor.type`, with the names that scripts compare it to: "torch.FloatTensor"."""
+    return type_(x).removeprefix("mini") if dtype is None else type_(x, dtype)
+
+
+def _resize_(x: Tensor, *shape: Any) -> Tensor:
+    """Reshape in place. PyTorch can also cut or extend the memory, and that is refused."""
+    if x.requires_grad:
+        raise RuntimeError("resize_(): this tensor requires grad; use reshape()")
+    x.data = x.reshape(*shape)
+    return x
+
+
+def _modules(module: nn.Module) -> MappingProxyType[str, nn.Module]:
+    """PyTorch's private dict of children, for reading only."""
+    return MappingProxyType(dict(structure.children(module)))
+
+
 def _with_old_reduction(loss: Callable[..., Any]) -> Callable[..., Any]:
     """The loss, but also taking the two flags that `reduction` replaced."""
 
@@ -116,7 +139,10 @@ _VERSION = _Version(f"2.13.0+minitorch.{minitorch.__version__}")  # the PyTorch 
 NAMES: dict[str, dict[str, Any]] = {
     "torch": {
         "__version__": _VERSION,
+        **{name: getattr(minitorch, ours) for name, ours in _SYNONYMS.items()},
         "concatenate": minitorch.cat,
+        "det": minitorch.linalg.det,
+        "inverse": minitorch.linalg.inv,
         "seed": minitorch.default_generator.seed,
         "set_default_tensor_type": set_default_tensor_type,
     },
@@ -131,6 +157,9 @@ NAMES: dict[str, dict[str, Any]] = {
         },
     },
     "torch.nn.init": {name: getattr(nn.init, f"{name}_") for name in _INITS},
+    "torch.nn.modules.batchnorm": {"_BatchNorm": (nn.BatchNorm1d, nn.BatchNorm2d)},  # isinstance
+    "torch.nn.modules.loss": {"_Loss": losses._Loss, "_WeightedLoss": losses._WeightedLoss},
+    "torch.nn.utils": {"clip_grad_norm": nn.utils.clip_grad_norm_},
     "torch.optim.lr_scheduler": {"_LRScheduler": optim.lr_scheduler.LRScheduler},
     "torch.random": {
         "seed": minitorch.default_generator.seed,
@@ -145,6 +174,13 @@ def extend_classes() -> None:
     changes: list[tuple[type, str, Any]] = [
         (Tensor, "new", _new),
         (Tensor, "ndimension", Tensor.dim),
+        (Tensor, "resize_", _resize_),
+        (Tensor, "type", _type),
+        (Tensor, "det", minitorch.linalg.det),
+        (Tensor, "inverse", minitorch.linalg.inv),
+        *((Tensor, name, getattr(Tensor, ours)) for name, ours in _SYNONYMS.items()),
+        (nn.Module, "type", lambda module, kind: module.to(minitorch.empty(0).type(kind))),
+        (nn.Module, "_modules", property(_modules)),
     ]
     for name in "add", "add_", "sub", "sub_":
         changes.append((Tensor, name, _with_factor_first(getattr(Tensor, name), 1, "alpha")))
