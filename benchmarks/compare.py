@@ -33,7 +33,7 @@ def fingerprint(gradient):
 
 
 def differences(ours, peer):
-    """What two runs disagree on: the first loss, how far it fell, or a parameter's first gradient."""
+    """What two runs disagree on: the first loss, how far it fell, or a first gradient."""
     (first, *_, last), (peer_first, *_, peer_last) = ours["losses"], peer["losses"]
     if not abs(first - peer_first) <= 1e-4 * peer_first:
         yield "first loss"

@@ -1,9 +1,10 @@
-"""The GPUs, under PyTorch's names. They need CuPy, which is imported only when they are asked for."""
+"""The GPUs, under PyTorch's names. CuPy is imported only when one is asked for."""
 
 from __future__ import annotations
 
 from minitorch.backend import cuda, devices
 from minitorch.ops import random
+from minitorch.ops.checks import integer
 
 __all__ = [
     "current_device", "device_count", "empty_cache", "get_device_name", "is_available",
@@ -74,8 +75,9 @@ def empty_cache() -> None:
 
 
 def manual_seed(seed: int) -> None:
-    """The same as `minitorch.manual_seed`, since one generator serves every device."""
-    random.manual_seed(seed)
+    """Seed the draws on every GPU, and leave the CPU's alone. `minitorch.manual_seed` does both."""
+    stream = random.default_generator._stream
+    stream.gpu_seed, stream.gpu_draws = integer(seed, "the seed") % 2**64, 0
 
 
 manual_seed_all = manual_seed

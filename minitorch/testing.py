@@ -40,7 +40,7 @@ def assert_close(
     def problem(x: Tensor, y: Tensor) -> str | None:
         for name, check in {"shape": True, "dtype": check_dtype, "device": check_device}.items():
             if check and getattr(x, name) != getattr(y, name):
-                return f"The values for {name!r} do not match: {getattr(x, name)} != {getattr(y, name)}"
+                return f"The {name}s do not match: {getattr(x, name)} != {getattr(y, name)}"
         loosest = max(_TOLERANCES.get(each.dtype, (0, 0)) for each in (x, y))
         relative, absolute = loosest if rtol is None or atol is None else (rtol, atol)
         x, y = x.cpu(), y.cpu()
@@ -53,8 +53,8 @@ def assert_close(
         gap = (x.double() - y.double()).abs().masked_fill(~wrong, -1)
         at = tuple(((gap == gap.max()) | gap.isnan()).nonzero()[0].tolist())
         return (
-            f"Tensors are not close! Mismatched elements: {wrong.sum()} / {wrong.numel()}. The worst is "
-            f"at index {at}: got {x[at]}, expected {y[at]} (rtol={relative}, atol={absolute})"
+            f"Tensors are not close! Mismatched elements: {wrong.sum()} / {wrong.numel()}. The "
+            f"worst is at {at}: got {x[at]}, expected {y[at]} (rtol={relative}, atol={absolute})"
         )
 
     for path, x, y in _pairs(actual, expected, ""):

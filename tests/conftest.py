@@ -1,7 +1,10 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 import minitorch
+from minitorch.backend import process
 from tests.gpu import dry_run, simulator
 
 settings.register_profile(
@@ -22,6 +25,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already occupy the cores
+        process.use_one_thread()
     gpu = config.getoption("--gpu")
     if gpu == "real":
         try:

@@ -12,11 +12,17 @@ from minitorch.testing import assert_close
 
 START = np.random.default_rng(0).uniform(0.5, 1.5, (2, 3, 2))
 WHICH = st.integers(0, 99)
-VIEWS = st.sampled_from([
-    lambda x: x[..., None], lambda x: x[None][0], lambda x: x[1:] if x.ndim and len(x) > 1 else x,
-    lambda x: x[::2] if x.ndim else x, lambda x: x[..., -1, None][..., 0] if x.ndim else x,
-    lambda x: x.swapaxes(0, -1) if x.ndim else x, lambda x: x.reshape(-1) if is_contiguous(x) else x,
-])  # fmt: skip
+VIEWS = st.sampled_from(
+    [
+        lambda x: x[..., None],
+        lambda x: x[None][0],
+        lambda x: x[1:] if x.ndim and len(x) > 1 else x,
+        lambda x: x[::2] if x.ndim else x,
+        lambda x: x[..., -1, None][..., 0] if x.ndim else x,
+        lambda x: x.swapaxes(0, -1) if x.ndim else x,
+        lambda x: x.reshape(-1) if is_contiguous(x) else x,
+    ]
+)
 
 
 def is_contiguous(x):
@@ -95,11 +101,16 @@ TestAliasing.settings = settings(max_examples=60, stateful_step_count=15)
 @pytest.mark.parametrize(
     "write",
     [
-        lambda x: x.add_(1), lambda x: x.__isub__(1), lambda x: x.__setitem__(0, 5), lambda x: x[0].zero_(),
-        lambda x: x.view(-1).copy_(x * 2), lambda x: x.normal_(), lambda x: x.unsqueeze_(0),
+        lambda x: x.add_(1),
+        lambda x: x.__isub__(1),
+        lambda x: x.__setitem__(0, 5),
+        lambda x: x[0].zero_(),
+        lambda x: x.view(-1).copy_(x * 2),
+        lambda x: x.normal_(),
+        lambda x: x.unsqueeze_(0),
         lambda x: x.scatter_(0, minitorch.tensor([0]), 5.0),
     ],
-)  # fmt: skip
+)
 def test_a_leaf_is_written_only_under_no_grad(write):
     x = minitorch.ones(2, requires_grad=True)
     with pytest.raises(RuntimeError, match=r"leaf.*in-place.*no_grad"):

@@ -41,7 +41,7 @@ def test_a_freed_graph_is_an_error_that_changes_no_gradient():
     square = x * x
     square.backward(retain_graph=True)
     square.backward()
-    with pytest.raises(RuntimeError, match="second time.*retain_graph=True"):
+    with pytest.raises(RuntimeError, match=r"second time.*retain_graph=True"):
         (square + w).backward()
     assert (x.grad.item(), w.grad) == (8, None)
 

@@ -62,7 +62,7 @@ def test_a_saved_output_makes_no_cycle():
 
 def test_a_write_to_a_saved_tensor_is_an_error():
     exp = ExpAndProduct.apply(leaf(1), leaf(1), 1)[0].add_(1)
-    with pytest.raises(RuntimeError, match="saved tensor 3.*inplace"):
+    with pytest.raises(RuntimeError, match=r"saved tensor 3.*inplace"):
         exp.backward()
 
 

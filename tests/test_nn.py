@@ -257,9 +257,14 @@ def test_a_twin_is_one_node_and_the_textbook_shows_the_primitives():
 
 def test_blocks_and_threads_change_no_result(monkeypatch):
     model = nn.Sequential(
-        nn.Conv2d(2, 8, 3), nn.BatchNorm2d(8), nn.GELU(), nn.Conv2d(8, 8, 3, 2), nn.ReLU(),
-        nn.ConvTranspose2d(8, 2, 2), nn.MaxPool2d(2),
-    ).double()  # fmt: skip
+        nn.Conv2d(2, 8, 3),
+        nn.BatchNorm2d(8),
+        nn.GELU(),
+        nn.Conv2d(8, 8, 3, 2),
+        nn.ReLU(),
+        nn.ConvTranspose2d(8, 2, 2),
+        nn.MaxPool2d(2),
+    ).double()
     x = minitorch.randn(9, 2, 11, 11, dtype=minitorch.float64, requires_grad=True)
 
     def run():
@@ -277,12 +282,17 @@ def test_blocks_and_threads_change_no_result(monkeypatch):
 @pytest.mark.parametrize(
     ("fill", "std"),
     [
-        (nn.init.xavier_uniform_, math.sqrt(2 / 1200)), (nn.init.xavier_normal_, math.sqrt(2 / 1200)),
-        (nn.init.kaiming_uniform_, math.sqrt(2 / 400)), (nn.init.orthogonal_, math.sqrt(1 / 400)),
-        (lambda w: nn.init.kaiming_normal_(w, mode="fan_out", nonlinearity="tanh"), 5 / 3 / math.sqrt(800)),
+        (nn.init.xavier_uniform_, math.sqrt(2 / 1200)),
+        (nn.init.xavier_normal_, math.sqrt(2 / 1200)),
+        (nn.init.kaiming_uniform_, math.sqrt(2 / 400)),
+        (nn.init.orthogonal_, math.sqrt(1 / 400)),
+        (
+            lambda w: nn.init.kaiming_normal_(w, mode="fan_out", nonlinearity="tanh"),
+            5 / 3 / math.sqrt(800),
+        ),
         (nn.init.trunc_normal_, 0.8796),
     ],
-)  # fmt: skip
+)
 def test_initial_spreads(fill, std):
     weight = fill(nn.Parameter(minitorch.empty(200, 100, 4)))
     assert weight.is_leaf and weight.std().item() == pytest.approx(std, rel=0.02)

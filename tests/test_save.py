@@ -127,7 +127,8 @@ def test_a_tensor_from_an_absent_gpu_loads_on_the_cpu(path):
     manifest = manifest_of(path.read_bytes())
     manifest["value"]["device"] = "cuda:99"
     path.write_bytes(with_manifest(path.read_bytes(), manifest))
-    assert minitorch.load(path).device.type == "cpu"
+    with pytest.warns(UserWarning, match="from cuda:99 go to the CPU.*map_location"):
+        assert minitorch.load(path).device.type == "cpu"
 
 
 def test_options_of_load(path):

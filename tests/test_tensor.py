@@ -18,12 +18,20 @@ from minitorch.testing import assert_close
 @pytest.mark.parametrize(
     ("data", "dtype"),
     [
-        (1, int64), (True, minitorch.bool), ([1, 2.5], float32), ([], float32), (range(3), int64),
-        (np.ones(2), float64), (np.float64(1), float64), ([np.ones(2, "float16")], float16),
-        ([np.float64(1), 2.0], float64), ([np.float32(1), 2.0], float32), (np.ones(2, ">i4"), int32),
+        (1, int64),
+        (True, minitorch.bool),
+        ([1, 2.5], float32),
+        ([], float32),
+        (range(3), int64),
+        (np.ones(2), float64),
+        (np.float64(1), float64),
+        ([np.ones(2, "float16")], float16),
+        ([np.float64(1), 2.0], float64),
+        ([np.float32(1), 2.0], float32),
+        (np.ones(2, ">i4"), int32),
         ([tensor(1.0), tensor(2.0)], float32),
     ],
-)  # fmt: skip
+)
 def test_inferred_dtypes(data, dtype):
     assert tensor(data).dtype == dtype
 
@@ -81,11 +89,16 @@ def test_promotion():
         return minitorch.ones(1, dtype=dtype)
 
     for x, y, dtype in [
-        (vector(uint8), vector(int8), int16), (vector(int64), vector(float16), float16),
-        (vector(float32), tensor(1.0).double(), float32), (vector(int8), tensor(1.0).double(), float64),
-        (vector(int8), 1, int8), (vector(int8), 0.5, float32), (vector(bool), 2, int64),
-        (tensor(1.0), np.float64(2), float32), (tensor(1).int(), np.int64(2), int32),
-    ]:  # fmt: skip
+        (vector(uint8), vector(int8), int16),
+        (vector(int64), vector(float16), float16),
+        (vector(float32), tensor(1.0).double(), float32),
+        (vector(int8), tensor(1.0).double(), float64),
+        (vector(int8), 1, int8),
+        (vector(int8), 0.5, float32),
+        (vector(bool), 2, int64),
+        (tensor(1.0), np.float64(2), float32),
+        (tensor(1).int(), np.int64(2), int32),
+    ]:
         assert (x * y).dtype == (y * x).dtype == dtype
     assert (vector(uint8) == 257).tolist() == [False]
 
@@ -169,10 +182,13 @@ def test_printing():
 def test_random_distributions(device):
     n, x = 20_000, minitorch.zeros(20_000, device=device)
     for draws, mean, std in [
-        (minitorch.rand_like(x), 0.5, 12**-0.5), (minitorch.normal(x + 3, 2.0), 3, 2),
-        (x.clone().uniform_(-1, 3), 1, 4 * 12**-0.5), (minitorch.bernoulli(x + 0.2), 0.2, 0.4),
-        (x.clone().random_(1, 3), 1.5, 0.5), (minitorch.randint(2, (n,), device=device), 0.5, 0.5),
-    ]:  # fmt: skip
+        (minitorch.rand_like(x), 0.5, 12**-0.5),
+        (minitorch.normal(x + 3, 2.0), 3, 2),
+        (x.clone().uniform_(-1, 3), 1, 4 * 12**-0.5),
+        (minitorch.bernoulli(x + 0.2), 0.2, 0.4),
+        (x.clone().random_(1, 3), 1.5, 0.5),
+        (minitorch.randint(2, (n,), device=device), 0.5, 0.5),
+    ]:
         assert [draws.float().mean().item(), draws.float().std().item()] == pytest.approx(
             [mean, std], abs=0.04 * std
         )

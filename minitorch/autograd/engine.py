@@ -21,7 +21,7 @@ _after_backward = Hooks()
 def propagate(
     seeds: Sequence[tuple[Node, Tensor]], targets: set[Node] | None, retain_graph: bool
 ) -> dict[Node, Tensor]:
-    """Carry gradients back from the seeds. Returns those of the targets, or of all that keep one."""
+    """Carry gradients back from the seeds. Returns the targets', or all that are kept."""
     order = _backward_order([node for node, _ in seeds], targets)
     wanted = set(order)
     totals: dict[Node, Tensor] = {}

@@ -164,8 +164,8 @@ class _Call(Node):
         grads = list(result) if isinstance(result, tuple | list) else [result]
         if len(grads) < len(needed) or any(extra is not None for extra in grads[len(needed) :]):
             raise RuntimeError(
-                f"{name} returned {len(grads)} gradients, but forward took {len(needed)} arguments; "
-                "return one for each, with None for those that have none"
+                f"{name} returned {len(grads)} gradients, but forward took {len(needed)} "
+                "arguments; return one for each, with None for those that have none"
             )
         for i, (edge, each) in enumerate(zip(self.edges, grads, strict=False)):
             if each is not None and not is_tensor(each):

@@ -121,7 +121,7 @@ def inference_mode(mode: bool | F = True) -> _Switch | F:
 
 
 def textbook(mode: bool = True) -> _Switch:
-    """Run plain definitions in place of their fused twins, so that a graph shows every primitive."""
+    """Run plain definitions in place of their fused twins, so a graph shows every primitive."""
     return _Switch("textbook", mode)
 
 

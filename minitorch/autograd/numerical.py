@@ -79,7 +79,7 @@ def gradcheck(
                 at = tuple(wrong.nonzero()[0].tolist())
                 split = len(at) - x.ndim
                 raise GradcheckError(
-                    f"Jacobian mismatch for output {j} at {at[:split]} with respect to input {i} at "
+                    f"Jacobian mismatch for output {j} at {at[:split]} by input {i} at "
                     f"{at[split:]}: backward gives {exact[at]:.8g}, but central differences give "
                     f"{estimate[at]:.8g}"
                 )

@@ -57,10 +57,8 @@ def run_doctor() -> int:
     except RuntimeError as error:
         print(f"cuda: not available: {error}")
     else:
-        driver = cuda.cupy.cuda.runtime.driverGetVersion()
-        print(
-            f"CuPy {cuda.cupy.__version__}, with a driver for CUDA {driver // 1000}.{driver % 1000 // 10}"
-        )
+        major, minor = divmod(cuda.cupy.cuda.runtime.driverGetVersion() // 10, 100)
+        print(f"CuPy {cuda.cupy.__version__}, with a driver for CUDA {major}.{minor}")
         for index in range(count):
             print(f"cuda:{index}: {cuda.device_name(index)}")
             healthy.append(_check(f"cuda:{index}"))

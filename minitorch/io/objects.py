@@ -8,10 +8,12 @@
 from __future__ import annotations
 
 import math
+import warnings
 from typing import Any
 
 from minitorch._tensor import Tensor
 from minitorch.backend import Array, devices, host, storage
+from minitorch.backend.random import STATE_SIZES
 from minitorch.io.reading import MAX_DEPTH, Reader, unreadable
 from minitorch.io.writing import File, name_of, write
 from minitorch.nn.parameter import Parameter
@@ -33,8 +35,8 @@ def load(f: File, map_location: devices.Place | None = None, *, weights_only: bo
     """Read what `save` wrote. Any other safetensors file, or sharded index, gives a dict.
 
     Tensors go to `map_location`. By default each returns to the device that it was saved from, or
-    to the CPU if this machine lacks that. Nothing is ever unpickled, so what `weights_only=True`
-    asks for always holds, and False permits nothing more.
+    with a warning to the CPU if this machine lacks that. Nothing is ever unpickled, so what
+    `weights_only=True` asks for always holds, and False permits nothing more.
     """
     if not isinstance(map_location, devices.Place | None):
         raise TypeError(
@@ -157,7 +159,7 @@ class Decoder:
                     return complex(float(real), float(imaginary))
                 case {"tensor": str(name)}:
                     return self._tensor(self.reader.tensor(self._claim(name)), node)
-                case {"generator": str(name)} if self._holds(name, (45,), "uint8"):
+                case {"generator": str(name)} if self._is_random_state(name):
                     return Generator().set_state(self.reader.tensor(self._claim(name)))
                 case {"array": str(name)}:
                     return self.reader.array(self._claim(name))
@@ -176,8 +178,9 @@ class Decoder:
             raise self.damaged(str(error)) from None
         raise self.damaged(f"{node!r:.60} has no meaning")
 
-    def _holds(self, name: str, shape: tuple[int, ...], dtype: str) -> bool:
-        return name in self.unread and self.reader.outline(name) == (shape, dtype)
+    def _is_random_state(self, name: str) -> bool:
+        outlines = [((size,), "uint8") for size in STATE_SIZES]
+        return name in self.unread and self.reader.outline(name) in outlines
 
     def _claim(self, name: str) -> str:
         """Each array is used once, so a small file cannot grow into a huge object."""
@@ -202,5 +205,9 @@ class Decoder:
 def _if_present(device: Any) -> devices.device:
     try:
         return devices.resolve(str(device))
-    except RuntimeError:
+    except RuntimeError as error:
+        hint = "pass map_location='cpu' if that is what you want"
+        warnings.warn(
+            f"load(): tensors from {device} go to the CPU, since {error}; {hint}", stacklevel=1
+        )
         return devices.CPU

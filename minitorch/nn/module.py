@@ -50,8 +50,8 @@ class Module:
         ):
             if isinstance(old, kind) and not isinstance(value, kind | Parameter | None):
                 raise TypeError(
-                    f"{name!r} is a {kind.__name__}, and a {type(value).__name__} in its place would "
-                    f"silently leave the model; assign a {kind.__name__} or None, or use copy_()"
+                    f"{name!r} is a {kind.__name__}, and a {type(value).__name__} in its place "
+                    f"would silently leave the model; assign a {kind.__name__} or None"
                 )
         super().__setattr__(name, value)
 
@@ -92,7 +92,8 @@ class Module:
         self._require_init()
         if not isinstance(name, str) or not isinstance(value, kind | None):
             raise TypeError(
-                f"expected a name and a {kind.__name__} or None, not {name!r} and {type(value).__name__}"
+                f"expected a name and a {kind.__name__} or None, "
+                f"not {name!r} and {type(value).__name__}"
             )
         old = vars(self).get(name)
         if not name or "." in name or hasattr(type(self), name) or not isinstance(old, kind | None):
@@ -108,12 +109,12 @@ class Module:
         self._add(name, param, Parameter)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
-        """Set a tensor that moves with the module and, if persistent, is saved, but is not trained."""
+        """Set a tensor that is state but is not trained. It is saved if persistent."""
         self._add(name, tensor, Tensor)
         self._buffers[name] = persistent
 
     def ignore_attribute(self, name: str) -> None:
-        """Leave an attribute, such as a teacher model, out of training, saving, moving and modes."""
+        """Leave an attribute, such as a teacher model, out of all that the module does."""
         self._require_init()
         self._ignored.add(name)
 
@@ -194,7 +195,7 @@ class Module:
     def load_state_dict(
         self, state_dict: Mapping[str, Tensor], strict: bool = True
     ) -> state.IncompatibleKeys:
-        """Copy saved values in: all of them, or after an error none. `strict` demands equal names."""
+        """Copy saved values in: all, or after an error none. `strict` demands equal names."""
         if not isinstance(state_dict, Mapping):
             raise TypeError(
                 f"load_state_dict(): expected a dict of tensors, not {type(state_dict).__name__}"

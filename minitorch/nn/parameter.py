@@ -7,7 +7,7 @@ from minitorch.ops.creation import empty
 
 
 class Parameter(Tensor):
-    """A leaf tensor that a Module lists among its `parameters()`. It shares the memory of `data`."""
+    """A leaf tensor that a Module lists in `parameters()`. It shares the memory of `data`."""
 
     __slots__ = ()
 

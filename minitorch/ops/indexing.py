@@ -141,7 +141,7 @@ def _split(x: Tensor, index: Any) -> tuple[Tensor, tuple[Any, ...] | None]:
         elif item.dtype is dtypes.bool_:
             if item.shape != (covered := shape[axis : axis + item.ndim]):
                 raise IndexError(
-                    f"a mask of shape {tuple(item.shape)} cannot index dimensions of sizes {covered}"
+                    f"a mask of shape {tuple(item.shape)} does not fit the sizes {covered}"
                 )
             basic += [ALL] * item.ndim or [None]  # a lone bool indexes a new dimension
             picks += [own_indices(each, x) for each in item.nonzero(as_tuple=True)]

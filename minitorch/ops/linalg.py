@@ -1,4 +1,4 @@
-"""Norms, inverses, linear systems and determinants. A batch of matrices goes where a matrix does."""
+"""Norms, inverses, linear systems and determinants. Each also takes a batch of matrices."""
 
 from __future__ import annotations
 

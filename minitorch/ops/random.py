@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from minitorch.autograd.aliasing import write
 from minitorch.autograd.node import is_tensor
 from minitorch.backend import devices, dtypes
-from minitorch.backend.random import Stream
+from minitorch.backend.random import STATE_SIZES, Stream
 from minitorch.ops.casting import Operand, promote
 from minitorch.ops.checks import broadcast_shapes, integer, public, require_float
 from minitorch.ops.creation import Options, finish, like, settle, shape_of, tensor
@@ -26,7 +26,7 @@ __all__ = [
 
 
 class Generator:
-    """A stream of random numbers of its own, for the `generator=` argument. It serves any device."""
+    """Random numbers of its own, for the `generator=` argument. It serves any device."""
 
     def __init__(self, device: devices.Place = "cpu") -> None:
         self.device = devices.device(device)
@@ -34,8 +34,7 @@ class Generator:
 
     def manual_seed(self, seed: int) -> Generator:
         """Restart the stream from a seed."""
-        self._seed = integer(seed, "the seed") % 2**64
-        self._stream = Stream(self._seed)
+        self._stream = Stream(integer(seed, "the seed") % 2**64)
         return self
 
     def seed(self) -> int:
@@ -44,20 +43,18 @@ class Generator:
 
     def initial_seed(self) -> int:
         """The seed that the stream started from."""
-        return self._seed
+        return self._stream.seed
 
     def get_state(self) -> Tensor:
         """The seed and the place in the stream, as a tensor of bytes."""
-        state = self._seed.to_bytes(8) + self._stream.get_state()
-        return tensor(list(state), dtype=dtypes.uint8, device="cpu")
+        return tensor(list(self._stream.get_state()), dtype=dtypes.uint8, device="cpu")
 
     def set_state(self, new_state: Tensor) -> Generator:
         """Go back to a state from `get_state`."""
-        if not is_tensor(new_state) or not new_state.cpu()._is_like(self.get_state()):
+        is_bytes = is_tensor(new_state) and new_state.dtype is dtypes.uint8 and new_state.ndim == 1
+        if not is_bytes or len(new_state) not in STATE_SIZES:
             raise RuntimeError("set_state(): expected what minitorch's get_state() returned")
-        state = bytes(new_state.tolist())
-        self._seed = int.from_bytes(state[:8])
-        self._stream.set_state(state[8:])
+        self._stream.set_state(bytes(new_state.tolist()))
         return self
 
 
@@ -158,17 +155,18 @@ def randint(
     low, high = (integer(x, "a bound") for x in [0, *given[:-1]][-2:])
     if low >= high:
         raise RuntimeError(f"low must be less than high, and {low} is not less than {high}")
+    dtype, device = settle(options, dtypes.int64)
     for bound in (low, high - 1):
-        dtypes.require_fit(bound, settle(options, dtypes.int64)[0])
-    return finish(
-        _stream(generator).host.integers(low, high, shape_of(given[-1:])), options, dtypes.int64
-    )
+        dtypes.require_fit(bound, dtype)
+    source = _stream(generator).for_integers(device)
+    return finish(source.integers(low, high, shape_of(given[-1:])), options, dtype)
 
 
 @public
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
     """The integers from 0 to `n - 1`, shuffled."""
-    return finish(_stream(generator).host.permutation(*shape_of([n])), options, dtypes.int64)
+    source = _stream(generator).for_integers(settle(options)[1])
+    return finish(source.permutation(*shape_of([n])), options, dtypes.int64)
 
 
 @public
@@ -279,7 +277,7 @@ def random_(
     *,
     generator: Generator | None = None,
 ) -> Tensor:
-    """Fill with integers: below `to`, from `low` below `to`, or any that the dtype holds exactly."""
+    """Fill with integers: below `to`, from `low` below `to`, or any that the dtype holds."""
     bounds = [x for x in (low, to) if x is not None]
     if not bounds and input.is_floating_point():
         bounds = [round(2 / dtypes.finfo(input.dtype).eps) + 1]

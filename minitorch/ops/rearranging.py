@@ -133,7 +133,7 @@ def tile(input: Tensor, *counts: int | Sequence[int], dims: Sequence[int] = ()) 
 def repeat_interleave(
     input: Tensor, repeats: int | Tensor | None = None, dim: int | None = None
 ) -> Tensor:
-    """Repeat each slice in turn: [a, b] becomes [a, a, b, b]. Given only counts, repeat 0, 1, ..."""
+    """Repeat each slice in turn: [a, b] becomes [a, a, b, b]. Counts alone repeat 0, 1, ..."""
     if repeats is None:
         input, repeats = arange(len(input), dtype=input.dtype, device=input.device), input
     x, axis = (input.flatten(), 0) if dim is None else (input, axis_of(dim, input.ndim))

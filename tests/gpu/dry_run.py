@@ -63,7 +63,8 @@ def _runtime():
     libc, state = ctypes.CDLL(None), {"device": 0}
     libc.calloc.restype, libc.calloc.argtypes = ctypes.c_ssize_t, [ctypes.c_size_t] * 2
     libc.free.argtypes = [ctypes.c_ssize_t]
-    waits = "_ensure_context deviceSynchronize streamSynchronize streamDestroy eventRecord eventSynchronize eventDestroy"
+    waits = """_ensure_context deviceSynchronize streamSynchronize streamDestroy eventRecord
+        eventSynchronize eventDestroy"""
     return dict.fromkeys(waits.split(), _nothing) | {
         "getDevice": lambda: state["device"],
         "setDevice": lambda index: state.update(device=index),

@@ -384,7 +384,8 @@ def _pool():
 
 
 _UFUNCS = """absolute arccos arcsin arctan arctan2 ceil cos cosh divide exp expm1 floor isfinite
-    isinf isnan log log10 log1p log2 minimum multiply sin sinh sqrt square subtract tan tanh trunc"""
+    isinf isnan log log10 log1p log2 minimum multiply sin sinh sqrt square subtract
+    tan tanh trunc"""
 
 cupy = _module(
     "cupy",

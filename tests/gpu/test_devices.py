@@ -129,6 +129,17 @@ def test_random_numbers_follow_the_seed_and_the_state():
     assert minitorch.rand(100_000, device="cuda").max() < 1
 
 
+def test_the_gpus_have_a_stream_of_their_own():
+    expected = minitorch.rand(3)
+    minitorch.manual_seed(0)
+    orders = []
+    for _ in range(2):
+        minitorch.cuda.manual_seed(1)
+        orders.append(minitorch.randperm(20, device="cuda").tolist())
+    assert orders[0] == orders[1]
+    assert_close(minitorch.rand(3), expected)
+
+
 def test_float16_accumulates_in_float32(device):
     x = minitorch.full((5000, 2), 30.0, dtype=minitorch.float16, device=device)
     assert x.mean().item() == 30

@@ -5,7 +5,7 @@ import pytest
 
 pytestmark = pytest.mark.gpu("simulated", "dry", "real")
 
-# An expression, and the shape and dtype of its result. x is float32 (2, 3), n int64 (3,), h float16.
+# Expressions, with their shapes and dtypes. x is float32 (2, 3), n int64 (3,), h float16.
 ACCEPTED = {
     "x * 2": ((2, 3), "float32"),
     "x * np.float64(2)": ((2, 3), "float64"),

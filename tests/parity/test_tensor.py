@@ -33,13 +33,17 @@ def test_promotion(name):
             assert ours == theirs, pair
 
 
-@pytest.mark.parametrize("name", ["sum", "prod", "exp", "sigmoid", "sqrt", "reciprocal", "sign", "max", "sort"])
+@pytest.mark.parametrize(
+    "name", ["sum", "prod", "exp", "sigmoid", "sqrt", "reciprocal", "sign", "max", "sort"]
+)
 def test_result_dtypes(name):
     def call(x):
         return x.sort().values if name == "sort" else getattr(x, name)()
 
     for dtype in DTYPES:
-        assert outcome(minitorch, call, (dtype, (2,)))[0] == outcome(torch, call, (dtype, (2,)))[0], dtype
+        assert (
+            outcome(minitorch, call, (dtype, (2,)))[0] == outcome(torch, call, (dtype, (2,)))[0]
+        ), dtype
 
 
 @settings(max_examples=400)
@@ -50,7 +54,15 @@ def test_result_dtypes(name):
     whole=st.booleans(),
     special=st.sampled_from([None, 0, np.nan, -np.inf]),
     grad=st.booleans(),
-    options=st.sampled_from([{}, {"precision": 2}, {"linewidth": 40}, {"threshold": 5, "edgeitems": 1}, {"sci_mode": True}]),
+    options=st.sampled_from(
+        [
+            {},
+            {"precision": 2},
+            {"linewidth": 40},
+            {"threshold": 5, "edgeitems": 1},
+            {"sci_mode": True},
+        ]
+    ),
 )
 def test_printing(shape, dtype, scale, whole, special, grad, options):
     values = np.asarray(np.random.default_rng(len(shape)).normal(0, 3, shape) * scale)
@@ -64,7 +76,10 @@ def test_printing(shape, dtype, scale, whole, special, grad, options):
         texts.append(repr(x.requires_grad_(grad and "float" in dtype)))
     torch.set_printoptions(profile="default")
     # Our dtypes have longer names, so a note may wrap where PyTorch's does not.
-    bodies, notes = zip(*[text.replace("minitorch", "torch").partition("dtype=")[::2] for text in texts], strict=True)
+    bodies, notes = zip(
+        *[text.replace("minitorch", "torch").partition("dtype=")[::2] for text in texts],
+        strict=True,
+    )
     assert bodies[0].rstrip() == bodies[1].rstrip() and notes[0].split() == notes[1].split()
 
 
@@ -76,7 +91,10 @@ def test_functional_derivatives():
         def f(x, y):
             return (x * y).sin(), x.exp() @ y
 
-        found = [functional.jacobian(f, (x, y)), functional.hessian(lambda *xs: f(*xs)[1].prod(), (x, y))]
+        found = [
+            functional.jacobian(f, (x, y)),
+            functional.hessian(lambda *xs: f(*xs)[1].prod(), (x, y)),
+        ]
         found += [functional.vjp(f, (x, y), f(x, y)), functional.jvp(f, (x, y), (x, y))]
         return [z for pair in found for part in pair for z in part]
 

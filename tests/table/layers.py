@@ -246,70 +246,226 @@ def resize(x, size, mode, corners):
     return x
 
 
-# fmt: off
-Row("linear", functional("linear"), lambda x, w, b: x @ w.T + (0 if b is None else b),
+Row(
+    "linear",
+    functional("linear"),
+    lambda x, w, b: x @ w.T + (0 if b is None else b),
     lambda d: (d.array(*d.shape(0, 2), 3), d.array(4, 3), d.maybe(4)),
     edges=[(ones(0, 3), ones(4, 3), ones(4)), (ones(2, 3), ones(3), None)],
-    errors=[(RuntimeError, ones(2, 2), ones(4, 3), None), (RuntimeError, i(1, 2, 3), ones(4, 3), None)])
-Row("embedding", functional("embedding"), lambda ids, w: w[ids], lambda d: (d.indices(4, *d.shape()), d.array(4, 2)),
+    errors=[
+        (RuntimeError, ones(2, 2), ones(4, 3), None),
+        (RuntimeError, i(1, 2, 3), ones(4, 3), None),
+    ],
+)
+Row(
+    "embedding",
+    functional("embedding"),
+    lambda ids, w: w[ids],
+    lambda d: (d.indices(4, *d.shape()), d.array(4, 2)),
     edges=[(i(), ones(4, 2)), (i(2, 2, 2), ones(4, 2))],
-    errors=[(IndexError, i(4), ones(4, 2)), (IndexError, i(-1), ones(4, 2)), (RuntimeError, f(1), ones(4, 2))])
-Row("one_hot", functional("one_hot"), lambda x, n: np.eye(n, dtype=int)[x], lambda d: (d.indices(4, *d.shape()), 4),
-    errors=[(RuntimeError, i(4), 4), (RuntimeError, i(-1), 4), (RuntimeError, f(1), 4)])
+    errors=[
+        (IndexError, i(4), ones(4, 2)),
+        (IndexError, i(-1), ones(4, 2)),
+        (RuntimeError, f(1), ones(4, 2)),
+    ],
+)
+Row(
+    "one_hot",
+    functional("one_hot"),
+    lambda x, n: np.eye(n, dtype=int)[x],
+    lambda d: (d.indices(4, *d.shape()), 4),
+    errors=[(RuntimeError, i(4), 4), (RuntimeError, i(-1), 4), (RuntimeError, f(1), 4)],
+)
 W = ones(2, 2, 3, 3)
 for n in (1, 2):
-    Row(f"conv{n}d", functional(f"conv{n}d"), conv, lambda d, n=n: conv_sample(d, n),
-        edges=[(IMAGE, W, None, 1, "same", 2, 1), (IMAGE[:0], W, ones(2), 1, 0, 1, 1), (IMAGE[:0], W, None, 2, 0, 1, 1)] if n == 2 else [],
-        errors=[(RuntimeError, *args) for args in [
-            (IMAGE[:, :1], W, None, 1, 0, 1, 1), (IMAGE, W, ones(3), 1, 0, 1, 1), (IMAGE, W, None, 0, 0, 1, 1),
-            (IMAGE, W, None, 1, -1, 1, 1), (IMAGE, W, None, 1, 0, 2, 1), (IMAGE, W, None, 2, "same", 1, 1),
-            (IMAGE[0, 0], W, None, 1, 0, 1, 1), (IMAGE.astype(int), W, None, 1, 0, 1, 1)]])
-    Row(f"conv_transpose{n}d", functional(f"conv_transpose{n}d"), conv_transpose, lambda d, n=n: conv_transpose_sample(d, n),
-        errors=[(RuntimeError, IMAGE, W, None, 2, 0, 2, 1, 1), (RuntimeError, IMAGE[:, :1], W, None, 1, 0, 0, 1, 1)])
-    Row(f"max_pool{n}d", functional(f"max_pool{n}d"), max_pool(n), lambda d, n=n: (*pool_sample(d, n), d.choice(1, 2), d.flag()),
-        edges=[(x, 2, stride, 0, 1, False) for x in (ones(1, 4, 4), f([[1, NAN], [INF, 2]]), -INF * ones(1, 2, 2)) for stride in (None, 1)],
-        errors=[(RuntimeError, IMAGE[0], 5, None, 0, 1, False), (RuntimeError, IMAGE[0], 2, None, 2, 1, False)])
-    Row(f"avg_pool{n}d", functional(f"avg_pool{n}d"), avg_pool(n),
+    Row(
+        f"conv{n}d",
+        functional(f"conv{n}d"),
+        conv,
+        lambda d, n=n: conv_sample(d, n),
+        edges=[
+            (IMAGE, W, None, 1, "same", 2, 1),
+            (IMAGE[:0], W, ones(2), 1, 0, 1, 1),
+            (IMAGE[:0], W, None, 2, 0, 1, 1),
+        ]
+        if n == 2
+        else [],
+        errors=[
+            (RuntimeError, *args)
+            for args in [
+                (IMAGE[:, :1], W, None, 1, 0, 1, 1),
+                (IMAGE, W, ones(3), 1, 0, 1, 1),
+                (IMAGE, W, None, 0, 0, 1, 1),
+                (IMAGE, W, None, 1, -1, 1, 1),
+                (IMAGE, W, None, 1, 0, 2, 1),
+                (IMAGE, W, None, 2, "same", 1, 1),
+                (IMAGE[0, 0], W, None, 1, 0, 1, 1),
+                (IMAGE.astype(int), W, None, 1, 0, 1, 1),
+            ]
+        ],
+    )
+    Row(
+        f"conv_transpose{n}d",
+        functional(f"conv_transpose{n}d"),
+        conv_transpose,
+        lambda d, n=n: conv_transpose_sample(d, n),
+        errors=[
+            (RuntimeError, IMAGE, W, None, 2, 0, 2, 1, 1),
+            (RuntimeError, IMAGE[:, :1], W, None, 1, 0, 0, 1, 1),
+        ],
+    )
+    Row(
+        f"max_pool{n}d",
+        functional(f"max_pool{n}d"),
+        max_pool(n),
+        lambda d, n=n: (*pool_sample(d, n), d.choice(1, 2), d.flag()),
+        edges=[
+            (x, 2, stride, 0, 1, False)
+            for x in (ones(1, 4, 4), f([[1, NAN], [INF, 2]]), -INF * ones(1, 2, 2))
+            for stride in (None, 1)
+        ],
+        errors=[
+            (RuntimeError, IMAGE[0], 5, None, 0, 1, False),
+            (RuntimeError, IMAGE[0], 2, None, 2, 1, False),
+        ],
+    )
+    Row(
+        f"avg_pool{n}d",
+        functional(f"avg_pool{n}d"),
+        avg_pool(n),
         lambda d, n=n: (*(s := pool_sample(d, n))[:2], s[2] or s[1], s[3], d.flag(), d.flag()),
-        errors=[(RuntimeError, IMAGE[0], 5, 1, 0, False, True)])
+        errors=[(RuntimeError, IMAGE[0], 5, 1, 0, False, True)],
+    )
     for name, combine in (("avg", np.mean), ("max", np.max)):
-        Row(f"adaptive_{name}_pool{n}d", functional(f"adaptive_{name}_pool{n}d"), adaptive(n, combine),
-            lambda d, n=n: (d.array(2, 2, *[6, 4][:n]), options(d, n, 1, 2, 3, 5)), edges=[(ones(1, 5, 5), 2)])
-Row("max_pool indices", lambda t, x: t.nn.functional.max_pool2d(x, 3, 2, 1, return_indices=True),
-    lambda x: (out := max_pool(2)(x, 3, 2, 1, 1, False), (x.reshape(1, 2, 1, 1, -1) == out[..., None]).argmax(-1)),
-    lambda d: (d.array(1, 2, 4, 5),), half=False)
-Row("im2col", functional("unfold"),
-    lambda x, k, dil, pad, stride: conv(x, np.eye(2 * k * k).reshape(-1, 2, k, k), None, stride, pad, dil, 1).reshape(2, 2 * k * k, -1),
-    lambda d: (d.array(2, 2, 5, 6), d.int(1, 3), d.int(1, 2), d.int(0, 1), d.int(1, 2)))
-Row("interpolate", lambda t, x, size, mode, corners: t.nn.functional.interpolate(x, size, mode=mode, align_corners=corners), resize,
-    lambda d: (d.array(2, 1, 3, 4), (d.choice(6, 2, 5, 1), d.choice(8, 3, 7)), *d.choice(("nearest", None), ("bilinear", False), ("bilinear", True))),
-    errors=[(NotImplementedError, IMAGE, 2, "linear", None), (ValueError, IMAGE, 2, "nearest", True), (ValueError, IMAGE, None, "nearest", None)])
+        Row(
+            f"adaptive_{name}_pool{n}d",
+            functional(f"adaptive_{name}_pool{n}d"),
+            adaptive(n, combine),
+            lambda d, n=n: (d.array(2, 2, *[6, 4][:n]), options(d, n, 1, 2, 3, 5)),
+            edges=[(ones(1, 5, 5), 2)],
+        )
+Row(
+    "max_pool indices",
+    lambda t, x: t.nn.functional.max_pool2d(x, 3, 2, 1, return_indices=True),
+    lambda x: (
+        out := max_pool(2)(x, 3, 2, 1, 1, False),
+        (x.reshape(1, 2, 1, 1, -1) == out[..., None]).argmax(-1),
+    ),
+    lambda d: (d.array(1, 2, 4, 5),),
+    half=False,
+)
+Row(
+    "im2col",
+    functional("unfold"),
+    lambda x, k, dil, pad, stride: conv(
+        x, np.eye(2 * k * k).reshape(-1, 2, k, k), None, stride, pad, dil, 1
+    ).reshape(2, 2 * k * k, -1),
+    lambda d: (d.array(2, 2, 5, 6), d.int(1, 3), d.int(1, 2), d.int(0, 1), d.int(1, 2)),
+)
+Row(
+    "interpolate",
+    lambda t, x, size, mode, corners: t.nn.functional.interpolate(
+        x, size, mode=mode, align_corners=corners
+    ),
+    resize,
+    lambda d: (
+        d.array(2, 1, 3, 4),
+        (d.choice(6, 2, 5, 1), d.choice(8, 3, 7)),
+        *d.choice(("nearest", None), ("bilinear", False), ("bilinear", True)),
+    ),
+    errors=[
+        (NotImplementedError, IMAGE, 2, "linear", None),
+        (ValueError, IMAGE, 2, "nearest", True),
+        (ValueError, IMAGE, None, "nearest", None),
+    ],
+)
 
-Row("batch_norm", lambda t, x, w, b: t.nn.functional.batch_norm(x, None, None, w, b, training=True),
+Row(
+    "batch_norm",
+    lambda t, x, w, b: t.nn.functional.batch_norm(x, None, None, w, b, training=True),
     lambda x, w, b: normalized(x, (0, *range(2, x.ndim)), w, b, channels(x)),
-    lambda d: (d.array(4, 3, *d.shape(0, 2)), d.maybe(3), d.maybe(3)), edges=[(ones(2, 1, 2), None, None)],
-    errors=[(ValueError, ones(1, 3), None, None), (RuntimeError, ones(2, 3), ones(2), None)])
-Row("batch_norm in evaluation", lambda t, x, w, b, m, v: t.nn.functional.batch_norm(x, m.to(x.dtype), v.to(x.dtype), w, b),
-    lambda x, w, b, m, v: affine((x - m.reshape(channels(x))) / np.sqrt(v.reshape(channels(x)) + 1e-5), w, b, channels(x)),
-    lambda d: (d.array(2, 3, *d.shape(0, 2)), d.maybe(3), d.maybe(3), d.indices(3, 3), d.indices(4, 3, low=1)))
-Row("layer_norm", functional("layer_norm"), lambda x, s, w, b: normalized(x, tuple(range(-len(s), 0)), w, b, s),
-    lambda d: (d.array(*d.shape(0, 2), *(s := d.choice((4,), (2, 3)))), s, d.maybe(*s), d.maybe(*s)),
+    lambda d: (d.array(4, 3, *d.shape(0, 2)), d.maybe(3), d.maybe(3)),
+    edges=[(ones(2, 1, 2), None, None)],
+    errors=[(ValueError, ones(1, 3), None, None), (RuntimeError, ones(2, 3), ones(2), None)],
+)
+Row(
+    "batch_norm in evaluation",
+    lambda t, x, w, b, m, v: t.nn.functional.batch_norm(x, m.to(x.dtype), v.to(x.dtype), w, b),
+    lambda x, w, b, m, v: affine(
+        (x - m.reshape(channels(x))) / np.sqrt(v.reshape(channels(x)) + 1e-5), w, b, channels(x)
+    ),
+    lambda d: (
+        d.array(2, 3, *d.shape(0, 2)),
+        d.maybe(3),
+        d.maybe(3),
+        d.indices(3, 3),
+        d.indices(4, 3, low=1),
+    ),
+)
+Row(
+    "layer_norm",
+    functional("layer_norm"),
+    lambda x, s, w, b: normalized(x, tuple(range(-len(s), 0)), w, b, s),
+    lambda d: (
+        d.array(*d.shape(0, 2), *(s := d.choice((4,), (2, 3)))),
+        s,
+        d.maybe(*s),
+        d.maybe(*s),
+    ),
     edges=[(ones(2, 2), (2,), None, None), (ones(0, 2), (2,), ones(2), ones(2))],
-    errors=[(RuntimeError, ones(2, 3), (2,), None, None), (RuntimeError, ones(2, 3), (3,), ones(2), None)])
-Row("rms_norm", functional("rms_norm"), lambda x, s, w, eps: affine(x / np.sqrt((x * x).mean(-1, keepdims=True) + eps), w, None, s),
-    lambda d: (d.array(*d.shape(0, 2), 4), (4,), d.maybe(4), 1e-3), edges=[(0 * ones(2, 2), (2,), None, 1e-3)])
-Row("group_norm", functional("group_norm"),
-    lambda x, g, w, b: affine(normalized(x.reshape(len(x), g, -1), -1, None, None, ()).reshape(x.shape), w, b, channels(x)),
-    lambda d: (d.array(2, 4, 3, *d.shape(0, 1)), d.choice(2, 1, 4), *d.choice((None, None), (d.array(4), d.array(4)))),
-    errors=[(RuntimeError, ones(2, 4, 3), 3, None, None)])
-Row("instance_norm", lambda t, x, w, b: t.nn.functional.instance_norm(x, weight=w, bias=b),
-    lambda x, w, b: normalized(x, (2, 3), w, b, channels(x)), lambda d: (d.array(2, 3, 2, 3), d.maybe(3), d.maybe(3)),
-    errors=[(ValueError, ones(2, 3, 1, 1), None, None)])
-Row("attention", lambda t, q, k, v, mask, causal: t.nn.functional.scaled_dot_product_attention(q, k, v, mask, is_causal=causal),
-    attention, attention_sample,
-    edges=[(IMAGE[0] / 9, IMAGE[0] / 7, IMAGE[0], np.tri(4, k=-1, dtype=bool), False), (IMAGE[0], IMAGE[0], IMAGE[0], None, True)],
-    errors=[(RuntimeError, ones(3, 2), ones(4, 3), ones(4, 2), None, False), (RuntimeError, ones(3, 2), ones(4, 2), ones(4, 2), ones(3, 3), False)])
-Row("self-attention", lambda t, x: t.nn.functional.scaled_dot_product_attention(x, x, x),
-    lambda x: attention(x, x, x, None, False), lambda d: (d.array(2, 3, 4),))
+    errors=[
+        (RuntimeError, ones(2, 3), (2,), None, None),
+        (RuntimeError, ones(2, 3), (3,), ones(2), None),
+    ],
+)
+Row(
+    "rms_norm",
+    functional("rms_norm"),
+    lambda x, s, w, eps: affine(x / np.sqrt((x * x).mean(-1, keepdims=True) + eps), w, None, s),
+    lambda d: (d.array(*d.shape(0, 2), 4), (4,), d.maybe(4), 1e-3),
+    edges=[(0 * ones(2, 2), (2,), None, 1e-3)],
+)
+Row(
+    "group_norm",
+    functional("group_norm"),
+    lambda x, g, w, b: affine(
+        normalized(x.reshape(len(x), g, -1), -1, None, None, ()).reshape(x.shape), w, b, channels(x)
+    ),
+    lambda d: (
+        d.array(2, 4, 3, *d.shape(0, 1)),
+        d.choice(2, 1, 4),
+        *d.choice((None, None), (d.array(4), d.array(4))),
+    ),
+    errors=[(RuntimeError, ones(2, 4, 3), 3, None, None)],
+)
+Row(
+    "instance_norm",
+    lambda t, x, w, b: t.nn.functional.instance_norm(x, weight=w, bias=b),
+    lambda x, w, b: normalized(x, (2, 3), w, b, channels(x)),
+    lambda d: (d.array(2, 3, 2, 3), d.maybe(3), d.maybe(3)),
+    errors=[(ValueError, ones(2, 3, 1, 1), None, None)],
+)
+Row(
+    "attention",
+    lambda t, q, k, v, mask, causal: t.nn.functional.scaled_dot_product_attention(
+        q, k, v, mask, is_causal=causal
+    ),
+    attention,
+    attention_sample,
+    edges=[
+        (IMAGE[0] / 9, IMAGE[0] / 7, IMAGE[0], np.tri(4, k=-1, dtype=bool), False),
+        (IMAGE[0], IMAGE[0], IMAGE[0], None, True),
+    ],
+    errors=[
+        (RuntimeError, ones(3, 2), ones(4, 3), ones(4, 2), None, False),
+        (RuntimeError, ones(3, 2), ones(4, 2), ones(4, 2), ones(3, 3), False),
+    ],
+)
+Row(
+    "self-attention",
+    lambda t, x: t.nn.functional.scaled_dot_product_attention(x, x, x),
+    lambda x: attention(x, x, x, None, False),
+    lambda d: (d.array(2, 3, 4),),
+)
 for kind in ("RNN", "RNN relu", "GRU", "LSTM"):
     Row(kind, *recurrent(kind))

@@ -85,53 +85,129 @@ def xlogy(x, y):
     return np.where(x == 0, 0, x * np.log(y))
 
 
-# fmt: off
 for name, formula, options in [
     ("mse_loss", lambda x, y: (x - y) ** 2, {}),
     ("l1_loss", lambda x, y: abs(x - y), {}),
     ("huber_loss", lambda x, y: huber(x - y, 0.5), {"delta": 0.5}),
     ("smooth_l1_loss", lambda x, y: huber(x - y, 0.5) / 0.5, {"beta": 0.5}),
 ]:
-    Row(name, loss(name, **options), of_each(formula), same_shape,
+    Row(
+        name,
+        loss(name, **options),
+        of_each(formula),
+        same_shape,
         edges=[("sum", f(0, 0.5, -0.5, 9), f(0, 0, 0, 0)), ("mean", ones(0), ones(0))],
-        errors=[(ValueError, "average", f(1), f(1))])
+        errors=[(ValueError, "average", f(1), f(1))],
+    )
 
 Z = f([800, -400], [-900, -900], [-INF, 1])
-BAD_CLASSES = [(kind, "mean", ones(2, 3), target, None, 0) for kind, target in [
-    (IndexError, i(0, 3)), (IndexError, i(0, -1)), (ValueError, i(0)), (RuntimeError, f(0, 1)), (RuntimeError, i([0], [1])),
-]] + [(RuntimeError, "mean", ones(2, 3), i(0, 1), i(1, 1), 0)]
-Row("cross_entropy", class_loss("cross_entropy"), cross_entropy, lambda d: class_sample(d, 0),
-    edges=[("none", Z, i(1, 0, 1), None, 0), ("sum", Z, i(-100, -100, -100), None, 0), ("sum", Z[:0], i(), None, 0)],
-    errors=BAD_CLASSES)
-Row("smoothed cross_entropy", class_loss("cross_entropy"), cross_entropy, lambda d: class_sample(d, 0.2),
-    errors=[(RuntimeError, "mean", ones(1, 2), i(0), None, 1.5)])
-Row("cross_entropy of probabilities", class_loss("cross_entropy"), cross_entropy,
-    lambda d: class_sample(d, d.choice(0, 0.2), probabilities=True))
-Row("nll_loss", class_loss("nll_loss"), nll, lambda d: class_sample(d, 0),
-    edges=[("none", Z, i(1, 0, -100), None, 0)], errors=BAD_CLASSES)
-Row("binary_cross_entropy", loss("binary_cross_entropy"),
-    of_each(lambda x, y: -y * np.maximum(np.log(x), -100) - (1 - y) * np.maximum(np.log1p(-x), -100)),
-    lambda d: same_shape(d, low=0.1, high=0.9), edges=[("none", f(0, 0, 1, 1), f(0, 1, 0, 1))],
+BAD_CLASSES = [
+    (kind, "mean", ones(2, 3), target, None, 0)
+    for kind, target in [
+        (IndexError, i(0, 3)),
+        (IndexError, i(0, -1)),
+        (ValueError, i(0)),
+        (RuntimeError, f(0, 1)),
+        (RuntimeError, i([0], [1])),
+    ]
+] + [(RuntimeError, "mean", ones(2, 3), i(0, 1), i(1, 1), 0)]
+Row(
+    "cross_entropy",
+    class_loss("cross_entropy"),
+    cross_entropy,
+    lambda d: class_sample(d, 0),
+    edges=[
+        ("none", Z, i(1, 0, 1), None, 0),
+        ("sum", Z, i(-100, -100, -100), None, 0),
+        ("sum", Z[:0], i(), None, 0),
+    ],
+    errors=BAD_CLASSES,
+)
+Row(
+    "smoothed cross_entropy",
+    class_loss("cross_entropy"),
+    cross_entropy,
+    lambda d: class_sample(d, 0.2),
+    errors=[(RuntimeError, "mean", ones(1, 2), i(0), None, 1.5)],
+)
+Row(
+    "cross_entropy of probabilities",
+    class_loss("cross_entropy"),
+    cross_entropy,
+    lambda d: class_sample(d, d.choice(0, 0.2), probabilities=True),
+)
+Row(
+    "nll_loss",
+    class_loss("nll_loss"),
+    nll,
+    lambda d: class_sample(d, 0),
+    edges=[("none", Z, i(1, 0, -100), None, 0)],
+    errors=BAD_CLASSES,
+)
+Row(
+    "binary_cross_entropy",
+    loss("binary_cross_entropy"),
+    of_each(
+        lambda x, y: -y * np.maximum(np.log(x), -100) - (1 - y) * np.maximum(np.log1p(-x), -100)
+    ),
+    lambda d: same_shape(d, low=0.1, high=0.9),
+    edges=[("none", f(0, 0, 1, 1), f(0, 1, 0, 1))],
     errors=[(ValueError, "mean", ones(2, 1), ones(2))],
-    unlike_torch="PyTorch's gradient for the target is infinite at 0 and 1, where its loss is finite")
-Row("binary_cross_entropy_with_logits",
-    lambda t, how, x, y, w, p: t.nn.functional.binary_cross_entropy_with_logits(x, y, w.to(x.dtype), reduction=how, pos_weight=p.to(x.dtype)),
+    unlike_torch="PyTorch's gradient for the target is infinite where its loss is finite",
+)
+Row(
+    "binary_cross_entropy_with_logits",
+    lambda t, how, x, y, w, p: t.nn.functional.binary_cross_entropy_with_logits(
+        x, y, w.to(x.dtype), reduction=how, pos_weight=p.to(x.dtype)
+    ),
     of_each(lambda x, y, w, p: w * (p * y * np.logaddexp(0, -x) + (1 - y) * np.logaddexp(0, x))),
-    lambda d: (reduction(d), d.array(2, 3), d.array(2, 3, low=0, high=1), d.indices(4, 2, 1), d.indices(4, 3)),
+    lambda d: (
+        reduction(d),
+        d.array(2, 3),
+        d.array(2, 3, low=0, high=1),
+        d.indices(4, 2, 1),
+        d.indices(4, 3),
+    ),
     edges=[("none", f(300, 300, -300, -300, 0), f(1, 0, 1, 0, 1), i(1), i(1))],
-    errors=[(ValueError, "mean", ones(2, 1), ones(2), i(1), i(1))])
-Row("kl_div", lambda t, x, y, logs: t.nn.functional.kl_div(x, y, reduction="batchmean", log_target=logs),
+    errors=[(ValueError, "mean", ones(2, 1), ones(2), i(1), i(1))],
+)
+Row(
+    "kl_div",
+    lambda t, x, y, logs: t.nn.functional.kl_div(x, y, reduction="batchmean", log_target=logs),
     lambda x, y, logs: (np.exp(y) * (y - x) if logs else xlogy(y, y) - y * x).sum() / len(x),
-    lambda d: (d.array(2, 3), d.array(2, 3, low=0.1, high=1), d.flag()), edges=[(f([-1, -2]), f([0, 1]), False)],
-    unlike_torch="PyTorch's gradient for a target of 0 is NaN")
-Row("cosine_embedding_loss", loss("cosine_embedding_loss", margin=-0.2),
-    of_each(lambda x, y, sign: np.where(sign == 1, 1 - cosine(x, y, 1), np.maximum(cosine(x, y, 1) + 0.2, 0))),
+    lambda d: (d.array(2, 3), d.array(2, 3, low=0.1, high=1), d.flag()),
+    edges=[(f([-1, -2]), f([0, 1]), False)],
+    unlike_torch="PyTorch's gradient for a target of 0 is NaN",
+)
+Row(
+    "cosine_embedding_loss",
+    loss("cosine_embedding_loss", margin=-0.2),
+    of_each(
+        lambda x, y, sign: np.where(
+            sign == 1, 1 - cosine(x, y, 1), np.maximum(cosine(x, y, 1) + 0.2, 0)
+        )
+    ),
     lambda d: (reduction(d), d.array(4, 3), d.array(4, 3), 2 * d.indices(2, 4) - 1),
-    errors=[(RuntimeError, "mean", ones(2, 3), ones(2, 3), i([1], [1]))])
-Row("triplet_margin_loss", lambda t, a, p, n, swap: t.nn.functional.triplet_margin_loss(a, p, n, swap=swap),
-    lambda a, p, n, swap: np.maximum(distance(a, p) + 1 - np.minimum(distance(a, n), distance(p, n) if swap else INF), 0).mean(),
-    lambda d: (d.array(4, 3), d.array(4, 3), d.array(4, 3), d.flag()))
-Row("normalize", functional("normalize"), lambda x, p, dim: x / np.maximum(np.linalg.norm(x, p, dim, True), 1e-12),
-    lambda d: (d.array(2, 3), d.choice(2, 1), d.int(-2, 1)), edges=[(f([0, 0], [3, 4]), 2, 1)])
-Row("cosine_similarity", functional("cosine_similarity"), lambda x, y, dim: cosine(*np.broadcast_arrays(x, y), dim),
-    lambda d: (d.array(2, 3), d.array(*d.choice((2, 3), (3,), (2, 1))), d.int(-2, 1)))
+    errors=[(RuntimeError, "mean", ones(2, 3), ones(2, 3), i([1], [1]))],
+)
+Row(
+    "triplet_margin_loss",
+    lambda t, a, p, n, swap: t.nn.functional.triplet_margin_loss(a, p, n, swap=swap),
+    lambda a, p, n, swap: np.maximum(
+        distance(a, p) + 1 - np.minimum(distance(a, n), distance(p, n) if swap else INF), 0
+    ).mean(),
+    lambda d: (d.array(4, 3), d.array(4, 3), d.array(4, 3), d.flag()),
+)
+Row(
+    "normalize",
+    functional("normalize"),
+    lambda x, p, dim: x / np.maximum(np.linalg.norm(x, p, dim, True), 1e-12),
+    lambda d: (d.array(2, 3), d.choice(2, 1), d.int(-2, 1)),
+    edges=[(f([0, 0], [3, 4]), 2, 1)],
+)
+Row(
+    "cosine_similarity",
+    functional("cosine_similarity"),
+    lambda x, y, dim: cosine(*np.broadcast_arrays(x, y), dim),
+    lambda d: (d.array(2, 3), d.array(*d.choice((2, 3), (3,), (2, 1))), d.int(-2, 1)),
+)

@@ -1,4 +1,4 @@
-"""Attention: each query takes an average of the values, weighted by how well their keys match it."""
+"""Attention: each query averages the values, weighted by how well their keys match it."""
 
 from __future__ import annotations
 
@@ -55,8 +55,9 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
-    """softmax(query @ keyᵀ / √E + mask) @ value: (..., L, E), (..., S, E), (..., S, V) to (..., L, V).
+    """softmax(query @ keyᵀ / √E + mask) @ value
 
+    The shapes are (..., L, E), (..., S, E) and (..., S, V), and that of the result (..., L, V).
     A mask of bools is True where a query may look; one of floats is added to the scores. A query
     that may see nothing gives zeros. With `enable_gqa`, query heads share the key and value heads.
     """

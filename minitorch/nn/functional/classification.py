@@ -63,7 +63,7 @@ def _as_samples(
         error = ValueError if target.shape[:1] != expected[:1] else RuntimeError
         raise error(
             f"expected a target of shape {tuple(expected)}, with one class index for each sample; "
-            "the classes go in dimension 1 of the input, and a target of shape (N, 1) needs squeeze(1)"
+            "the classes go in dimension 1 of the input, and an (N, 1) target needs squeeze(1)"
         )
     checks.require_range(target, 0, input.shape[dim], "target class", ignoring=ignore_index)
     if input.ndim == 2:

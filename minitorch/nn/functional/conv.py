@@ -76,7 +76,7 @@ def _operands(
 def padded_window(
     n: int, size: Sizes, stride: Sizes, padding: Sizes | str, dilation: Sizes
 ) -> Window:
-    """A convolution's window, whose padding may also be "valid" (none) or "same" (keep the size)."""
+    """A convolution's window. Its padding may be "valid" (none) or "same" (keep the size)."""
     if not isinstance(padding, str):
         return make_window(n, size, stride, padding, dilation)
     window = make_window(n, size, stride, 0, dilation)

@@ -41,10 +41,11 @@ def times_log(factor: Tensor, log: Tensor) -> Tensor:
 
 def _warn_if_broadcast(input: Tensor, target: Tensor) -> None:
     if input.shape != target.shape:
+        shape = broadcast_shapes(input.shape, target.shape)
         warnings.warn(
             f"the target's shape {tuple(target.shape)} differs from the input's "
-            f"{tuple(input.shape)}, so they broadcast to {broadcast_shapes(input.shape, target.shape)}"
-            ", which is likely a mistake; reshape one",
+            f"{tuple(input.shape)}, so they broadcast to {shape}, which is likely a mistake; "
+            "reshape one",
             stacklevel=5,
         )
 
@@ -75,7 +76,7 @@ def _huber(errors: Tensor, delta: float) -> Tensor:
 def huber_loss(
     input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
 ) -> Tensor:
-    """½ error² up to an error of `delta`, and a straight line from there, so outliers count less."""
+    """½ error² up to an error of `delta`, and then a straight line, so outliers count less."""
     if not delta > 0:
         raise RuntimeError(f"delta must be above 0, not {delta}")
     return reduce(_huber(_errors(input, target), delta), reduction)
@@ -177,7 +178,7 @@ def kl_div(
 def cosine_embedding_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, *, reduction: str = "mean"
 ) -> Tensor:
-    """1 - cos for pairs whose target is 1, and max(0, cos - margin) for those whose target is -1."""
+    """1 - cos for pairs whose target is 1, and max(0, cos - margin) where it is -1."""
     if target.ndim > 1 or {input1.ndim, input2.ndim} != {target.ndim + 1}:
         raise RuntimeError("expected inputs of shape (N, D) and a target of shape (N,)")
     lengths = (((input1**2).sum(-1) + 1e-12) * ((input2**2).sum(-1) + 1e-12)).sqrt()

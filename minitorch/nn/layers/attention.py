@@ -40,7 +40,7 @@ class MultiheadAttention(Layer):
         super().__init__()
         if min(embed_dim, num_heads) < 1 or embed_dim % num_heads:
             raise ValueError(
-                f"MultiheadAttention: embed_dim {embed_dim} must be divisible by num_heads {num_heads}"
+                f"MultiheadAttention: num_heads {num_heads} must divide embed_dim {embed_dim}"
             )
         self.embed_dim, self.num_heads, self.head_dim = embed_dim, num_heads, embed_dim // num_heads
         self.kdim, self.vdim = kdim or embed_dim, vdim or embed_dim
@@ -97,7 +97,8 @@ class MultiheadAttention(Layer):
         ):
             raise RuntimeError(
                 "MultiheadAttention: expected 2 or 3 dimensions, one batch size, and as many keys "
-                f"as values, but got shapes {[tuple(x.shape) for x in (query, key, value)]}; check batch_first"
+                f"as values, but got shapes {[tuple(x.shape) for x in (query, key, value)]}; "
+                "check batch_first"
             )
         q, k, v = self._project(inputs)  # (N, L or S, E)
         mask = self._mask(q, k.shape[1], attn_mask, key_padding_mask, is_causal)
@@ -140,14 +141,16 @@ class MultiheadAttention(Layer):
             allowed = (queries, keys), (batch * self.num_heads, queries, keys)
             if attn_mask.shape not in allowed:
                 raise RuntimeError(
-                    f"MultiheadAttention: attn_mask must have shape {allowed[0]} or {allowed[1]}, not {tuple(attn_mask.shape)}"
+                    f"MultiheadAttention: attn_mask must have shape {allowed[0]} or {allowed[1]}, "
+                    f"not {tuple(attn_mask.shape)}"
                 )
             mask = additive(attn_mask, q, hides=True)
             mask = mask.unflatten(0, (batch, -1)) if mask.ndim == 3 else mask
         if padding is not None:
             if padding.shape != (batch, keys) and (1, *padding.shape) != (batch, keys):
                 raise RuntimeError(
-                    f"MultiheadAttention: key_padding_mask must have shape {(batch, keys)}, not {tuple(padding.shape)}"
+                    f"MultiheadAttention: key_padding_mask must have shape {(batch, keys)}, "
+                    f"not {tuple(padding.shape)}"
                 )
             mask = additive(padding, q, hides=True).reshape(batch, 1, 1, keys) + (
                 0 if mask is None else mask

@@ -35,11 +35,12 @@ class _Conv(Weighted):
         name, n = type(self).__name__, self._n
         if groups < 1 or in_channels % groups or out_channels % groups:
             raise ValueError(
-                f"{name}: groups={groups} must divide {in_channels} and {out_channels}, the channels"
+                f"{name}: groups={groups} must divide both {in_channels} and {out_channels}"
             )
         if padding_mode not in ("zeros", "reflect", "replicate", "circular"):
             raise ValueError(
-                f"{name}: padding_mode must be zeros, reflect, replicate or circular, not {padding_mode!r}"
+                f"{name}: padding_mode must be zeros, reflect, replicate or circular, "
+                f"not {padding_mode!r}"
             )
         try:
             window = padded_window(n, kernel_size, stride, padding, dilation)

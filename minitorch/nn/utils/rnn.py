@@ -103,7 +103,7 @@ def pad_packed_sequence(
     padding_value: float = 0.0,
     total_length: int | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The reverse of `pack_padded_sequence`: the padded batch in its first order, and the lengths."""
+    """The reverse of `pack_padded_sequence`: the padded batch in its old order, and the lengths."""
     if not isinstance(sequence, PackedSequence):
         raise TypeError(f"expected a PackedSequence, not {type(sequence).__name__}")
     data, sizes, _, unsorted = sequence

@@ -1,0 +1,49 @@
+# Each target makes the environment that it needs. PYTHON chooses the interpreter: 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test parity lint docs bench test-cupy test-gpu
+
+demo: .venv/with-base
+	@$(BIN)/minitorch demo
+
+test: .venv/with-test
+	$(BIN)/pytest -q -n auto --maxprocesses 8
+
+parity: .venv/with-test .venv/with-parity
+	$(BIN)/pytest -q -n auto --maxprocesses 8 tests/parity
+
+lint: .venv/with-test .venv/with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/with-docs
+	$(BIN)/mkdocs build --strict
+
+bench: .venv/with-parity
+	$(BIN)/python -m benchmarks.compare
+
+# CuPy is kept out of .venv, where it would clash with the one for your own GPU.
+test-cupy: .venv/dry-run/ready
+	.venv/dry-run/bin/pytest -q -n auto --maxprocesses 8 tests/gpu --gpu=dry
+
+# CUDA=12 for a driver before 580, or a card before Turing.
+CUDA ?= 13
+test-gpu: .venv/with-test .venv/with-cuda$(CUDA)
+	$(BIN)/pytest -q --gpu=real
+
+.venv/with-base: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/with-%: .venv/with-base
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@
+
+.venv/dry-run/ready: pyproject.toml
+	$(PYTHON) -m venv .venv/dry-run
+	.venv/dry-run/bin/pip install --quiet --editable '.[dry-run]'
+	@touch $@
