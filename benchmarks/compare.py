@@ -19,6 +19,7 @@ import time
 
 import numpy as np
 
+from benchmarks.variety import VARIETY
 from benchmarks.workloads import WORKLOADS
 
 CHECKED_STEPS = 4
@@ -56,7 +57,7 @@ def measure(module, workload, device, seconds=1.0):
         torch.set_default_device(device)
         if module == "torch":  # by default, cuDNN rounds float32 to 10 bits
             torch.backends.cudnn.allow_tf32 = False
-    model, optimizer, loss = WORKLOADS[workload](torch)
+    model, optimizer, loss = (WORKLOADS | VARIETY)[workload](torch)
 
     def step():
         optimizer.zero_grad()
@@ -108,14 +109,15 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--ours", default="minitorch")
     parser.add_argument("--measure", help=argparse.SUPPRESS)
+    parser.add_argument("--variety", action="store_true", help="run the workloads of other kinds")
     args = parser.parse_args()
     if args.measure:
         print(json.dumps(measure(args.measure, args.workloads[0], args.device)))
         return 0
 
     ratios, wrong = {}, []
-    print("workload   ours ms  torch ms  ratio  ours MiB torch MiB  losses and gradients")
-    for name in args.workloads:
+    print("workload     ours ms  torch ms  ratio  ours MiB torch MiB  losses and gradients")
+    for name in VARIETY if args.variety else args.workloads:
         sides = [(args.ours, []), ("torch", [])]
         for round_ in range(args.rounds):
             for module, results in reversed(sides) if round_ % 2 else sides:
@@ -127,7 +129,7 @@ def main():
             wrong.append(name)
         verdict = f"DIFFER: {', '.join(differing[:4])}" if differing else "agree"
         times = f"{ours['ms']:9.3f} {peer['ms']:9.3f} {ratios[name]:6.2f}"
-        print(f"{name:8} {times} {ours['mib']:9.0f} {peer['mib']:9.0f}  {verdict}")
+        print(f"{name:10} {times} {ours['mib']:9.0f} {peer['mib']:9.0f}  {verdict}")
 
     mean = statistics.geometric_mean(ratios.values())
     each = ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())

@@ -113,7 +113,8 @@ def write(target: Tensor, value: Tensor, index: Any = ..., accumulate: bool = Fa
         if index is ...:
             xp.copyto(array, values, casting="unsafe")
         else:
-            (xp.add_at if accumulate else xp.put)(array, index, values.astype(array.dtype))
+            values = values.astype(array.dtype, copy=value._version is target._version)
+            (xp.add_at if accumulate else xp.put)(array, index, values)
 
     if value.ndim or value.device is not devices.CPU:
         value = value.to(target.device)

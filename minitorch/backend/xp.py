@@ -166,6 +166,15 @@ def dot_columns(x: Array, y: Array) -> Array:
     return (x * y).sum(0) if cuda.is_array(x) else np.einsum("ij,ij->j", x, y)
 
 
+def take(x: Array, index: tuple[Any, ...]) -> Array:
+    """`x[index]`, for an index with arrays in it. The result is always a copy."""
+    picks_rows = is_array(index[0]) and all(isinstance(item, slice) for item in index[1:])
+    if picks_rows and not cuda.is_array(x) and x.flags.c_contiguous:
+        return x.take(index[0], 0)  # several times faster for short rows
+    out = x[index]
+    return out if out.ndim else out.copy()
+
+
 def flat_positions(x: Array, index: Any) -> Array:
     """For each element of `x[index]`, its place in the flattened `x`."""
     return arange(x.size, like=x).reshape(x.shape)[index]

@@ -13,6 +13,16 @@ from minitorch.kernels import Needed, Result
 from minitorch.kernels.rows import as_rows, column_sums, sum_along
 
 
+def _channels_last(x: Array) -> Array:
+    return xp.contiguous(x.transpose(0, *range(2, x.ndim), 1))
+
+
+def _as_image(values: Array, like: Array) -> Array:
+    """The reverse of `_channels_last`, whatever shape that was given since."""
+    pixels = values.reshape(len(like), *like.shape[2:], like.shape[1])
+    return pixels.transpose(0, -1, *range(1, like.ndim - 1))
+
+
 def batch_norm(
     x: Array, weight: Array, bias: Array, mean: Array, var: Array, *, eps: float
 ) -> Result:
@@ -20,15 +30,9 @@ def batch_norm(
     channels, uses_batch = x.shape[1], mean is None
     count = x.size // channels
     side_by_side = math.gcd(count, max(1, 2 ** (2048 // channels).bit_length()))
-    last = (0, *range(2, x.ndim), 1)
 
     def as_long_rows(z: Array) -> Array:  # many pixels to a row, since NumPy is slow on short rows
-        return xp.contiguous(z.transpose(last)).reshape(-1, side_by_side * channels)
-
-    def as_image(rows: Array) -> Array:
-        return rows.reshape([x.shape[axis] for axis in last]).transpose(
-            0, -1, *range(1, x.ndim - 1)
-        )
+        return _channels_last(z).reshape(-1, side_by_side * channels)
 
     def tiled(per_channel: Array) -> Array:
         return xp.tile(per_channel, side_by_side)
@@ -64,9 +68,43 @@ def batch_norm(
             xp.multiply(dx if uses_batch else grad, scale, out=dx)
 
         xp.elementwise(finish, dx, grad)
-        return [as_image(dx), dweight, dbias, None, None]
+        return [_as_image(dx, x), dweight, dbias, None, None]
 
-    return (as_image(out), mean, var), backward
+    return (_as_image(out, x), mean, var), backward
+
+
+def group_norm(x: Array, weight: Array, bias: Array, *, groups: int, eps: float) -> Result:
+    """Normalise each sample's groups of channels, leaving the channels last in memory."""
+    batch, channels = x.shape[:2]
+
+    def as_pixels(z: Array) -> Array:  # (N, pixels, C)
+        return _channels_last(z).reshape(batch, math.prod(x.shape[2:]), channels)
+
+    def channel_sums(z: Array) -> Array:  # (N, 1, C)
+        return xp.matmul(xp.full((1, z.shape[1]), 1, like=z), z)
+
+    def group_means(sums: Array) -> Array:  # each channel gets the mean of its group
+        grouped = sums.reshape(batch, groups, channels // groups)
+        means = grouped.sum(2, keepdims=True) * (groups / math.prod(x.shape[1:]))
+        return xp.broadcast_to(means, grouped.shape).reshape(sums.shape)
+
+    pixels = as_pixels(x)
+    centered = pixels - group_means(channel_sums(pixels))
+    inverse = 1 / xp.sqrt(group_means(channel_sums(centered * centered)) + eps)
+    scale = inverse if weight is None else inverse * weight
+    out = centered * scale
+    if bias is not None:
+        out += bias
+
+    def backward(grad: Array, needed: Needed) -> list[Array]:
+        grad = as_pixels(grad)
+        sums, dots = channel_sums(grad), channel_sums(grad * centered) * inverse
+        dx = grad * scale
+        dx -= centered * (group_means(dots * scale) * inverse)
+        dx -= group_means(sums * scale)
+        return [_as_image(dx, x), dots.sum((0, 1)), sums.sum((0, 1))]
+
+    return _as_image(out, x), backward
 
 
 def layer_norm(x: Array, weight: Array, bias: Array, *, eps: float, center: bool) -> Result:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from minitorch.autograd.aliasing import take_view, write
 from minitorch.autograd.node import Op, Pieces, is_tensor
-from minitorch.backend import Array, devices, dtypes, host
+from minitorch.backend import Array, devices, dtypes, host, xp
 from minitorch.ops import checks
 from minitorch.ops.casting import Operand, constant
 from minitorch.ops.checks import axis_of, broadcast_shapes, public, require_range
@@ -50,8 +50,7 @@ class Take(Op):
         self.index = index
 
     def forward(self, x: Array) -> Array:
-        out = x[self.index]
-        return out if out.ndim else out.copy()  # a lone element would be a view on a GPU
+        return xp.take(x, self.index)
 
     def backward_x(self, grad: Tensor) -> Tensor:
         return write(grad.new_zeros(self.x_shape), grad, self.index, accumulate=True)

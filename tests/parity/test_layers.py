@@ -91,6 +91,8 @@ for n, inputs in ((1, SIGNALS), (2, IMAGES)):
     case(
         f"BatchNorm{n}d", (4,), inputs, momentum=(0.3, None), affine=BOTH, track_running_stats=BOTH
     )
+case("Conv2d", (8, 8, 3), [x(2, 8, 6, 5)], groups=(8,), stride=(1, 2), padding=(0, 1))
+case("ConvTranspose2d", (8, 8, 3), [x(2, 8, 3, 4)], groups=(8,), stride=(1, 2))
 case("ConvTranspose2d", (4, 2, 3, 2), IMAGES, {"output_size": (16, 13)})
 case("AvgPool2d", (2,), IMAGES, divisor_override=(3,))
 case("AdaptiveAvgPool2d", ((None, 2),), IMAGES)

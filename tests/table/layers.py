@@ -60,6 +60,8 @@ def options(d, n, *choices):
 
 def conv_sample(d, n):
     groups, channels, outputs = d.choice(1, 2), d.choice(2, 8, 1), d.choice(2, 8, 1)
+    if d.int(0, 3) == 1:  # depthwise
+        groups, channels, outputs = 8, 1, 1
     x = d.array(*d.choice((2,), (1,), ()), groups * channels, *[6, 5][:n])
     w = d.array(
         groups * outputs, channels, *[d.choice(3, 2, 1) for _ in range(n)], low=-0.5, high=0.5

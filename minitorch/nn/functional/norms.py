@@ -158,6 +158,16 @@ def rms_norm(
     return _over_last(input, normalized_shape, weight, None, eps, center=False)
 
 
+@fused(kernels.group_norm)
+def _group_norm(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, *, groups: int, eps: float
+) -> Tensor:
+    normalized = _layer_norm(
+        x.unflatten(1, (groups, -1)).flatten(2), None, None, eps=eps, center=True
+    )
+    return _affine(normalized.reshape(x.shape), weight, bias, _per_channel(x))
+
+
 @public
 def group_norm(
     input: Tensor,
@@ -170,9 +180,7 @@ def group_norm(
     _require_channels(input, weight, bias)
     if num_groups < 1 or input.shape[1] % num_groups:
         raise RuntimeError(f"{input.shape[1]} channels do not split into {num_groups} groups")
-    groups = input.unflatten(1, (num_groups, -1)).flatten(2)
-    normalized = _layer_norm(groups, None, None, eps=eps, center=True).view(input.shape)
-    return _affine(normalized, weight, bias, _per_channel(input)).to(input.dtype)
+    return _group_norm(input, weight, bias, groups=num_groups, eps=eps)
 
 
 @public
