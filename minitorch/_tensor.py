@@ -105,6 +105,8 @@ class Tensor(Methods):
     def data(self, new: Tensor) -> None:
         if not isinstance(new, Tensor):
             raise TypeError(f"data must be a tensor, not {type(new).__name__}")
+        if new._array is self._array and new._version is self._version:  # as after x.data *= 2
+            return
         changes_type = not new._is_like(self)
         if self.requires_grad and changes_type and not (self.is_leaf and new.is_floating_point()):
             raise RuntimeError(
@@ -169,7 +171,9 @@ class Tensor(Methods):
 
     def detach_(self) -> Self:
         """Forget this tensor's history, making it a leaf that needs no gradient."""
-        self._history = self._origin = None
+        if self._node and aliasing.origin_of(self).base is not self:
+            raise RuntimeError("detach_(): a view cannot leave its base's history; use detach()")
+        self._history = None
         return self
 
     # Its gradient
@@ -201,12 +205,20 @@ class Tensor(Methods):
         self._grad = new
 
     def _accumulate(self, grad: Tensor) -> None:
+        if not grad._is_like(self):  # this tensor was changed, as by Module.to(), since it was used
+            if grad.shape != self.shape:
+                raise RuntimeError(
+                    f"backward(): {self._describe()} had another shape when it was used"
+                )
+            grad = grad.to(self)
         if modes.grad:  # create_graph: the sum is part of the graph
             self._grad = grad.clone() if self._grad is None else self._grad + grad
         elif self._grad is None:  # a copy, since a rule may have handed this tensor to others too
             self._grad = compute(lambda array: array.copy(order="C"), grad)
+        elif self._grad.requires_grad:
+            self._grad = self._grad + grad
         else:
-            self._grad.detach_().add_(grad)
+            self._grad.add_(grad)
 
     def _required_node(self, caller: str) -> Node:
         if self._node is None:

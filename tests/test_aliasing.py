@@ -218,3 +218,55 @@ def test_the_layout_of_a_convolution_is_invisible(device):
     flat.sum().backward()
     assert conv.bias.grad.tolist() == [30, 32, 64]
     assert conv.weight.grad.cpu().numpy().flags.c_contiguous
+
+
+@pytest.mark.parametrize(
+    "compute",
+    [
+        lambda x: x.view(1, 1, 2) @ minitorch.eye(2),
+        lambda x: minitorch.stack([x]),
+        lambda x: nn.functional.pad(x.repeat(2)[None], (0, -2)),
+    ],
+)
+def test_a_new_result_is_no_view_of_an_intermediate(compute):
+    out, seen = compute(minitorch.ones(2, requires_grad=True)), []
+    out.register_hook(lambda grad: seen.append(grad.flatten().tolist()))
+    out[..., 0] *= 3
+    out.view(-1).sum().backward()
+    assert seen == [[3, 1]]
+
+
+def test_updating_the_data_of_a_view_keeps_it_a_view():
+    x = minitorch.ones(2, requires_grad=True)
+    base = x * 1
+    view = base[:1]
+    view.data *= 1
+    view.mul_(10)
+    base.sum().backward()
+    assert x.grad.tolist() == [10, 1]
+
+
+def test_detaching_in_place_cannot_hide_a_write():
+    base = minitorch.ones(2, requires_grad=True) * 1
+    view = base[:1]
+    with pytest.raises(RuntimeError, match="use detach"):
+        view.detach_()
+    base.detach_()
+    with pytest.raises(RuntimeError, match="base was detached"):
+        view.zero_()
+    with pytest.raises(RuntimeError, match="one memory location"):
+        minitorch.ones(1).expand(2, 1).detach()[0] = view
+
+
+def test_a_frozen_layer_does_not_need_its_input():
+    x, layer = minitorch.ones(1, requires_grad=True), nn.Linear(1, 1).requires_grad_(False)
+    h = x * 1
+    h += layer(h)
+    h.backward()
+    assert_close(x.grad, 1 + layer.weight[0])
+
+
+def test_a_tensor_can_be_shifted_over_itself(device):
+    x = minitorch.arange(4, device=device)
+    x[1:] = x[:-1]
+    assert x.tolist() == [0, 0, 1, 2]

@@ -179,6 +179,45 @@ def test_modes_belong_to_their_thread():
     assert seen == [True]
 
 
+def test_threads_can_add_to_one_gradient():
+    x = minitorch.zeros(200_000, requires_grad=True)
+    threads = [
+        threading.Thread(target=lambda: [x.sum().backward() for _ in range(50)]) for _ in range(4)
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert (x.grad == 200).all()
+
+
+@pytest.mark.parametrize("activation", [nn.ReLU(), nn.LeakyReLU()])
+def test_a_piecewise_linear_network_has_a_second_derivative_of_zero(activation):
+    x = leaf(1, -1)
+    (slope,) = autograd.grad(activation(x).sum(), x, create_graph=True)
+    assert autograd.grad(slope.sum(), x)[0].tolist() == [0, 0]
+
+
+def test_a_leaf_that_was_converted_after_use_still_gets_its_gradient():
+    layer = nn.Linear(1, 1)
+    out = layer(minitorch.ones(1))
+    layer.double()
+    out.backward()
+    assert_close(layer.weight.grad, minitorch.ones(1, 1).double())
+
+
+def test_an_empty_vector_in_cat_gets_a_gradient():
+    x = leaf(1)
+    minitorch.cat([minitorch.ones(1, 2), x[:0]]).sum().backward()
+    assert x.grad.tolist() == [0]
+
+
+def test_a_product_whose_later_factors_overflow():
+    x = minitorch.tensor([1e-30, 1e25, 1e25], requires_grad=True)
+    x.cumprod(0)[1].backward()
+    assert x.grad.tolist() == pytest.approx([1e25, 1e-30, 0])
+
+
 def test_detect_anomaly_points_to_the_forward_line():
     x = leaf(0)
     with autograd.detect_anomaly():

@@ -128,3 +128,25 @@ def test_gradgradcheck_finds_a_rule_that_cuts_the_graph():
         lambda ctx, grad: 2 * grad * ctx.saved_tensors[0].detach(),
     )
     assert gradcheck(square, leaf(1)) and not gradgradcheck(square, leaf(1), raise_exception=False)
+
+
+def test_a_saved_input_that_is_also_returned_keeps_its_own_history():
+    half_square = define(
+        lambda ctx, x: ctx.save_for_backward(x) or x, lambda ctx, grad: grad * ctx.saved_tensors[0]
+    )
+    (slope,) = minitorch.autograd.grad(half_square(x := leaf(3)), x, create_graph=True)
+    assert minitorch.autograd.grad(slope, x)[0].item() == 1
+
+
+def test_outputs_never_share_memory():
+    first, second = define(lambda ctx, x: (y := x * 2, y), lambda ctx, a, b: 2 * (a + b))(leaf(1))
+    first.mul_(10)
+    assert second.item() == 2
+
+
+def test_a_declared_write_through_numpy_is_seen():
+    data = minitorch.ones(1).double()
+    product = data * leaf(1)
+    define(lambda ctx, x: x.numpy().fill(2) or ctx.mark_dirty(x) or x, None)(data)
+    with pytest.raises(RuntimeError, match="inplace"):
+        product.backward()

@@ -88,6 +88,15 @@ def test_loading_is_all_or_nothing():
     assert result.missing_keys == ["bias"] and not model.weight.any()
 
 
+def test_converting_a_module_leaves_the_callers_tensor_alone():
+    table, model = minitorch.ones(1), nn.Sequential(nn.ReLU(), nn.ReLU())
+    for layer in model:
+        layer.register_buffer("table", table)
+    model.double()
+    assert model[0].table is model[1].table
+    assert (model[0].table.dtype, table.dtype) == (minitorch.float64, minitorch.float32)
+
+
 def test_forward_hooks():
     layer = nn.Identity()
     layer.register_forward_pre_hook(lambda module, args: args[0] + 1)

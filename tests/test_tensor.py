@@ -103,6 +103,40 @@ def test_promotion():
     assert (vector(uint8) == 257).tolist() == [False]
 
 
+def test_integers_do_not_wrap_silently():
+    x = tensor([200], dtype=uint8)
+    for mistake in (
+        lambda: x.clamp_(0, 256),
+        lambda: x.where(x < 0, 300),
+        lambda: x**300,
+        lambda: minitorch.randperm(300, dtype=uint8),
+    ):
+        with pytest.raises(RuntimeError, match="overflow"):
+            mistake()
+    assert x.item() == 200
+
+
+def test_float16_results_that_fit_are_not_lost_on_the_way():
+    x = tensor([300.0], dtype=float16)
+    results = [(x * 0).addcmul(x, x, value=1e-3), x**-2, (x / -25).sigmoid()]
+    assert [y.item() for y in results] == pytest.approx([90, 1.11e-5, 6.14e-6], rel=0.01)
+
+
+def test_floor_division_is_exact(device):
+    x, y = (
+        tensor(z, dtype=float64, device=device)
+        for z in ([1, 5, -5, -1], [0.1, np.inf, np.inf, 0.1])
+    )
+    assert ((x // y).tolist(), (x % y).tolist()) == (
+        [9, 0, -1, -10],
+        [1 % 0.1, 5, np.inf, -1 % 0.1],
+    )
+
+
+def test_a_tensor_of_one_element_in_a_list_is_a_number():
+    assert tensor([minitorch.ones(1), 2.0]).tolist() == [1, 2]
+
+
 def test_numpy_on_the_left_keeps_the_graph():
     x = tensor([2.0], requires_grad=True)
     total = np.float64(6) / x + np.ones(1, "float32") * x

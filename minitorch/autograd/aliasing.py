@@ -11,7 +11,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec
 
-from minitorch.autograd.modes import enable_grad, modes
+from minitorch.autograd.modes import enable_grad, modes, no_grad
 from minitorch.autograd.node import Gradient, Leaf, Node, Op, compute, is_tensor
 from minitorch.backend import Array, devices, dtypes, xp
 
@@ -70,6 +70,12 @@ def take_view(x: Tensor, operation: Callable[..., Op], *options: Any) -> Tensor:
     return view
 
 
+def stand_alone(view: Tensor) -> None:
+    """Make a view the owner of its memory. Only right if nothing else can reach its base."""
+    catch_up(view)
+    view._origin, view._shared = None, False
+
+
 def catch_up(view: Tensor) -> None:
     """Give a view the history that its base has gained since they were last in step."""
     origin = origin_of(view)
@@ -91,18 +97,23 @@ class Write(Node):
         self.route, self.index, self.accumulate = route, index, accumulate
 
     def backward(self, grad: Tensor, needed: Sequence[bool]) -> Sequence[Gradient]:
-        # To learn which elements were written, number them all and take the same part of that.
-        flat = grad.reshape(-1)
-        numbers = retrace(self.route, compute(lambda like: xp.arange(like.size, like), flat))
-        written = compute(lambda view: view[self.index].copy(), numbers)
-        grad_base, grad_value = grad, flat._take((written._array,)) if needed[1] else None
-        if needed[0] and not self.accumulate:
-            grad_base = write(flat.clone(), flat.new_zeros(()), (written._array,)).view(self.shape)
-        if grad_value is not None and not self.accumulate and self.index is not ...:
+        flat, grad_value = grad.reshape(-1), None
+        written = self.positions(flat)
+        if needed[1]:
+            grad_value = flat._take((written._array,))
+        if self.accumulate:
+            return grad, grad_value
+        if grad_value is not None and self.index is not ...:
             # Of several values that were written to one element, only the last is still there.
             lost = compute(lambda at: xp.overwritten(at, len(flat)), written)
             grad_value = grad_value.masked_fill(lost, 0)
-        return grad_base, grad_value
+        rest = write(flat.clone(), flat.new_zeros(()), (written._array,))
+        return rest.view(self.shape), grad_value
+
+    def positions(self, flat: Tensor) -> Tensor:
+        """Which elements were written: number all of the base's, and take the same part of that."""
+        numbers = compute(lambda like: xp.arange(like.size, like), flat)
+        return compute(lambda view: view[self.index].copy(), retrace(self.route, numbers))
 
 
 def write(target: Tensor, value: Tensor, index: Any = ..., accumulate: bool = False) -> Tensor:
@@ -110,10 +121,11 @@ def write(target: Tensor, value: Tensor, index: Any = ..., accumulate: bool = Fa
     origin = check_writable(target, value)
 
     def store(array: Array, values: Array) -> None:
+        # A GPU reads and writes in any order, so values on the same memory are copied first.
+        values = values.astype(array.dtype, copy=value._version is target._version)
         if index is ...:
-            xp.copyto(array, values, casting="unsafe")
+            xp.copyto(array, values)
         else:
-            values = values.astype(array.dtype, copy=value._version is target._version)
             (xp.add_at if accumulate else xp.put)(array, index, values)
 
     if value.ndim or value.device is not devices.CPU:
@@ -137,12 +149,15 @@ def check_writable(target: Tensor, value: Tensor | None = None) -> Origin:
             f"{what} that requires grad cannot be changed by an in-place operation, since its "
             "gradient refers to its present values; do it under no_grad(), or on a clone()"
         )
-    if modes.grad and origin.cut and (origin.base._history or (value is not None and value._node)):
+    is_recorded = modes.grad and any(
+        x is not None and x._node for x in (origin.base, target, value)
+    )
+    if is_recorded and (origin.cut or (target._history and not origin.base._history)):
         raise RuntimeError(
-            "this view was taken under no_grad, so an in-place write to it cannot be recorded in "
-            "the history of its base; take the view and write to it in the same grad mode"
+            "this view was taken under no_grad, or its base was detached since, so an in-place "
+            "write to it cannot be recorded in the history of its base; take the view again here"
         )
-    if _overlaps_itself(target._array):
+    if _overlaps_itself(target._array) or (is_recorded and _overlaps_itself(origin.base._array)):
         raise RuntimeError(
             "several elements of this tensor share one memory location, as after expand(), so it "
             "cannot be written to in place; clone() it first"
@@ -188,8 +203,9 @@ def in_place(
             )
         if origin.base is not target or not (modes.grad and result._node):
             return write(target, result)
-        write(target.detach(), result.detach())  # all of it is replaced, and so is its history
-        target._continue_from(result.to(target.dtype)._node)
+        with no_grad():
+            write(target, result)
+        target._continue_from(result.to(target.dtype)._node)  # all of it is new, so its history is
         return target
 
     update.__name__ = update.__qualname__ = f"{function.__name__}_"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -16,6 +17,7 @@ Tensors: TypeAlias = "Tensor | Iterable[Tensor]"
 Seeds: TypeAlias = "Tensor | Iterable[Tensor | None] | None"
 
 _after_backward = Hooks()
+_accumulating = threading.Lock()  # threads may add to the same .grad
 
 
 def propagate(
@@ -46,7 +48,8 @@ def propagate(
             continue
         if node.hooks:
             grad = _run_hooks(node.hooks, grad)
-        if node.keeper if targets is None else node in targets:
+        is_result = node.keeper is not None if targets is None else node in targets
+        if is_result:
             results[node] = grad
         needed = [edge in wanted for edge in node.edges]
         if any(needed):
@@ -176,12 +179,13 @@ def backward(
     with set_grad_enabled(bool(create_graph)):
         keep = create_graph if retain_graph is None else retain_graph
         results = propagate(seeds, targets, keep)
-        while results:  # only now, so that a pass that fails changes no gradient
-            node, grad = results.popitem()
-            if node.keeper and (keeper := node.keeper()) is not None and keeper._node is node:
-                keeper._accumulate(grad)
-                if isinstance(node, Leaf):
-                    leaves.append((keeper, node.after_accumulate))
+        with _accumulating:  # only now, so that a pass that fails changes no gradient
+            while results:
+                node, grad = results.popitem()
+                keeper = node.keeper() if node.keeper else None
+                if keeper is not None and keeper.requires_grad:
+                    keeper._accumulate(grad)
+                    leaves += [(keeper, node.after_accumulate)] if isinstance(node, Leaf) else []
         for leaf, hooks in leaves:
             for hook in hooks:
                 hook(leaf)

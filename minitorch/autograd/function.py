@@ -70,6 +70,8 @@ class Function:
             result = cls.forward(*args) if cls.setup_context else cls.forward(ctx, *args)
             if cls.setup_context:
                 cls.setup_context(ctx, args, result)
+        for x in ctx._dirty:  # in case it was changed through NumPy
+            x._version.count += 1
         if not any(edges):
             return result
         outputs = result if isinstance(result, tuple) else (result,)
@@ -116,8 +118,8 @@ class _Call(Node):
         for i, x in enumerate(outputs):
             if not is_tensor(x):
                 continue
-            # An output on an input's memory would let writes reach that input behind its back.
-            is_alias = any(is_tensor(arg) and arg._version is x._version for arg in args)
+            # An output on another tensor's memory would let writes reach that behind its back.
+            is_alias = any(is_tensor(z) and z._version is x._version for z in (*args, *outputs[:i]))
             results[i] = x.detach().clone() if is_alias else x.detach()
             if x.is_floating_point() and not _among(x, ctx._constant):
                 results[i]._history = _Output(self, i, x)
@@ -129,7 +131,10 @@ class _Call(Node):
         self._saved = {}
         for i, x in enumerate(ctx.saved_tensors):
             made = [at for at, out in enumerate(outputs) if out is x and results[at].requires_grad]
-            self.sources.append(None if x is None else made[0] if made else x._node)
+            if made and (_among(x, ctx._dirty) or not _among(x, args)):
+                self.sources.append(made[0])
+            else:
+                self.sources.append(None if x is None else x._node)
             if x is not None:
                 self._saved[i] = Saved(x, f"saved tensor {i}")
         self.kept = list(self._saved)

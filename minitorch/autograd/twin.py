@@ -10,26 +10,27 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 
 from minitorch.autograd import engine
 from minitorch.autograd.modes import modes, textbook
-from minitorch.autograd.node import Gradient, Node, Saved, wrap
+from minitorch.autograd.node import Gradient, Node, Saved, is_tensor, wrap
 from minitorch.backend import devices, dtypes
 from minitorch.kernels import Backward, Kernel
 
 if TYPE_CHECKING:
     from minitorch._tensor import Tensor
 
+Reads: TypeAlias = Literal["inputs", "output", "other factor"]
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def fused(kernel: Kernel, reads_output: bool = False) -> Callable[[F], F]:
+def fused(kernel: Kernel, reads: Reads = "inputs") -> Callable[[F], F]:
     """Pair the decorated plain definition with a kernel.
 
     Both take tensors (or None) by position and options by keyword, and have no side effects. If
-    they return a tuple, only its first item has a gradient. The kernel's backward function may
-    read the inputs, or else, with `reads_output`, the output.
+    they return a tuple, only its first item has a gradient. `reads` is what the kernel's backward
+    function needs unchanged: the "inputs", the "output", or, for a product, the "other factor".
     """
 
     def pair(plain: F) -> F:
@@ -39,9 +40,10 @@ def fused(kernel: Kernel, reads_output: bool = False) -> Callable[[F], F]:
                 wide = [x.float() if x is not None and x.is_floating_point() else x for x in inputs]
                 result = call(*wide, **options)
                 return (result[0].half(), *result[1:]) if type(result) is tuple else result.half()
+            options = {k: x.item() if is_tensor(x) else x for k, x in options.items()}
             if modes.textbook:
                 return plain(*inputs, **options)
-            return Twin(plain, options, reads_output).apply(kernel, inputs)
+            return Twin(plain, options, reads).apply(kernel, inputs)
 
         return cast(F, call)
 
@@ -51,10 +53,8 @@ def fused(kernel: Kernel, reads_output: bool = False) -> Callable[[F], F]:
 class Twin(Node):
     """The one node that stands for a whole plain definition."""
 
-    def __init__(
-        self, plain: Callable[..., Any], options: dict[str, Any], reads_output: bool
-    ) -> None:
-        self.plain, self.options, self.reads_output = plain, options, reads_output
+    def __init__(self, plain: Callable[..., Any], options: dict[str, Any], reads: Reads) -> None:
+        self.plain, self.options, self.reads = plain, options, reads
 
     def apply(self, kernel: Kernel, inputs: Sequence[Tensor | None]) -> Tensor | tuple[Tensor, ...]:
         arrays = [None if x is None else x._array for x in inputs]
@@ -66,15 +66,21 @@ class Twin(Node):
             self.kernel_backward: Backward = backward
             self._saved = {i: Saved(x, f"input {i}") for i, x in enumerate(inputs) if x is not None}
             self.given = list(self._saved)
-            if self.reads_output:
+            if self.reads == "output":
                 self._saved[-1] = Saved(out, "its output")
         return (out, *extras) if extras else out
 
     def backward(self, grad: Tensor, needed: Sequence[bool]) -> Sequence[Gradient]:
         if modes.grad:
             return self.replay(grad, needed)
-        for key in [-1] if self.reads_output else self.given:
+        if self.reads == "other factor":
+            keys = [1 - i for i in (0, 1) if needed[i]]
+        else:
+            keys = [-1] if self.reads == "output" else self.given
+        for key in keys:
             self.unchanged(key)
+        if self._saved is None:
+            self.unchanged(0)  # which says that the graph was freed
         grads = devices.run(lambda array: self.kernel_backward(array, needed), grad._array)
         return [wrap(each) if need else None for each, need in zip(grads, needed, strict=True)]
 

@@ -134,6 +134,16 @@ def power(x: Array, n: float) -> Array:
     return sqrt(x) if n == 0.5 else x * x if n == 2 else x**n
 
 
+def floor_divmod(x: Array, y: Array) -> tuple[Array, Array]:
+    """`x // y` and `x % y`. For floats CuPy rounds x / y first, and so makes 1 // 0.1 ten."""
+    if library(x, y) is np or x.dtype.kind != "f":
+        return x // y, x % y
+    rest = cuda.cupy.fmod(x, y)  # exact, but with the sign of x
+    borrows = (rest != 0) & ((rest < 0) != (y < 0))
+    quotient = where(isfinite(rest), around((x - rest) / y, 0) - borrows, x / y)
+    return where(isinf(x) & (y != 0), rest, quotient), where(borrows, rest + y, rest)
+
+
 def keep(x: Array, mask: Array) -> Array:
     """`x` where the mask is true, and 0 elsewhere.
 

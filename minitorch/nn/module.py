@@ -26,10 +26,10 @@ class Module:
     forward: Callable[..., Any]
 
     def __init__(self) -> None:
-        vars(self).update(_ignored={"_buffers", "_ignored", "_pre_hooks", "_hooks"})
+        vars(self).update(_ignored={"_buffers", "_ignored", "_forward_pre_hooks", "_forward_hooks"})
         self._ignored: set[str]
         self._buffers: dict[str, bool] = {}  # whether each is part of the state_dict
-        self._pre_hooks, self._hooks = Hooks(), Hooks()
+        self._forward_pre_hooks, self._forward_hooks = Hooks(), Hooks()
         self.training = True
 
     def _require_init(self) -> None:
@@ -67,24 +67,24 @@ class Module:
             raise NotImplementedError(
                 f"{type(self).__name__} has no forward method, so it cannot be called"
             )
-        if not (self._pre_hooks or self._hooks):
+        if not (self._forward_pre_hooks or self._forward_hooks):
             return self.forward(*args, **kwargs)
-        for hook in self._pre_hooks:
+        for hook in self._forward_pre_hooks:
             if (new := hook(self, args)) is not None:
                 args = new if isinstance(new, tuple) else (new,)
         output = self.forward(*args, **kwargs)
-        for hook in self._hooks:
+        for hook in self._forward_hooks:
             if (new := hook(self, args, output)) is not None:
                 output = new
         return output
 
     def register_forward_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Call `hook(module, args)` before each `forward`. It may return other arguments."""
-        return self._pre_hooks.add(hook)
+        return self._forward_pre_hooks.add(hook)
 
     def register_forward_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Call `hook(module, args, output)` after each `forward`. It may return another output."""
-        return self._hooks.add(hook)
+        return self._forward_hooks.add(hook)
 
     # Adding to it
 
@@ -254,9 +254,17 @@ class Module:
         place, kind = destination(*args, device=device, dtype=dtype)
         if kind is not None and not kind.is_floating_point:
             raise TypeError(f"Module.to(): expected a floating-point dtype, not {kind}")
-        for x in [*self.parameters(), *self.buffers()]:
-            x.data = x.to(place, kind if x.is_floating_point() else None)
-            x.grad = None if x._grad is None else x._grad.to(x)
+
+        def moved(x: Tensor) -> Tensor:
+            return x.to(place, kind if x.is_floating_point() else None)
+
+        for p in self.parameters():  # the same objects as before, since an optimizer holds them
+            p.data = moved(p)
+            p.grad = None if p._grad is None else p._grad.to(p)
+        buffers = {x: moved(x) for x in self.buffers()}  # new ones: the caller may hold the old
+        for module in self.modules():
+            for name, x in list(module.named_buffers(recurse=False, remove_duplicate=False)):
+                setattr(module, name, buffers[x])
         return self
 
     def cpu(self) -> Self:

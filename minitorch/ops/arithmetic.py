@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from minitorch.autograd.node import Op, is_tensor
 from minitorch.backend import Array, dtypes, xp
-from minitorch.ops.casting import Operand, as_float, cast, constant, promote, result_type
+from minitorch.ops.casting import Operand, as_float, cast, constant, promote, result_type, widen
 from minitorch.ops.checks import public
 
 if TYPE_CHECKING:
@@ -93,12 +93,12 @@ class Pow(Op):
         self.n = n
 
     def forward(self, x: Array) -> Array:
-        return xp.power(x, self.n)
+        return xp.power(xp.widen(x), self.n).astype(x.dtype, copy=False)
 
     def backward_x(self, grad: Tensor) -> Tensor:
         if self.n == 0:  # the formula would give 0 · ∞ at x = 0
             return self.filled(0)
-        return grad * (self.n * self.x ** (self.n - 1))
+        return grad * (self.n * widen(self.x) ** (self.n - 1))
 
 
 class PowTensor(Op):
@@ -130,7 +130,7 @@ class Remainder(Op):
     saves = ("x", "y")
 
     def forward(self, x: Array, y: Array) -> Array:
-        return x % y
+        return xp.floor_divmod(x, y)[1]
 
     def backward_x(self, grad: Tensor) -> Tensor:
         return grad
@@ -143,7 +143,7 @@ class FloorDivide(Op):
     """out = ⌊x / y⌋;  dx = 0,  dy = 0"""
 
     def forward(self, x: Array, y: Array) -> Array:
-        return x // y
+        return xp.floor_divmod(x, y)[0]
 
     def backward_x(self, grad: Tensor) -> Tensor:
         return self.filled(0)
@@ -264,6 +264,7 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     x = constant(input, result_type(input, exponent))
     if exponent < 0 and not x.is_floating_point():
         raise RuntimeError("integers cannot be raised to a negative power; call .float() first")
+    dtypes.require_fit(exponent, x.dtype)
     return Pow(float(exponent) if x.is_floating_point() else int(exponent)).apply(x)
 
 
@@ -307,10 +308,12 @@ def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
 @public
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: dtypes.Number = 1) -> Tensor:
     """`input + value * tensor1 * tensor2`"""
-    return add(input, tensor1 * tensor2, alpha=value)
+    product = widen(tensor1) * tensor2
+    return cast(add(input, product, alpha=value), result_type(input, tensor1, tensor2))
 
 
 @public
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: dtypes.Number = 1) -> Tensor:
     """`input + value * tensor1 / tensor2`"""
-    return add(input, tensor1 / tensor2, alpha=value)
+    quotient = widen(as_float(tensor1)) / tensor2
+    return cast(add(input, quotient, alpha=value), result_type(input, as_float(tensor1), tensor2))

@@ -41,6 +41,8 @@ def cast(x: Tensor, dtype: dtypes.dtype) -> Tensor:
 
 def destination(*args: Any, device: Any = None, dtype: Any = None) -> tuple[Any, Any]:
     """The (device, dtype) that the arguments of `to` name. Either may be None."""
+    if sum(isinstance(arg, dtypes.dtype) for arg in (*args, dtype)) > 1:
+        raise TypeError("the dtype was given twice")
     for arg in args:
         if is_tensor(arg):
             device, dtype = arg.device, arg.dtype
@@ -109,6 +111,15 @@ def promote(x: Operand, y: Operand, floating: bool = False) -> tuple[Tensor, Ten
     if floating and not dtype.is_floating_point:
         dtype = dtypes.get_default_dtype()
     return constant(x, dtype), constant(y, dtype)
+
+
+def promote_exactly(x: Operand, y: Operand) -> tuple[Tensor, Tensor]:
+    """`promote`, where an operand may become the result, so an integer must not wrap around."""
+    pair = promote(x, y)
+    for operand in (x, y):
+        if not is_tensor(operand) and not pair[0].is_floating_point():
+            dtypes.require_fit(operand, pair[0].dtype)
+    return pair
 
 
 def as_float(x: Tensor) -> Tensor:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
+from minitorch.autograd.aliasing import stand_alone
 from minitorch.autograd.node import compute, is_tensor
 from minitorch.backend import Array, devices
 
@@ -49,22 +50,32 @@ def public(function: F) -> F:
                     require_tensor(name, kwargs[name])
                 elif (ours := _NUMPY_NAMES.get(name)) in hints and ours not in kwargs:
                     kwargs[ours] = kwargs.pop(name)
-            return function(*args, **kwargs)
+            out = function(*args, **kwargs)
         except (IndexError, RuntimeError, TypeError, ValueError) as error:
-            _explain(error, function.__name__, (*args, *kwargs.values()))
+            _explain(error, function.__name__, _tensors_in(args, kwargs))
             raise
+        if is_tensor(out) and out._origin:  # it may be a view of only an intermediate value
+            for x in _tensors_in(args, kwargs):
+                if x._version is out._version:
+                    return out
+            stand_alone(out)
+        return out
 
     return cast(F, checked)
 
 
-def _explain(error: Exception, name: str, arguments: Iterable[Any]) -> None:
+def _tensors_in(args: Sequence[Any], kwargs: dict[str, Any]) -> list[Tensor]:
+    found: list[Tensor] = []
+    for each in (*args, *kwargs.values()):
+        found += filter(is_tensor, each if isinstance(each, list | tuple) else [each])
+    return found
+
+
+def _explain(error: Exception, name: str, tensors: list[Tensor]) -> None:
     """Reword an error for the operation `name`. When calls nest, the outermost is the last to."""
     reason = vars(error).setdefault("reason", str(error).removeprefix(f"{name}() "))
-    flat = [x for each in arguments for x in (each[:4] if type(each) in (list, tuple) else [each])]
-    got = " and ".join(x._describe() for x in flat if is_tensor(x))
-    error.args = (
-        f"{name.strip('_') if name[0] == '_' else name}(): {reason}" + (got and f". Got {got}."),
-    )
+    got = " and ".join(x._describe() for x in tensors[:6])
+    error.args = (f"{name.lstrip('_')}(): {reason}" + (got and f". Got {got}."),)
 
 
 def integer(value: Any, name: str) -> int:
@@ -91,6 +102,8 @@ def axis_of(dim: int, ndim: int) -> int:
 
 def axes_of(dim: Dims, ndim: int) -> tuple[int, ...]:
     """Some dimensions, in the order given, as numbers from 0. None or () means all of them."""
+    if isinstance(dim, bool):
+        raise TypeError(f"dim must be an integer, not {dim}; was keepdim={dim} meant?")
     dims = () if dim is None else integers([dim], "dim")
     axes = tuple([axis_of(each, ndim) for each in dims])
     if len(set(axes)) < len(axes):

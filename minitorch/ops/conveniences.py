@@ -139,6 +139,10 @@ def positive(x: Tensor) -> Tensor:
     return x
 
 
+def reverse(x: Tensor) -> Tensor:
+    return x.flip(0)
+
+
 def contains(x: Tensor, element: Operand) -> bool:
     return bool(x.eq(element).any())
 

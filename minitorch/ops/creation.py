@@ -68,7 +68,10 @@ def _without_tensors(data: Any) -> Any:
     if is_tensor(data):
         return data.detach().cpu().numpy()
     if isinstance(data, list | tuple) and not set(map(type, data)) <= {float, int, bool}:
-        return [_without_tensors(item) for item in data]
+        # As in PyTorch, a tensor of one element counts as a number.
+        return [
+            _without_tensors(x.reshape(()) if is_tensor(x) and x.numel() == 1 else x) for x in data
+        ]
     return data
 
 

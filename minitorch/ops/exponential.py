@@ -121,7 +121,8 @@ class Sigmoid(Op):
     saves = ("out",)
 
     def forward(self, x: Array) -> Array:
-        return 1 / (1 + xp.exp(-x))  # far to the left, e⁻ˣ = ∞ rightly gives 0
+        out = 1 / (1 + xp.exp(-xp.widen(x)))  # far to the left, e⁻ˣ = ∞ rightly gives 0
+        return out.astype(x.dtype, copy=False)
 
     def backward_x(self, grad: Tensor) -> Tensor:
         return grad * self.out * (1 - self.out)

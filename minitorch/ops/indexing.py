@@ -82,6 +82,8 @@ def _item(item: Any) -> Any:
         return slice(start, stop, step)
     if isinstance(item, dtypes.Number) and dtypes.of_number(item) is dtypes.int64:
         return int(item)
+    if host.is_array(item) and item.dtype.kind == "u" and item.itemsize > 1:
+        item = item.astype("int64")
     if isinstance(item, Sequence | dtypes.Number) or host.is_array(item):
         is_empty = isinstance(item, Sequence) and not item
         item = as_tensor(item, dtypes.int64 if is_empty else None, devices.CPU)
@@ -95,24 +97,23 @@ def _item(item: Any) -> Any:
     return item if item.ndim else operator.index(item)
 
 
+def _dims_used(item: Any) -> int:
+    if is_tensor(item) and item.dtype is dtypes.bool_:
+        return item.ndim
+    return 0 if item is None or item is ... else 1
+
+
 def _spell_out(index: Any, ndim: int) -> list[Any]:
     """An index as a list of entries that covers every dimension, with no `...`."""
-    if isinstance(index, list) and any(
-        x is None or x is ... or isinstance(x, slice | Sequence) or (hasattr(x, "ndim") and x.ndim)
-        for x in index
-    ):
+    is_short_list = isinstance(index, list) and len(index) < 32  # PyTorch takes some for tuples
+    if is_short_list and not all(isinstance(item, dtypes.Number) for item in index):
         raise IndexError(
-            "a nested list is ambiguous as an index; write x[tuple(lists)] to index one dimension "
-            "with each, or x[tensor(lists)] to index the first with all"
+            "a list of lists or of tensors is ambiguous as an index; write x[tuple(items)] to "
+            "index one dimension with each, or x[tensor(items)] to index the first with all"
         )
     items = [_item(item) for item in (index if isinstance(index, tuple) else [index])]
     dots = [i for i, item in enumerate(items) if item is ...]
-    used = sum(
-        item.ndim
-        if is_tensor(item) and item.dtype is dtypes.bool_
-        else item is not None and item is not ...
-        for item in items
-    )
+    used = sum(map(_dims_used, items))
     if used > ndim or len(dots) > 1:
         hint = "; use .item() to get the number in a 0-d tensor" if not ndim else ""
         raise IndexError(f"too many indices for {ndim} dimensions{hint}")
@@ -157,9 +158,8 @@ def _split(x: Tensor, index: Any) -> tuple[Tensor, tuple[Any, ...] | None]:
         broadcast_shapes(*shapes)
     except RuntimeError as error:
         raise IndexError(f"the index tensors' {error}") from None
-    return x if all(item is ALL for item in basic) else take_view(x, Slice, tuple(basic)), tuple(
-        picks
-    )
+    takes_all = all(item is ALL for item in basic)
+    return x if takes_all else take_view(x, Slice, tuple(basic)), tuple(picks)
 
 
 def _picked_shape(shape: Sequence[int], picks: tuple[Any, ...]) -> tuple[int, ...]:

@@ -342,6 +342,7 @@ class Methods:
     __index__ = exporting.to_index
     __len__ = exporting.length
     __iter__ = exporting.iterate
+    __reversed__ = conveniences.reverse
     __contains__ = conveniences.contains
     __array__ = exporting.to_array
     __array_wrap__ = conveniences.wrap_result

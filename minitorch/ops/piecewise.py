@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, overload
 
-from minitorch.autograd.node import Op, compute, is_tensor
+from minitorch.autograd.node import Op, is_tensor
 from minitorch.backend import Array, devices, dtypes, xp
-from minitorch.ops.casting import Operand, constant, promote
+from minitorch.ops.casting import Operand, constant, promote, promote_exactly
 from minitorch.ops.checks import broadcast_shapes, public
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ __all__ = [
 
 
 class Keep(Op):
-    """out = x where y is true, else 0;  dx = grad where y is true, else 0
+    """out = x where y is not 0, else 0;  dx = grad where y is not 0, else 0;  dy = 0
 
     This is not `x * y`, which would turn an infinity that is to be dropped into NaN.
     """
@@ -29,10 +29,13 @@ class Keep(Op):
     saves = ("y",)
 
     def forward(self, x: Array, y: Array) -> Array:
-        return xp.keep(x, y)
+        return xp.keep(x, y if y.dtype == "bool" else y != 0)
 
     def backward_x(self, grad: Tensor) -> Tensor:
         return Keep().apply(grad, self.y)
+
+    def backward_y(self, grad: Tensor) -> Tensor:
+        return self.filled(0)
 
 
 class Where(Op):
@@ -66,7 +69,7 @@ def where(
         raise TypeError("give both of input and other, or neither")
     if condition.dtype is not dtypes.bool_:
         raise RuntimeError(f"the mask must hold bools, not {condition.dtype}; try mask.bool()")
-    x, y = promote(input, other)
+    x, y = promote_exactly(input, other)
     broadcast_shapes(condition.shape, x.shape, y.shape)
     return Where(condition).apply(x, y)
 
@@ -88,7 +91,7 @@ class Relu(Op):
         return xp.positive_part(x)
 
     def backward_x(self, grad: Tensor) -> Tensor:
-        return Keep().apply(grad, compute(lambda out: out != 0, self.out))
+        return Keep().apply(grad, self.out)
 
 
 @public
@@ -165,9 +168,9 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
     if min is None and max is None:
         raise RuntimeError("give at least one of min and max")
     if min is not None:
-        input = Clamp(largest=True).apply(*promote(input, min))
+        input = Clamp(largest=True).apply(*promote_exactly(input, min))
     if max is not None:
-        input = Clamp(largest=False).apply(*promote(input, max))
+        input = Clamp(largest=False).apply(*promote_exactly(input, max))
     return input
 
 

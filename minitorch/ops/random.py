@@ -165,7 +165,9 @@ def randint(
 @public
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
     """The integers from 0 to `n - 1`, shuffled."""
-    source = _stream(generator).for_integers(settle(options)[1])
+    dtype, device = settle(options, dtypes.int64)
+    dtypes.require_fit(max(n - 1, 0), dtype)
+    source = _stream(generator).for_integers(device)
     return finish(source.permutation(*shape_of([n])), options, dtypes.int64)
 
 
@@ -247,12 +249,12 @@ def multinomial(
 
 @public
 def uniform_(
-    input: Tensor, a: float = 0.0, b: float = 1.0, *, generator: Generator | None = None
+    input: Tensor, a: float = 0.0, to: float = 1.0, *, generator: Generator | None = None
 ) -> Tensor:
-    """Fill with numbers drawn uniformly from [a, b)."""
-    if not a <= b:
-        raise RuntimeError(f"the lower bound {a} is above the upper bound {b}")
-    return write(input, a + (b - a) * rand_like(input, generator=generator))
+    """Fill with numbers drawn uniformly from [a, to)."""
+    if not a <= to:
+        raise RuntimeError(f"the lower bound {a} is above the upper bound {to}")
+    return write(input, a + (to - a) * rand_like(input, generator=generator))
 
 
 @public

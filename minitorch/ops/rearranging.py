@@ -50,8 +50,11 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along a dimension that they have. An empty vector joins with anything."""
     _require_tensors(tensors, ValueError)
     dtype = functools.reduce(dtypes.promote_types, [x.dtype for x in tensors])
-    parts = [x for x in tensors if x.shape != (0,)] or list(tensors)
-    first, axis = parts[0], axis_of(dim, parts[0].ndim)
+    first = next((x for x in tensors if x.shape != (0,)), None)
+    if first is None:
+        return Cat(0).apply(*[cast(x, dtype) for x in tensors])
+    axis = axis_of(dim, first.ndim)
+    parts = [x.view(replaced(first.shape, axis, 0)) if x.shape == (0,) else x for x in tensors]
     for x in parts:
         if not x.ndim:
             raise RuntimeError("0-d tensors have no dimension to be joined along; use stack()")
@@ -79,7 +82,7 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     if not tensors[0].ndim:
         return cat([x.unsqueeze(dim) for x in tensors], dim)
     joined = cat(tensors).unflatten(0, (len(tensors), len(tensors[0])))  # no view of each is needed
-    return joined.movedim(0, dim).contiguous() if dim else joined
+    return joined.movedim(0, dim) if dim else joined
 
 
 @public
@@ -197,13 +200,13 @@ def _offsets(x: Tensor) -> Tensor:
 @public
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """The lower triangle: zeros to the right of a diagonal."""
-    return input.masked_fill(_offsets(input) > diagonal, 0)
+    return input.masked_fill(_offsets(input) > integer(diagonal, "diagonal"), 0)
 
 
 @public
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """The upper triangle: zeros to the left of a diagonal."""
-    return input.masked_fill(_offsets(input) < diagonal, 0)
+    return input.masked_fill(_offsets(input) < integer(diagonal, "diagonal"), 0)
 
 
 @public
@@ -220,12 +223,12 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
 
 @public
 def meshgrid(
-    *tensors: Tensor | Sequence[Tensor], indexing: Literal["ij", "xy"] = "ij"
+    *tensors: Tensor | Sequence[Tensor], indexing: Literal["ij", "xy"] | None = None
 ) -> tuple[Tensor, ...]:
     """For each of n vectors, its values over their n-dimensional grid. "xy" swaps the first two."""
     vectors = [x for each in tensors for x in ([each] if is_tensor(each) else each)]
     _require_tensors(vectors, RuntimeError)
-    if indexing not in ("ij", "xy") or any(x.ndim > 1 for x in vectors):
+    if indexing not in (None, "ij", "xy") or any(x.ndim > 1 for x in vectors):
         raise RuntimeError(f"expected vectors, and an indexing of 'ij' or 'xy', not {indexing!r}")
     shape = [x.numel() for x in vectors]
     grids = [

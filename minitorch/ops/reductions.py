@@ -101,7 +101,9 @@ def var(
         dim, unbiased = None, dim
     if correction is not None and unbiased is not None:
         raise TypeError("give one of unbiased and correction")
-    freedom = _count(input, dim) - (unbiased is not False if correction is None else correction)
+    freedom = _count(input, dim) - (
+        (unbiased is None or bool(unbiased)) if correction is None else correction
+    )
     if freedom <= 0:
         warnings.warn("var(): too few elements, so the degrees of freedom are <= 0", stacklevel=3)
     x = widen(input)
@@ -237,7 +239,8 @@ class Cumprod(Scan):
         return xp.widen(x).cumprod(self.axis).astype(x.dtype, copy=False)
 
     def backward_x(self, grad: Tensor) -> Tensor:
-        s, factor, reach = grad, _shifted(self.x, self.axis, -1, 0), 1
+        x = self.x.double()  # the product of some of the factors may overflow where out does not
+        s, factor, reach = grad, _shifted(x, self.axis, -1, 0), 1
         while reach < grad.shape[self.axis]:  # each round doubles the terms that s[i] includes
             s = s + factor * _shifted(s, self.axis, -reach, 0)
             factor, reach = factor * _shifted(factor, self.axis, -reach, 0), 2 * reach

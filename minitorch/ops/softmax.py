@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 __all__ = ["log_softmax", "softmax"]
 
 
-@fused(kernels.softmax, reads_output=True)
+@fused(kernels.softmax, reads="output")
 def _softmax(x: Tensor, *, axis: int) -> Tensor:
     exps = (x - x.detach().amax(axis, keepdim=True)).exp()  # the shift cancels, and bars overflow
     return exps / exps.sum(axis, keepdim=True)
 
 
-@fused(kernels.log_softmax, reads_output=True)
+@fused(kernels.log_softmax, reads="output")
 def _log_softmax(x: Tensor, *, axis: int) -> Tensor:
     shifted = x - x.detach().amax(axis, keepdim=True)
     return shifted - shifted.exp().sum(axis, keepdim=True).log()

@@ -119,6 +119,15 @@ def _operators(function):
     return lambda x, y: call(x, y), lambda x, y: call(y, x), lambda x, y: call(x, y, out=x)
 
 
+def _floor_divide(x, y):
+    """CuPy's formula, which for floats is less exact than NumPy's."""
+    return np.floor(x / y) if np.result_type(x, y).kind == "f" else x // y
+
+
+def _remainder(x, y):
+    return x - _floor_divide(x, y) * y
+
+
 def _axis(x, axis):
     if x.ndim == 0 and isinstance(axis, int):
         raise np.exceptions.AxisError(axis, 0)
@@ -229,8 +238,8 @@ class ndarray:
     __sub__, __rsub__, __isub__ = _operators(np.subtract)
     __mul__, __rmul__, __imul__ = _operators(np.multiply)
     __truediv__, __rtruediv__, __itruediv__ = _operators(np.divide)
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators(np.floor_divide)
-    __mod__, __rmod__, __imod__ = _operators(np.remainder)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators(_floor_divide)
+    __mod__, __rmod__, __imod__ = _operators(_remainder)
     __pow__, __rpow__, __ipow__ = _operators(np.power)
     __and__, __rand__, __iand__ = _operators(np.bitwise_and)
     __or__, __ror__, __ior__ = _operators(np.bitwise_or)
@@ -291,6 +300,8 @@ def matmul(x, y, out=None):
 
 def copyto(x, value, casting="same_kind"):
     stats["launch"] += 1
+    if np.may_share_memory(_target(x), _operand(value)):
+        raise ValueError("a copy between overlapping memory is a race")
     np.copyto(_target(x), _operand(value), casting)
 
 
@@ -383,8 +394,8 @@ def _pool():
     )
 
 
-_UFUNCS = """absolute arccos arcsin arctan arctan2 ceil cos cosh divide exp expm1 floor isfinite
-    isinf isnan log log10 log1p log2 minimum multiply sin sinh sqrt square subtract
+_UFUNCS = """absolute arccos arcsin arctan arctan2 ceil cos cosh divide exp expm1 floor fmod
+    isfinite isinf isnan log log10 log1p log2 minimum multiply sin sinh sqrt square subtract
     tan tanh trunc"""
 
 cupy = _module(

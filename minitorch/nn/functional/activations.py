@@ -36,7 +36,7 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
 @public
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """x where x > 0, else negative_slope · x"""
-    return _apply(lambda x: x.where(x > 0, negative_slope * x), input, inplace)
+    return _apply(lambda x: x.relu() + negative_slope * x.clamp(max=0), input, inplace)
 
 
 @public

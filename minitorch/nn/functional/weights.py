@@ -13,7 +13,7 @@ from minitorch.ops.indexing import own_indices, take
 __all__ = ["embedding", "linear", "one_hot"]
 
 
-@fused(kernels.linear)
+@fused(kernels.linear, reads="other factor")
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return x @ weight.T if bias is None else x @ weight.T + bias
 
