@@ -4,3 +4,4 @@ from minitorch.text.cache import *
 from minitorch.text.characters import *
 from minitorch.text.files import *
 from minitorch.text.sampling import *
+from minitorch.text.subwords import *

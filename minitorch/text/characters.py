@@ -36,7 +36,7 @@ class CharTokenizer:
         except KeyError as error:
             unknown = error.args[0]
             raise ValueError(
-                f"the character {unknown!r} (U+{ord(unknown):04X}), at index {text.index(unknown)}, "
+                f"the character {unknown!r} (U+{ord(unknown):04X}) at index {text.index(unknown)} "
                 "was not in the text that the tokenizer was made from"
             ) from None
 
