@@ -1,50 +1,33 @@
 """Train a small convolutional network to read MNIST's handwritten digits.
 
-    python examples/mnist.py --data data --epochs 1
+    python examples/mnist.py --download --epochs 1
+    python examples/mnist.py --checkpoint run.safetensors     # stop it, and run it again to go on
 
-MNIST is by LeCun, Cortes and Burges (CC BY-SA 3.0). Put its four files, gzipped or not, in
-data/MNIST/raw/. Their addresses are https://ossci-datasets.s3.amazonaws.com/mnist/ and then:
+MNIST is by LeCun, Cortes and Burges (CC BY-SA 3.0). --download needs `pip install pooch`. Or put
+the four files, gzipped or not, in data/MNIST/raw/. Their addresses are
+https://ossci-datasets.s3.amazonaws.com/mnist/ and then:
 
     train-images-idx3-ubyte.gz   train-labels-idx1-ubyte.gz
     t10k-images-idx3-ubyte.gz    t10k-labels-idx1-ubyte.gz
 """
 
 import argparse
-import gzip
 import math
-import struct
-import zlib
 from pathlib import Path
 
-import numpy as np
 from tqdm import tqdm
 
 import minitorch
 from minitorch import Tensor, nn
+from minitorch.io import load_checkpoint, save_checkpoint
 from minitorch.utils.data import DataLoader, TensorDataset
+from minitorch.vision.datasets import MNIST
 
 
-def read_idx(path: Path, ndim: int) -> Tensor:
-    """An IDX file holds four bytes of type, a size for each dimension, and then the values."""
-    path = path if path.exists() else path.with_name(path.name + ".gz")
-    try:
-        data = path.read_bytes()
-        data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-        kind, *shape = struct.unpack_from(f">{1 + ndim}I", data)
-    except (OSError, EOFError, struct.error, zlib.error) as error:
-        raise SystemExit(f"cannot read {path}: {error}. --help says where to get it.") from None
-    values = np.frombuffer(data, np.uint8, offset=4 + 4 * ndim)
-    if kind != 0x800 + ndim or not 0 < len(values) == math.prod(shape):
-        raise SystemExit(f"{path} is cut short, or is not one of MNIST's files.")
-    return minitorch.tensor(values).view(shape)
-
-
-def load(folder: Path, part: str) -> TensorDataset:
-    images = read_idx(folder / f"{part}-images-idx3-ubyte", 3)  # (N, 28, 28)
-    labels = read_idx(folder / f"{part}-labels-idx1-ubyte", 1)  # (N,)
-    if images.shape != (len(labels), 28, 28):
-        raise SystemExit(f"{folder} must have one 28 by 28 '{part}' image for each label.")
-    return TensorDataset(images.unsqueeze(1), labels.long())
+def load(folder: Path, train: bool, download: bool) -> TensorDataset:
+    """Whole batches come out of two tensors much faster than pictures do, one at a time."""
+    mnist = MNIST(folder, train, download=download)
+    return TensorDataset(mnist.data.unsqueeze(1), mnist.targets)  # (N, 1, 28, 28) and (N,)
 
 
 class Net(nn.Module):
@@ -66,7 +49,9 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--data", type=Path, default="data", help="the folder that holds MNIST/raw")
+    parser.add_argument("--download", action="store_true", help="fetch the files that are missing")
     parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--checkpoint", type=Path, help="saved each epoch; resumed if it exists")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
     args = parser.parse_args()
@@ -74,23 +59,31 @@ def main() -> None:
         parser.error("--epochs must be at least 1")
 
     minitorch.manual_seed(args.seed)
-    train, test = (load(args.data / "MNIST" / "raw", part) for part in ("train", "t10k"))
-    loader = DataLoader(train, batch_size=64, shuffle=True)
-    model = Net().to(args.device)
-    optimizer = minitorch.optim.AdamW(model.parameters(), lr=2e-3)
-    schedule = minitorch.optim.lr_scheduler.CosineAnnealingLR(optimizer, args.epochs * len(loader))
+    done = 0
+    try:
+        train, test = load(args.data, True, args.download), load(args.data, False, args.download)
+        model = Net().to(args.device)
+        optimizer = minitorch.optim.AdamW(model.parameters())
+        if args.checkpoint and args.checkpoint.exists():
+            done = load_checkpoint(args.checkpoint, model, optimizer).epoch
+            print(f"resuming after epoch {done}")
+    except (ImportError, OSError, RuntimeError) as error:
+        raise SystemExit(f"{error} (see --help)") from None
 
-    for epoch in range(1, args.epochs + 1):
-        bar = tqdm(loader, desc=f"epoch {epoch}/{args.epochs}", unit="batch")
-        for images, labels in bar:
-            loss = nn.functional.cross_entropy(
-                model(images.to(args.device)), labels.to(args.device)
-            )
+    loader = DataLoader(train, batch_size=64, shuffle=True)
+    for epoch in range(done, args.epochs):
+        bar = tqdm(loader, desc=f"epoch {epoch + 1}/{args.epochs}", unit="batch")
+        for step, (images, labels) in enumerate(bar):
+            progress = (epoch + step / len(loader)) / args.epochs
+            optimizer.lr = 0.001 * (1 + math.cos(math.pi * progress))  # from 0.002 down to 0
+            scores = model(images.to(args.device))
+            loss = nn.functional.cross_entropy(scores, labels.to(args.device))
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
-            schedule.step()
             bar.set_postfix_str(f"loss {loss.item():.4f}", refresh=False)
+        if args.checkpoint:
+            save_checkpoint(args.checkpoint, model, optimizer, epoch=epoch + 1)
 
     model.eval()
     right = 0

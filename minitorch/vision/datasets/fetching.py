@@ -1,0 +1,62 @@
+"""Downloading and unpacking. Either a file arrives whole under its name, or nothing does."""
+
+from __future__ import annotations
+
+import gzip
+import shutil
+import tarfile
+import tempfile
+import zlib
+from pathlib import Path, PureWindowsPath
+
+from tqdm import tqdm
+
+TIMEOUT = 30  # seconds that a server may stay silent
+
+
+def fetch(url: str, path: Path, md5: str) -> None:
+    """Download a draft beside `path`, and rename it if its checksum is right."""
+    try:
+        import pooch
+    except ImportError as error:
+        raise ImportError("downloading a dataset needs a package: pip install pooch") from error
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with tqdm(desc=path.name, total=1, unit="B", unit_scale=True) as bar:  # pooch sets total
+            get = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=TIMEOUT)
+            pooch.retrieve(url, f"md5:{md5}", path.name, path.parent, downloader=get)
+    except (OSError, ValueError) as error:  # the connection, or the checksum
+        raise RuntimeError(
+            f"cannot download {url}: {error}\nTry again, or put a copy of the file at {path}"
+        ) from error
+    path.chmod(path.parent.stat().st_mode & 0o666)  # the draft was private to its owner
+
+
+def unpack(archive: Path, folder: str) -> None:
+    """Take `folder` out of a tar file, gzipped or not, and put it beside the file."""
+    with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=archive.parent) as draft:
+        try:
+            with tarfile.open(archive) as tar:
+                for member in tar:
+                    _extract(tar, member, Path(draft))
+                while tar.fileobj and tar.fileobj.read(2**20):
+                    pass  # gzip's checksum is at the very end
+        except (tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise RuntimeError(f"cannot unpack {archive}: {error}; download it again") from error
+        if not Path(draft, folder).is_dir():
+            raise RuntimeError(f"cannot unpack {archive}: it has no folder {folder}")
+        Path(draft, folder).replace(archive.parent / folder)
+
+
+def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    name = PureWindowsPath(member.name)  # which knows both kinds of slash, and drives
+    if name.anchor or ".." in name.parts:
+        raise tarfile.TarError(f"its member {member.name!r} leaves the folder")
+    if member.isdir():
+        return
+    if not member.isfile() or (source := tar.extractfile(member)) is None:
+        raise tarfile.TarError(f"its member {member.name!r} is a link or a device, not a file")
+    path = folder.joinpath(*name.parts)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as target:
+        shutil.copyfileobj(source, target)

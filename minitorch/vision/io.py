@@ -1,0 +1,52 @@
+"""Image files, to and from uint8 tensors of (C, H, W)."""
+
+from __future__ import annotations
+
+import os
+from enum import Enum
+
+from minitorch._tensor import Tensor
+from minitorch.vision.pictures import MODES, from_picture, open_picture, to_picture
+
+__all__ = ["ImageReadMode", "decode_image", "read_image", "write_jpeg", "write_png"]
+
+
+class ImageReadMode(Enum):
+    """Which channels to read. The value is their number."""
+
+    UNCHANGED = 0
+    GRAY = 1
+    GRAY_ALPHA = 2
+    RGB = 3
+    RGB_ALPHA = 4
+    RGBA = 4
+
+
+def read_image(
+    path: str | os.PathLike[str],
+    mode: ImageReadMode | str = ImageReadMode.UNCHANGED,
+    apply_exif_orientation: bool = True,
+) -> Tensor:
+    """A file's pixels, from 0 to 255. With mode="RGB", every file gives three channels."""
+    if isinstance(mode, str):
+        if mode.upper() not in (names := ImageReadMode.__members__):
+            raise ValueError(f"mode must be one of {', '.join(names)}, not {mode!r}")
+        mode = names[mode.upper()]
+    return from_picture(open_picture(path, MODES.get(mode.value), apply_exif_orientation))
+
+
+decode_image = read_image
+
+
+def write_png(input: Tensor, filename: str | os.PathLike[str], compression_level: int = 6) -> None:
+    """Save without loss. The level is from 0, the fastest, to 9, the smallest."""
+    if not 0 <= compression_level <= 9:
+        raise ValueError(f"compression_level must be from 0 to 9, not {compression_level}")
+    to_picture(input).save(filename, "PNG", compress_level=compression_level)
+
+
+def write_jpeg(input: Tensor, filename: str | os.PathLike[str], quality: int = 75) -> None:
+    """Save one channel or three, at a quality from 1 to 100."""
+    if not 1 <= quality <= 100:
+        raise ValueError(f"quality must be from 1 to 100, not {quality}")
+    to_picture(input).save(filename, "JPEG", quality=quality)
