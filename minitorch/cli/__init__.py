@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import minitorch
 from minitorch.backend import devices
+from minitorch.compat.runner import run_script
 
 
 def _positive(text: str) -> int:
@@ -37,7 +38,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--device", type=_device, default="cpu", help="cpu, cuda or cuda:N (%(default)s)"
     )
     commands.add_parser("doctor", help="check the installation and the GPUs")
+    run = commands.add_parser("run", help="run a PyTorch script, with minitorch as its torch")
+    run.add_argument("script", nargs=argparse.PARSER, help="a Python file, and its arguments")
     args = parser.parse_args(argv)
+    if args.command == "run":
+        return run_script(*args.script)
     try:
         if args.command == "doctor":
             from minitorch.cli.doctor import run_doctor
