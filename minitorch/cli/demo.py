@@ -4,25 +4,21 @@ The data is "Optical Recognition of Handwritten Digits", by E. Alpaydin and C. K
 the UCI Machine Learning Repository, under CC BY 4.0: 1,797 images of 8 by 8 pixels.
 """
 
-import gzip
-from importlib import resources
-
 from tqdm import tqdm
 
 import minitorch
 from minitorch import nn
 from minitorch.utils.data import DataLoader, TensorDataset
+from minitorch.vision.datasets import Digits
 
 
 def load_digits() -> tuple[TensorDataset, TensorDataset]:
     """The images and their labels, with every fifth held out for testing."""
-    text = gzip.decompress(resources.files(__package__).joinpath("digits.csv.gz").read_bytes())
-    rows = minitorch.tensor([[int(n) for n in line.split(b",")] for line in text.splitlines()])
-    images, labels = rows[:, :64].reshape(-1, 1, 8, 8) / 16, rows[:, 64]
-    held_out = minitorch.arange(len(rows)) % 5 == 0
-    return TensorDataset(images[~held_out], labels[~held_out]), TensorDataset(
-        images[held_out], labels[held_out]
+    train, test = (
+        TensorDataset((part.data[:, None] / 255 * 16).round() / 16, part.targets)  # 17 levels
+        for part in (Digits(train=True), Digits(train=False))
     )
+    return train, test
 
 
 def make_model() -> nn.Module:

@@ -1,4 +1,4 @@
-"""Answering imports of `torch` and of everything under it.
+"""Answering imports of `torch` and `torchvision`, and of everything under them.
 
 `torch.nn` is not `minitorch.nn` but a new module with the same contents, so that names can be
 added to the one and not the other. The classes in the two are the same objects.
@@ -37,6 +37,7 @@ _STAND_INS = {
     "torch.utils.data.distributed": "torch.utils.data",
     "torch.utils.data.sampler": "torch.utils.data",
     "torch.utils.tensorboard.writer": "torch.utils.tensorboard",
+    "torchvision.transforms.transforms": "torchvision.transforms",
 }
 
 _ADDITIONS = (precision.NAMES, spellings.NAMES, switches.NAMES)
@@ -70,6 +71,11 @@ class _Lacking(_Part):
     __mro_entries__ = __instancecheck__ = __call__  # subclassing it, and isinstance
 
 
+def _ours(name: str) -> str:
+    """torch.nn is minitorch.nn, and torchvision.io is minitorch.vision.io."""
+    return "mini" + name.replace("torchvision", "torch.vision", 1)
+
+
 def _source(name: str) -> ModuleType | None:
     """The module that does the work of PyTorch's module `name`, if there is one."""
     for pattern, package in _STAND_INS.items():
@@ -83,9 +89,9 @@ def _source(name: str) -> ModuleType | None:
         except ModuleNotFoundError as error:
             error.add_note(f"{name} is served by tensorboardX: pip install tensorboardX")
             raise
-    if name == "torch" or name.split(".")[1] in _SHARED:
+    if name == "torch" or name.startswith("torchvision") or name.split(".")[1] in _SHARED:
         with suppress(ModuleNotFoundError):
-            return import_module(f"mini{name}")
+            return import_module(_ours(name))
     return None
 
 
@@ -106,7 +112,7 @@ def _contents(name: str) -> dict[str, Any] | None:
 
 class _Importer(MetaPathFinder, Loader):
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name.partition(".")[0] != "torch" or ".__" in name:
+        if name.partition(".")[0] not in ("torch", "torchvision") or ".__" in name:
             return None
         return ModuleSpec(name, self, is_package=True)
 
@@ -121,7 +127,7 @@ class _Importer(MetaPathFinder, Loader):
         """Give it the submodules that are ours, which `from torch import *` has to find."""
         for name, value in vars(_source(module.__name__) or object).items():
             path = f"{module.__name__}.{name}"
-            if isinstance(value, ModuleType) and value.__name__ == f"mini{path}" and _source(path):
+            if isinstance(value, ModuleType) and value.__name__ == _ours(path) and _source(path):
                 setattr(module, name, import_module(path))
 
 
@@ -129,6 +135,12 @@ def install() -> None:
     """From now on, in this process, `torch` is minitorch."""
     switches.extend_classes()
     spellings.extend_classes()
-    sys.meta_path.insert(0, importer := _Importer())
-    torch = sys.modules["torch"] = module_from_spec(ModuleSpec("torch", importer, is_package=True))
-    importer.exec_module(torch)
+    sys.meta_path.insert(0, _Importer())
+    replace("torch")
+
+
+def replace(name: str) -> None:
+    """Put our answer in the place of the file in `path/` that is being imported."""
+    importer = _Importer()
+    module = sys.modules[name] = module_from_spec(ModuleSpec(name, importer, is_package=True))
+    importer.exec_module(module)

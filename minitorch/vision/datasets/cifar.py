@@ -23,9 +23,9 @@ class CIFAR10(LabelledImages):
 
     url = "https://www.cs.toronto.edu/~kriz/cifar-10-python.tar.gz"
     checksum = "c58f30108f718f92721af3b95e74349a"
-    classes = [
+    _names = (
         "airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck",
-    ]  # fmt: skip
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class CIFAR10(LabelledImages):
         download: bool = False,
     ) -> None:
         super().__init__(transform, target_transform)
-        self.root, self.train = root, train
+        self.root, self.train, self.classes = root, train, list(self._names)
         folder = Path(root, "cifar-10-batches-py").expanduser()
         archive = folder.with_name("cifar-10-python.tar.gz")
         if not folder.exists():

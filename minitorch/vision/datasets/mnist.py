@@ -7,6 +7,7 @@ import math
 import struct
 import zlib
 from pathlib import Path
+from typing import ClassVar
 
 import minitorch
 from minitorch._tensor import Tensor
@@ -24,16 +25,16 @@ class MNIST(LabelledImages):
     """
 
     url = "https://ossci-datasets.s3.amazonaws.com/mnist/"
-    checksums = {
+    checksums: ClassVar = {
         "train-images-idx3-ubyte": "f68b3c2dcbeaaa9fbdd348bbdeb94873",
         "train-labels-idx1-ubyte": "d53e105ee54ea40749a09fcbcd1e9432",
         "t10k-images-idx3-ubyte": "9fb629c4189551a2d022fa330f9573f3",
         "t10k-labels-idx1-ubyte": "ec29112dd5afa0611ce80d1b7f02629c",
     }
-    classes = [
+    _names = (
         "0 - zero", "1 - one", "2 - two", "3 - three", "4 - four", "5 - five", "6 - six",
         "7 - seven", "8 - eight", "9 - nine",
-    ]  # fmt: skip
+    )  # fmt: skip
     _folder = "MNIST"
 
     def __init__(
@@ -45,7 +46,7 @@ class MNIST(LabelledImages):
         download: bool = False,
     ) -> None:
         super().__init__(transform, target_transform)
-        self.root, self.train = root, train
+        self.root, self.train, self.classes = root, train, list(self._names)
         raw, part = Path(root, self._folder, "raw").expanduser(), "train" if train else "t10k"
         for name, md5 in self.checksums.items():  # both parts: scripts often ask only once
             if download and not _find(raw, name).exists():
@@ -70,16 +71,16 @@ class FashionMNIST(MNIST):
     """Ten kinds of clothing from Zalando Research, in MNIST's format, in root/FashionMNIST/raw."""
 
     url = "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/"
-    checksums = {
+    checksums: ClassVar = {
         "train-images-idx3-ubyte": "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
         "train-labels-idx1-ubyte": "25c81989df183df01b3e8a0aad5dffbe",
         "t10k-images-idx3-ubyte": "bef4ecab320f06d8554ea6380940ec79",
         "t10k-labels-idx1-ubyte": "bb300cfdad3c16e7a12a480ee83cd310",
     }
-    classes = [
+    _names = (
         "T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag",
         "Ankle boot",
-    ]  # fmt: skip
+    )  # fmt: skip
     _folder = "FashionMNIST"
 
 

@@ -100,6 +100,9 @@ class RandomResizedCrop(Transform):
                 img = _crop_anywhere(img, h, w)
                 break
         else:  # none fitted, so take the largest that does
-            h, w = min(height, round(width / self.ratio[0])), min(width, round(height * self.ratio[1]))
+            h, w = (
+                min(height, round(width / self.ratio[0])),
+                min(width, round(height * self.ratio[1])),
+            )
             img = F.center_crop(img, (max(1, h), max(1, w)))
         return F.resize(img, F._pair(self.size), self.interpolation, antialias=self.antialias)

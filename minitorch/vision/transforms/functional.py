@@ -150,7 +150,9 @@ def pad(img: Img, padding: Size, fill: float = 0, padding_mode: str = "constant"
         return picture
     left, top, right, bottom = (widths * 4)[:4]
     value = fill if padding_mode == "constant" else None
-    y = F.pad(img.reshape(-1, height, width), (left, right, top, bottom), modes[padding_mode], value)
+    y = F.pad(
+        img.reshape(-1, height, width), (left, right, top, bottom), modes[padding_mode], value
+    )
     return y.reshape(*img.shape[:-2], *y.shape[-2:])
 
 
