@@ -78,7 +78,7 @@ def main() -> None:
         bar.set_postfix_str(f"loss {loss.item():.4f}", refresh=False)
 
     with minitorch.no_grad():
-        draw(model, test[:12], args.picture)
+        draw(model, test[:11], args.picture)
         baseline = (test - train.mean(dim=0).to(args.device)).square().mean()
         print(f"saved {args.picture}; always drawing the mean image has an error of {baseline:.4f}")
         print(f"test squared error: {mse_loss(model(test), test):.4f}")

@@ -48,7 +48,7 @@ def test_xor_is_learnt_and_drawn(run, device):
 def test_the_autoencoder_beats_the_mean_image(run, device):
     (baseline,), (error,) = run(f"autoencoder.py --steps 80 --device {device}")
     assert error < 0.8 * baseline
-    assert read_image("autoencoder.png").shape == (3, 176, 698)
+    assert read_image("autoencoder.png").shape == (3, 176, 640)
 
 
 def test_the_gan_learns_where_the_ink_goes(run, device):
@@ -57,13 +57,13 @@ def test_the_gan_learns_where_the_ink_goes(run, device):
     assert drawings[..., :7].mean() + 50 < drawings[..., 21:35].mean()
 
 
-@pytest.mark.parametrize("script", ["autoencoder", "gan"])
-def test_the_drawing_examples_take_mnist_too(run, script):
+@pytest.mark.parametrize(("script", "width"), [("autoencoder", 640), ("gan", 698)])
+def test_the_drawing_examples_take_mnist_too(run, script, width):
     with pytest.raises(SystemExit, match="train-images-idx3-ubyte"):
         run(f"{script}.py --data data")
     write_mnist(20)
     run(f"{script}.py --data data --steps 1 --picture out.png")
-    assert read_image("out.png").shape[-1] == 698
+    assert read_image("out.png").shape[-1] == width
 
 
 def test_the_mnist_example_learns(run):
