@@ -40,7 +40,7 @@ def assert_same(x, picture, within=0):
         ("cmyk.tiff", COLOUR.convert("CMYK"), COLOUR, 3),
         ("one-bit.png", GRAY.convert("1"), GRAY.convert("1"), 1),
         ("deep.png", Image.fromarray(DEEP), GRAY, 1),
-        ("deep.pgm", Image.fromarray(DEEP), GRAY, 1),
+        ("deep.pgm", Image.fromarray(DEEP.astype(np.int32)), GRAY, 1),
         ("deep-big-endian.tiff", Image.fromarray(DEEP.astype(">u2")), GRAY, 1),
     ],
 )
