@@ -10,6 +10,7 @@ from minitorch._tensor import Tensor as Tensor  # first, since the core's module
 # isort: split
 from minitorch import autograd as autograd
 from minitorch import cuda as cuda
+from minitorch import distributed as distributed
 from minitorch import distributions as distributions
 from minitorch import hub as hub
 from minitorch import io as io

@@ -25,6 +25,13 @@ def count() -> int:
     return min(8, max((int(blas.get_num_threads()) for blas in _blas()), default=1))
 
 
+def limit(most: int) -> None:
+    """Use no more threads than this from now on, here and in BLAS."""
+    for blas in _blas():
+        blas.set_num_threads(min(most, blas.get_num_threads()))
+    count.cache_clear()
+
+
 def describe_blas() -> list[str]:
     return [
         f"{info['internal_api']} {info['version']} for {info.get('architecture', 'this CPU')}"

@@ -5,6 +5,7 @@ from minitorch.nn.module import Module as Module  # first, since nn.structure re
 # isort: split
 from minitorch.nn import functional as functional
 from minitorch.nn import init as init
+from minitorch.nn import parallel as parallel
 from minitorch.nn import utils as utils
 from minitorch.nn.layers.activations import *
 from minitorch.nn.layers.attention import *

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence, Sized
 from numbers import Integral
 from typing import Any, Generic, TypeVar
 
+from minitorch import distributed
 from minitorch._tensor import Tensor
 from minitorch.backend import dtypes
 from minitorch.ops.creation import tensor
@@ -162,6 +163,7 @@ class DistributedSampler(Sampler[int]):
     """The share of process `rank` among `num_replicas`. Call `set_epoch` for a new shuffle.
 
     The shares are of one length: a few samples come twice, or with `drop_last` not at all.
+    By default, `num_replicas` and `rank` are those of the process group.
     """
 
     def __init__(
@@ -173,8 +175,13 @@ class DistributedSampler(Sampler[int]):
         seed: int = 0,
         drop_last: bool = False,
     ) -> None:
-        if num_replicas is None or rank is None:
-            raise ValueError("there is no process group to ask, so give num_replicas and rank")
+        if (num_replicas is None or rank is None) and not distributed.is_initialized():
+            raise ValueError(
+                "there is no process group to ask, so give num_replicas and rank, or call "
+                "distributed.init_process_group() first"
+            )
+        num_replicas = distributed.get_world_size() if num_replicas is None else num_replicas
+        rank = distributed.get_rank() if rank is None else rank
         self.num_replicas = at_least(1, num_replicas, "num_replicas")
         self.rank = at_least(0, rank, "rank")
         if rank >= num_replicas:

@@ -1,0 +1,142 @@
+"""Collectives: calls that every rank makes, to exchange values. Autograd does not record them."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any
+
+from minitorch import cuda
+from minitorch._tensor import Tensor
+from minitorch.autograd.modes import no_grad
+from minitorch.backend import Array, devices, dtypes
+from minitorch.distributed import group, mpi
+from minitorch.ops.checks import integer
+
+__all__ = [
+    "ReduceOp", "all_gather", "all_gather_object", "all_reduce", "barrier", "broadcast",
+    "broadcast_object_list",
+]  # fmt: skip
+
+_REDUCED_AS = {dtypes.float16: dtypes.float32, dtypes.bool_: dtypes.int32}  # MPI cannot add these
+
+
+class ReduceOp(enum.Enum):
+    """How `all_reduce` combines values. For bools, SUM and MAX are "or", and the others "and"."""
+
+    SUM = enum.auto()
+    AVG = enum.auto()
+    PRODUCT = enum.auto()
+    MIN = enum.auto()
+    MAX = enum.auto()
+
+
+def _meet(call: str) -> Any:
+    """Wait for the others to make the same call. Returns the communicator, or None if alone."""
+    if (ranks := group.current().ranks) is not None:
+        mpi.agree(ranks, call)
+    return ranks
+
+
+def _kind(x: Tensor, caller: str) -> str:
+    """What must be the same on all ranks. The device need not be."""
+    if not isinstance(x, Tensor):
+        raise TypeError(f"{caller}(): expected a tensor, not {type(x).__name__}")
+    return f"{x.dtype} of shape {tuple(x.shape)}"
+
+
+def _source(src: int, caller: str) -> int:
+    if not 0 <= (rank := integer(src, "src")) < (size := group.get_world_size()):
+        raise ValueError(f"{caller}(): src must be a rank from 0 to {size - 1}, not {src}")
+    return rank
+
+
+def _staged(x: Tensor, dtype: dtypes.dtype | None = None) -> Tensor:
+    """A copy of `x` for MPI to work on: on the host, unless MPI can reach the GPU."""
+    stays = x.device is devices.CPU or mpi.is_cuda_aware()
+    return x.to(x.device if stays else devices.CPU, dtype, copy=True)
+
+
+def _memory(x: Tensor) -> Array:
+    """The elements of a staged tensor, in a row."""
+    array = x._share().reshape(-1)
+    if x.device is not devices.CPU:
+        cuda.synchronize(x.device)  # MPI does not wait for the kernels that write them
+    return array
+
+
+def barrier() -> None:
+    """Wait until every rank has come here."""
+    _meet("barrier()")
+
+
+@no_grad()
+def all_reduce(tensor: Tensor, op: ReduceOp = ReduceOp.SUM) -> None:
+    """Overwrite `tensor`, on every rank, with the sum over the ranks, or with what `op` says."""
+    kind = _kind(tensor, "all_reduce")
+    if not isinstance(op, ReduceOp):
+        raise TypeError(f"all_reduce(): op must be one such as ReduceOp.SUM, not {op!r}")
+    if op is ReduceOp.AVG and not tensor.is_floating_point():
+        raise RuntimeError(f"all_reduce(): AVG needs floats, not {tensor._describe()}; use SUM")
+    if ranks := _meet(f"all_reduce({kind}, {op})"):
+        total = _staged(tensor, _REDUCED_AS.get(tensor.dtype))
+        name = {ReduceOp.AVG: "SUM", ReduceOp.PRODUCT: "PROD"}.get(op, op.name)
+        ranks.Allreduce(mpi.MPI.IN_PLACE, _memory(total), getattr(mpi.MPI, name))
+        tensor.copy_(total.div_(ranks.size) if op is ReduceOp.AVG else total)
+
+
+@no_grad()
+def broadcast(tensor: Tensor, src: int) -> None:
+    """Overwrite `tensor`, on every rank, with that of rank `src`."""
+    kind, src = _kind(tensor, "broadcast"), _source(src, "broadcast")
+    if ranks := _meet(f"broadcast({kind}, src={src})"):
+        values = _staged(tensor)
+        ranks.Bcast([_memory(values), mpi.MPI.BYTE], src)
+        if ranks.rank != src:
+            tensor.copy_(values)
+
+
+def _require_slots(slots: list[Any], caller: str) -> None:
+    if not isinstance(slots, list):
+        raise TypeError(f"{caller}(): expected a list to fill, not {type(slots).__name__}")
+    if len(slots) != (size := group.get_world_size()):
+        raise ValueError(f"{caller}(): the list has {len(slots)} items, but there are {size} ranks")
+
+
+@no_grad()
+def all_gather(tensor_list: list[Tensor], tensor: Tensor) -> None:
+    """Overwrite `tensor_list[i]`, on every rank, with the `tensor` of rank i."""
+    kind = _kind(tensor, "all_gather")
+    _require_slots(tensor_list, "all_gather")
+    for slot in tensor_list:
+        if _kind(slot, "all_gather") != kind:
+            raise ValueError(
+                f"all_gather(): {tensor._describe()} does not fit {slot._describe()} in the list; "
+                "all_gather_object() takes tensors of different shapes"
+            )
+    if ranks := _meet(f"all_gather({kind})"):
+        own = _staged(tensor)
+        rows = own.new_zeros((ranks.size, *own.shape))
+        ranks.Allgather([_memory(own), mpi.MPI.BYTE], [_memory(rows), mpi.MPI.BYTE])
+    else:
+        rows = tensor.unsqueeze(0)
+    for slot, row in zip(tensor_list, rows, strict=True):
+        slot.copy_(row)
+
+
+def all_gather_object(object_list: list[Any], obj: Any) -> None:
+    """Set `object_list[i]`, on every rank, to the `obj` of rank i. Objects travel as pickles."""
+    _require_slots(object_list, "all_gather_object")
+    ranks = _meet("all_gather_object()")
+    object_list[:] = ranks.allgather(obj) if ranks else [obj]
+
+
+def broadcast_object_list(object_list: list[Any], src: int = 0) -> None:
+    """Replace the list's items, on every rank, with those of rank `src`. They travel as pickles."""
+    caller = "broadcast_object_list"
+    if not isinstance(object_list, list):
+        raise TypeError(f"{caller}(): expected a list, not {type(object_list).__name__}")
+    src = _source(src, caller)
+    if ranks := _meet(f"{caller}(a list of {len(object_list)}, src={src})"):
+        items = ranks.bcast(object_list, src)
+        if ranks.rank != src:
+            object_list[:] = items
