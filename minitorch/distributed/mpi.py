@@ -6,6 +6,7 @@ import atexit
 import ctypes
 import os
 import sys
+import time
 from functools import cache
 from typing import Any
 
@@ -70,6 +71,7 @@ def _end_together(ranks: Any) -> None:
             report(*error)
             sys.stdout.flush()
             sys.stderr.flush()
+            time.sleep(0.5)  # an abort discards the output that mpiexec has not yet passed on
         finally:
             MPI.COMM_WORLD.Abort(1)
 
