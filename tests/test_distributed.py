@@ -150,3 +150,14 @@ def test_a_group_is_needed(call):
 def test_bad_arguments(alone, call, error, message):
     with pytest.raises(error, match=message):
         call(minitorch.ones(2))
+
+
+# The example
+
+
+def test_the_example_learns_on_two_ranks():
+    run = mpiexec("examples/distributed.py", "--epochs", "2")
+    assert run.returncode == 0, run.stderr
+    counts, accuracy = run.stdout.splitlines()  # from rank 0 alone
+    assert counts == "processes: 2, updates: 46"  # of 45 batches an epoch
+    assert float(accuracy.removeprefix("test accuracy: ").removesuffix("%")) >= 90
