@@ -18,6 +18,7 @@ from minitorch import metrics as metrics
 from minitorch import nn as nn
 from minitorch import optim as optim
 from minitorch import testing as testing
+from minitorch import train as train
 from minitorch import utils as utils
 from minitorch.autograd.modes import *
 from minitorch.autograd.node import is_tensor as is_tensor

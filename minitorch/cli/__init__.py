@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib.util
 from collections.abc import Sequence
 
 import minitorch
@@ -23,6 +24,15 @@ def _device(text: str) -> minitorch.device:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
+def _picture(text: str) -> str:
+    """Checked before the training, and not after it."""
+    if not text.lower().endswith((".png", ".svg", ".pdf")):
+        raise argparse.ArgumentTypeError(f"expected a .png, .svg or .pdf file, not {text!r}")
+    if importlib.util.find_spec("matplotlib") is None:
+        raise argparse.ArgumentTypeError("plotting needs matplotlib: pip install matplotlib")
+    return text
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="minitorch", description=minitorch.__doc__)
     parser.add_argument("--version", action="version", version=f"minitorch {minitorch.__version__}")
@@ -37,6 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     demo.add_argument(
         "--device", type=_device, default="cpu", help="cpu, cuda or cuda:N (%(default)s)"
     )
+    demo.add_argument(
+        "--plot", type=_picture, metavar="FILE", help="save the curves, as .png, .svg or .pdf"
+    )
     commands.add_parser("doctor", help="check the installation and the GPUs")
     run = commands.add_parser("run", help="run a PyTorch script, with minitorch as its torch")
     run.add_argument("script", nargs=argparse.PARSER, help="a Python file, and its arguments")
@@ -50,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return run_doctor()
         from minitorch.cli.demo import run_demo
 
-        run_demo(args.epochs, args.seed, args.device)
+        run_demo(args.epochs, args.seed, args.device, args.plot)
     except KeyboardInterrupt:
         return 130
     return 0

@@ -7,10 +7,9 @@ the UCI Machine Learning Repository, under CC BY 4.0: 1,797 images of 8 by 8 pix
 import gzip
 from importlib import resources
 
-from tqdm import tqdm
-
 import minitorch
-from minitorch import nn
+from minitorch import metrics, nn, optim
+from minitorch.train import Trainer
 from minitorch.utils.data import DataLoader, TensorDataset
 
 
@@ -34,7 +33,7 @@ def make_model() -> nn.Module:
     )  # fmt: skip
 
 
-def run_demo(epochs: int, seed: int, device: minitorch.device) -> None:
+def run_demo(epochs: int, seed: int, device: minitorch.device, plot: str | None = None) -> None:
     minitorch.manual_seed(seed)
     train, test = load_digits()
     print("Data: the UCI optical digits, by E. Alpaydin and C. Kaynak (CC BY 4.0).")
@@ -43,22 +42,16 @@ def run_demo(epochs: int, seed: int, device: minitorch.device) -> None:
         flush=True,
     )
 
-    model = make_model().to(device)
-    optimizer = minitorch.optim.AdamW(model.parameters())
-    loader = DataLoader(train, batch_size=32, shuffle=True)
-    with tqdm(total=epochs * len(loader), unit="batch") as bar:
-        for epoch in range(epochs):
-            bar.set_description(f"epoch {epoch + 1}/{epochs}", refresh=False)
-            optimizer.lr = 0.005 * (1 - epoch / epochs)  # large steps first, then ever finer ones
-            for images, labels in loader:
-                loss = nn.functional.cross_entropy(model(images.to(device)), labels.to(device))
-                optimizer.zero_grad()
-                loss.backward()
-                optimizer.step()
-                bar.set_postfix_str(f"loss {loss.item():.4f}", refresh=False)
-                bar.update()
-
-    images, labels = test.tensors
-    with minitorch.no_grad():
-        guesses = model.eval()(images.to(device)).argmax(dim=1).cpu()
-    print(f"test accuracy: {(guesses == labels).float().mean():.2%}")
+    model = make_model()
+    optimizer = optim.AdamW(model.parameters(), lr=0.005)
+    # Large steps first, then ever finer ones.
+    scheduler = optim.lr_scheduler.LambdaLR(optimizer, lambda epoch: 1 - epoch / epochs)
+    trainer = Trainer(
+        model, nn.CrossEntropyLoss(), optimizer, scheduler, [metrics.Accuracy()], device=device
+    )
+    held_out = {"test": DataLoader(test, batch_size=len(test))}  # only watched: it decides nothing
+    history = trainer.fit(DataLoader(train, batch_size=32, shuffle=True), held_out, epochs)
+    if plot is not None:
+        history.plot(plot)
+        print(f"The curves are in {plot}.")
+    print(f"test accuracy: {history[-1]['test_accuracy']:.2%}")

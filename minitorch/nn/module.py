@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
 from minitorch._tensor import Tensor
@@ -14,6 +15,8 @@ from minitorch.backend import devices, dtypes
 from minitorch.nn import state, structure
 from minitorch.nn.parameter import Parameter
 from minitorch.ops.casting import destination
+
+added_losses: ContextVar[list[Tensor] | None] = ContextVar("added_losses", default=None)
 
 
 class Module:
@@ -85,6 +88,13 @@ class Module:
     def register_forward_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Call `hook(module, args, output)` after each `forward`. It may return another output."""
         return self._hooks.add(hook)
+
+    def add_loss(self, term: Tensor) -> None:
+        """In `forward`, hand a term to the Trainer or the `train.extra_losses` that is listening."""
+        if not isinstance(term, Tensor) or term.ndim:
+            raise TypeError("add_loss(): expected a tensor of shape (); take its mean() or sum()")
+        if (terms := added_losses.get()) is not None:
+            terms.append(term)
 
     # Adding to it
 

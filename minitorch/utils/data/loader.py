@@ -149,18 +149,18 @@ class DataLoader(Generic[T_co]):
         """The one number that an epoch takes from the loader's generator."""
         return int(randint(2**62, (), generator=self.generator, device="cpu"))
 
-    def _epoch(self, seed: int) -> Iterator[Any]:
+    def _epoch(self, seed: int, select: Callable[[Any], Iterator[Any]] = iter) -> Iterator[Any]:
         """The epoch whose shuffle and workers' streams follow from `seed`.
 
-        To resume an epoch, ask for it again and skip the batches that were already served.
+        `select` gets an iterator of each batch's indices, and gives those that are to be loaded.
         """
         is_stream = isinstance(self.dataset, IterableDataset)
         source = redirected(self._source, self.generator, Generator().manual_seed(seed))
         batched = self.batch_sampler is not None
         fetcher = Fetcher(self.dataset, self.collate_fn, batched, source if is_stream else None)
         if not self.num_workers:
-            return _Epoch(map(fetcher.fetch, source), source)
-        keys = itertools.repeat(None) if is_stream else iter(source)
+            return _Epoch(map(fetcher.fetch, select(iter(source))), source)
+        keys = itertools.repeat(None) if is_stream else select(iter(source))
         pool = self._idle_pool() or Pool(
             Job(fetcher, self.num_workers, self.worker_init_fn, dtypes.get_default_dtype()),
             self.multiprocessing_context,

@@ -1,0 +1,10 @@
+"""The Trainer: the five-line loop, with the bookkeeping around it as callbacks."""
+
+from minitorch.train.callbacks import *
+from minitorch.train.history import *
+from minitorch.train.logs import *
+from minitorch.train.run import *
+from minitorch.train.steps import *
+from minitorch.train.trainer import *
+from minitorch.train.triggers import *
+from minitorch.train.validation import *

@@ -1,0 +1,99 @@
+"""Taking a batch apart, and finding how much it counts for."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from minitorch import nn
+from minitorch._tensor import Tensor
+from minitorch.backend import devices
+
+
+@dataclass
+class Batch:
+    """The arguments of the model, and those that the loss takes after the model's output."""
+
+    inputs: tuple[Any, ...]
+    keywords: dict[str, Any]
+    labels: tuple[Any, ...]
+
+    @staticmethod
+    def of(batch: Any) -> Batch:
+        """From x, (x, y), (x1, x2, y), ((x1, x2), (y1, y2)) or ({"name": x}, y)."""
+        *inputs, labels = _spread(batch) if len(_spread(batch)) > 1 else (*_spread(batch), ())
+        if len(inputs) == 1 and isinstance(inputs[0], Mapping):
+            return Batch((), dict(inputs[0]), _spread(labels))
+        return Batch(_spread(inputs[0] if len(inputs) == 1 else inputs), {}, _spread(labels))
+
+    def to(self, device: devices.device) -> Batch:
+        return Batch(*(moved(x, device) for x in (self.inputs, self.keywords, self.labels)))
+
+    def output_of(self, model: nn.Module) -> Any:
+        return model(*self.inputs, **self.keywords)
+
+    def samples(self) -> int:
+        """The length of the first label, or else of the first input."""
+        parts = _tensors((self.labels, self.inputs, self.keywords))
+        return next((len(x) for x in parts if x.ndim), 1)
+
+
+def _spread(x: Any) -> tuple[Any, ...]:
+    """A namedtuple with a `to`, such as a PackedSequence, is one thing and not several."""
+    return tuple(x) if isinstance(x, list | tuple) and not hasattr(x, "to") else (x,)
+
+
+def _tensors(x: Any) -> Iterator[Tensor]:
+    if isinstance(x, Tensor):
+        yield x
+    elif isinstance(x, list | tuple | Mapping):
+        for item in x.values() if isinstance(x, Mapping) else x:
+            yield from _tensors(item)
+
+
+def moved(x: Any, device: devices.device) -> Any:
+    """The same structure, with all that has a `to` on the device."""
+    if hasattr(x, "to"):
+        return x if getattr(x, "device", None) is device else x.to(device)
+    if isinstance(x, Mapping):
+        return {key: moved(item, device) for key, item in x.items()}
+    if isinstance(x, list | tuple):
+        items = [moved(item, device) for item in x]
+        return getattr(type(x), "_make", type(x))(items)
+    return x
+
+
+class Denominator:
+    """What a loss divides its sum by. To weigh batches by it is to treat them as one large batch."""
+
+    def __init__(self, loss_fn: Any) -> None:
+        is_partial = isinstance(loss_fn, functools.partial)
+        settings = loss_fn.keywords if is_partial else getattr(loss_fn, "__dict__", {})
+        kind = loss_fn.func if is_partial else loss_fn
+        self.own = getattr(loss_fn, "denominator", None)
+        self.reduction = settings.get("reduction", "mean")
+        self.of_classes = isinstance(kind, nn.CrossEntropyLoss | nn.NLLLoss) or kind in (
+            nn.functional.cross_entropy,
+            nn.functional.nll_loss,
+        )
+        self.ignore_index = settings.get("ignore_index", -100)
+        self.class_weights = settings.get("weight") if self.of_classes else None
+        home = getattr(kind, "__module__", None) or ""
+        self.of_elements = self.reduction == "mean" and home.startswith("minitorch.nn.")
+
+    def __call__(self, batch: Batch) -> float:
+        if self.own is not None:
+            return float(self.own(*batch.labels))
+        target = batch.labels[-1] if batch.labels else None
+        if self.reduction == "sum" or not isinstance(target, Tensor):
+            return batch.samples()
+        if not self.of_classes or target.is_floating_point():
+            # With probabilities, this is the count times the number of classes, which cancels.
+            return target.numel() if self.of_elements or self.of_classes else batch.samples()
+        counted = target != self.ignore_index
+        if self.class_weights is None:
+            return int(counted.sum())
+        classes = target[counted].long().clamp(0, len(self.class_weights) - 1)  # the loss checks
+        return float(self.class_weights[classes.to(self.class_weights.device)].sum())
