@@ -1,5 +1,6 @@
 """The Trainer: the five-line loop, with the bookkeeping around it as callbacks."""
 
+from minitorch.train.averaging import *
 from minitorch.train.callbacks import *
 from minitorch.train.history import *
 from minitorch.train.logs import *

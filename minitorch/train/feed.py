@@ -85,21 +85,19 @@ class Feed:
         self.loader: Any = None
         self._start: dict[str, Any] = {}
         self._generators: dict[str, Any] = {}
-        self._saved: dict[str, Any] = {}  # the generators' states, until their loader is known
+        self._saved: dict[str, Any] = {}  # the generators' states, from a checkpoint
 
     def open(self, make: Any, epoch: int, served: int, prefetch: int) -> Generates[Any, None, None]:
         """The batches of an epoch after the first `served`. `make()` gives its loader."""
-        now = streams.global_state()
+        now, latest = streams.global_state(), self._latest()
         if served:
             streams.set_global_state(self._start["global"])
-        before, self.loader = self.loader, make()
+        before, self.loader, self._saved = self.loader, make(), {}
         self._generators = generators = streams.generators_in(self.loader)
-        streams.set_states(generators, self._saved)
-        latest, self._saved = streams.states_of(generators), {}
         if served:
             streams.set_states(generators, self._start["generators"])
         else:
-            self._start = {"global": now, "generators": latest}
+            self._start = {"global": now, "generators": streams.states_of(generators)}
         if sampler := _own_sampler(self.loader):
             sampler.set_epoch(epoch)
 
@@ -119,10 +117,14 @@ class Feed:
             streams.set_states(generators, latest)
         return (batch for batch in rest)
 
-    def state_dict(self) -> dict[str, Any]:
-        generators = self._saved or streams.states_of(self._generators)
-        return {"global": streams.global_state(), "generators": generators, "start": self._start}
+    def _latest(self) -> dict[str, Any]:
+        return self._saved or streams.states_of(self._generators)
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def state_dict(self) -> dict[str, Any]:
+        return {"global": streams.global_state(), "generators": self._latest(), "start": self._start}
+
+    def load_state_dict(self, state: dict[str, Any], make: Any) -> None:
+        if state["generators"]:  # those that last from epoch to epoch will be in the next loader too
+            streams.set_states(streams.generators_in(make()), state["generators"])
         streams.set_global_state(state["global"])
         self.loader, self._saved, self._start = None, state["generators"], state["start"]

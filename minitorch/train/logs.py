@@ -35,8 +35,10 @@ class TensorBoard(Callback):
         self._writer: Any = None
 
     def on_start(self, run: Run) -> None:
-        from minitorch.utils.tensorboard import SummaryWriter
-
+        try:
+            from tensorboardX import SummaryWriter
+        except ImportError:
+            raise ImportError("TensorBoard needs tensorboardX: pip install tensorboardX") from None
         if run.is_main:  # steps after the checkpoint are made again, so the old ones are hidden
             self._writer = SummaryWriter(
                 self.log_dir, purge_step=run.step + 1 if run.step else None

@@ -94,7 +94,7 @@ class Checkpoints(Callback):
         for name, hook in self.hooks.named.items():
             if name in state["callbacks"]:
                 hook.load_state_dict(state["callbacks"][name])
-        trainer._feed.load_state_dict(processes[ranks.rank() % len(processes)])
+        trainer._feed.load_state_dict(processes[ranks.rank() % len(processes)], run._make_loader)
         if ranks.rank() >= len(processes):
             part_streams()
         self._saved_at = run.step, run.epoch

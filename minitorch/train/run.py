@@ -55,6 +55,7 @@ class Run:
         self._seconds = 0.0  # of this epoch's steps
         self._rate = 0.0  # of the last update
         self._validates = self._validated = False  # ever, and in this epoch
+        self._make_loader: Any = None  # a function that gives the loader for the next epoch
         self._short_names: dict[str, str] = {}
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import os
@@ -114,12 +115,12 @@ class Trainer:
             self._prepare(train_loader, saver)
             hooks.call("on_start", run)
             while run._goes_on() or self._is_owed_its_end(train_loader):
-                for group in self._groups(train_loader, prefetch):
+                epoch = run.epoch
+                for group in self._groups(prefetch):
                     self._update(group)
                     hooks.call("on_step", run)
-                if run.batch:  # the run ends within this epoch
-                    break
-                self._end_epoch(hooks)
+                if run.epoch > epoch:  # or else the run ends within this one
+                    self._end_epoch(hooks)
             saver.save(run)  # before the last hooks, which may swap the weights for better ones
             interruption.raise_if_any()
             if run.batch:
@@ -185,6 +186,7 @@ class Trainer:
 
     def _prepare(self, loader: Any, saver: Checkpoints) -> None:
         run = self.run
+        run._make_loader = functools.partial(self._loader_now, loader)
         if not saver.resume(run) and not run.step:
             part_streams()
         ranks.share_state(self.model)
@@ -196,31 +198,31 @@ class Trainer:
             run.end_step = run.step + max(0, left - math.ceil(run.batch / self.accumulate))
 
     def _is_owed_its_end(self, loader: Any) -> bool:
-        """Whether a checkpoint was made between an epoch's last step and its end."""
+        """Whether all the batches of an epoch are done, but it has not been counted yet."""
         return self.run.batch > 0 and self.run.batch == feed.length(loader)
 
-    def _groups(self, loader: Any, prefetch: int) -> Iterator[list[Any]]:
+    def _groups(self, prefetch: int) -> Iterator[list[Any]]:
         """The batches for each update that is left in this epoch. At its end, count the epoch."""
         run = self.run
-
-        def make() -> Any:
-            is_function = callable(loader) and not isinstance(loader, Iterable)
-            return loader(run.epoch, run.val_loss, run.best_val_loss) if is_function else loader
-
-        with closing(self._feed.open(make, run.epoch, run.batch, prefetch)) as batches:
+        with closing(self._feed.open(run._make_loader, run.epoch, run.batch, prefetch)) as batches:
             run.loader, groups = self._feed.loader, feed.rounds(batches, self.accumulate)
-            length = feed.length(run.loader)
-            while run._goes_on() or run.batch == length:
+            while goes_on := run._goes_on():
                 self._began = time.perf_counter()
                 if (group := next(groups, None)) is None:
-                    if not run.batch:
-                        raise ValueError(
-                            _empty(f"the loader for epoch {run.epoch + 1}", run.loader)
-                        )
-                    run.epoch, run.batch = run.epoch + 1, 0
-                    return
+                    break
                 run.batch += max(ranks.gather(len(group)))
                 yield group
+        if goes_on and not run.batch:
+            raise ValueError(_empty(f"the loader for epoch {run.epoch + 1}", run.loader))
+        if goes_on or self._is_owed_its_end(run.loader):
+            run.epoch, run.batch = run.epoch + 1, 0
+
+    def _loader_now(self, loader: Any) -> Any:
+        if callable(loader) and not isinstance(loader, Iterable):
+            run = self.run
+            epoch = run.epoch - (run.epoch == run.epochs)  # SWA asks once more, after the last
+            return loader(epoch, run.val_loss, run.best_val_loss)
+        return loader
 
     def _update(self, group: list[Any]) -> None:
         results = self._apply(group)
