@@ -19,6 +19,7 @@ from minitorch import metrics as metrics
 from minitorch import nn as nn
 from minitorch import optim as optim
 from minitorch import testing as testing
+from minitorch import train as train
 from minitorch import utils as utils
 from minitorch.autograd.modes import *
 from minitorch.autograd.node import is_tensor as is_tensor
@@ -33,6 +34,7 @@ from minitorch.ops.comparison import *
 from minitorch.ops.conveniences import *
 from minitorch.ops.creation import *
 from minitorch.ops.exponential import *
+from minitorch.ops.extras import *
 from minitorch.ops.indexing import *
 from minitorch.ops.linalg import *
 from minitorch.ops.piecewise import *

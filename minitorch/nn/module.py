@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
 from minitorch._tensor import Tensor
@@ -14,6 +15,8 @@ from minitorch.backend import devices, dtypes
 from minitorch.nn import state, structure
 from minitorch.nn.parameter import Parameter
 from minitorch.ops.casting import destination
+
+added_losses: ContextVar[list[Tensor] | None] = ContextVar("added_losses", default=None)
 
 
 class Module:
@@ -50,8 +53,8 @@ class Module:
         ):
             if isinstance(old, kind) and not isinstance(value, kind | Parameter | None):
                 raise TypeError(
-                    f"{name!r} is a {kind.__name__}, and a {type(value).__name__} in its place would "
-                    f"silently leave the model; assign a {kind.__name__} or None, or use copy_()"
+                    f"{name!r} is a {kind.__name__}, and a {type(value).__name__} in its place "
+                    f"would silently leave the model; assign a {kind.__name__} or None"
                 )
         super().__setattr__(name, value)
 
@@ -86,13 +89,21 @@ class Module:
         """Call `hook(module, args, output)` after each `forward`. It may return another output."""
         return self._hooks.add(hook)
 
+    def add_loss(self, term: Tensor) -> None:
+        """In `forward`, hand a term to the Trainer or the `train.extra_losses` that is listening."""
+        if not isinstance(term, Tensor) or term.ndim:
+            raise TypeError("add_loss(): expected a tensor of shape (); take its mean() or sum()")
+        if (terms := added_losses.get()) is not None:
+            terms.append(term)
+
     # Adding to it
 
     def _add(self, name: str, value: Any, kind: type) -> None:
         self._require_init()
         if not isinstance(name, str) or not isinstance(value, kind | None):
             raise TypeError(
-                f"expected a name and a {kind.__name__} or None, not {name!r} and {type(value).__name__}"
+                f"expected a name and a {kind.__name__} or None, "
+                f"not {name!r} and {type(value).__name__}"
             )
         old = vars(self).get(name)
         if not name or "." in name or hasattr(type(self), name) or not isinstance(old, kind | None):
@@ -108,12 +119,12 @@ class Module:
         self._add(name, param, Parameter)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
-        """Set a tensor that moves with the module and, if persistent, is saved, but is not trained."""
+        """Set a tensor that is state but is not trained. It is saved if persistent."""
         self._add(name, tensor, Tensor)
         self._buffers[name] = persistent
 
     def ignore_attribute(self, name: str) -> None:
-        """Leave an attribute, such as a teacher model, out of training, saving, moving and modes."""
+        """Leave an attribute, such as a teacher model, out of all that the module does."""
         self._require_init()
         self._ignored.add(name)
 
@@ -194,7 +205,7 @@ class Module:
     def load_state_dict(
         self, state_dict: Mapping[str, Tensor], strict: bool = True
     ) -> state.IncompatibleKeys:
-        """Copy saved values in: all of them, or after an error none. `strict` demands equal names."""
+        """Copy saved values in: all, or after an error none. `strict` demands equal names."""
         if not isinstance(state_dict, Mapping):
             raise TypeError(
                 f"load_state_dict(): expected a dict of tensors, not {type(state_dict).__name__}"
