@@ -18,6 +18,7 @@ from minitorch.backend import threads
 from minitorch.distributed import ReduceOp, group, mpi
 from minitorch.nn.parallel import DistributedDataParallel, sync
 from minitorch.testing import assert_close
+from minitorch.train import Trainer
 from minitorch.utils.data import DataLoader, DistributedSampler, TensorDataset
 from tests.gpu import simulator
 
@@ -267,6 +268,28 @@ def buffers_follow_rank_0(rank, device):
         assert norm.flag.item()
         model(minitorch.full((4, 2), 10.0 + 10 * rank, device=device)).sum().backward()
         assert norm.running_mean.tolist() == [1 if follows else 1 + rank] * 2
+
+
+@check
+def a_buffer_may_be_an_expanded_view(rank, device):
+    layer = nn.Linear(2, 2).to(device)
+    for rows in (1, 2):
+        positions = minitorch.arange(3, device=device) + rank
+        layer.register_buffer("positions", positions.expand(rows, -1))
+        DistributedDataParallel(layer)
+        assert layer.positions.tolist() == [[0, 1, 2]] * rows
+
+
+@check
+def a_trainer_takes_over_from_the_wrapper(rank, device):
+    alone, model = network(0, device), DistributedDataParallel(network(0, device))
+    (batch,) = batches(1, device)
+    model(batch[0])
+    trainer = Trainer(model, nn.CrossEntropyLoss(), optim.SGD(model.parameters(), lr=1))
+    trainer.train_step([x[:5] if rank else x[5:] for x in batch])
+    loss_of(alone, batch).backward()
+    optim.SGD(alone.parameters(), lr=1).step()
+    assert_close(model.module.state_dict(), alone.state_dict(), rtol=0, atol=1e-5)
 
 
 @check
