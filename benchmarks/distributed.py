@@ -3,7 +3,7 @@
     python -m benchmarks.distributed [--ranks 2] [--batches 24] [--rounds 3]
 
 The epoch is the same for both: batches of 64, which the ranks share out. The launches take turns.
-Noise only ever adds time, so each side's figure is its fastest epoch. Every rank needs an idle core.
+Noise only ever adds time, so each side's figure is its fastest epoch. Each rank needs an idle core.
 """
 
 import argparse

@@ -50,4 +50,4 @@ def add_gradients(params: list[Tensor]) -> None:
 
 def unwrapped(model: Module) -> Module:
     """The Trainer weighs the gradients itself, so the wrapper must not average them."""
-    return model.module if isinstance(model, DistributedDataParallel) else model
+    return model._unwrap() if isinstance(model, DistributedDataParallel) else model

@@ -286,7 +286,7 @@ def a_trainer_takes_over_from_the_wrapper(rank, device):
     (batch,) = batches(1, device)
     model(batch[0])
     trainer = Trainer(model, nn.CrossEntropyLoss(), optim.SGD(model.parameters(), lr=1))
-    trainer.train_step([x[:5] if rank else x[5:] for x in batch])
+    trainer.train_step(*[batch] * rank)  # rank 0 has none
     loss_of(alone, batch).backward()
     optim.SGD(alone.parameters(), lr=1).step()
     assert_close(model.module.state_dict(), alone.state_dict(), rtol=0, atol=1e-5)

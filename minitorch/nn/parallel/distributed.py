@@ -65,6 +65,11 @@ class DistributedDataParallel(Module):
         finally:
             self._syncs = before
 
+    def _unwrap(self) -> Module:
+        """The module, for one who combines its gradients in another way."""
+        _wrappers().pop(self, None)
+        return self.module
+
     def _average(self, leaves: list[Tensor]) -> None:
         params = list(self.parameters())
         if not set(params).isdisjoint(leaves):  # else the backward pass was another model's

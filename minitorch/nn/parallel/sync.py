@@ -9,7 +9,7 @@ from typing import Any
 from minitorch import distributed
 from minitorch._tensor import Tensor
 from minitorch.autograd.modes import no_grad
-from minitorch.backend import devices, xp
+from minitorch.backend import Array, devices, xp
 from minitorch.distributed.collectives import ReduceOp
 from minitorch.nn.module import Module
 from minitorch.ops.creation import zeros_like
@@ -54,8 +54,13 @@ def broadcast_tensors(tensors: Iterable[Tensor], bucket_bytes: float = BUCKET_BY
     for bucket in _buckets(tensors, bucket_bytes):
         distributed.broadcast(flat := _join(bucket), src=0)
         for x, values in _split(flat, bucket):
-            # Not `copy_`, whose write would spoil each live graph that saved a constant buffer.
-            devices.run(xp.copyto, x._share(), values._array)
+            devices.run(_overwrite, x._share(), values._array)
+
+
+def _overwrite(array: Array, values: Array) -> None:
+    """Unlike `copy_`, this takes an expanded buffer, and spoils no graph that saved one."""
+    once = (*(slice(1 if step == 0 else None) for step in array.strides), ...)
+    xp.copyto(array[once], values[once])
 
 
 def broadcast_state(module: Module, bucket_bytes: float = BUCKET_BYTES) -> None:
