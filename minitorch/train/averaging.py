@@ -107,7 +107,9 @@ class SWA(Callback):
     def on_end(self, run: Run) -> None:
         if self.average is not None and self.average.n_averaged.item():
             run.model.load_state_dict(self.average.module.state_dict())
-            refresh_batch_norm(run.model, run._make_loader() if self._loader is None else self._loader)
+            refresh_batch_norm(
+                run.model, run._make_loader() if self._loader is None else self._loader
+            )
 
     def state_dict(self) -> dict[str, Any]:
         if self.average is None or self.warmup_model is None:
@@ -151,9 +153,9 @@ class EMA(Callback):
         self.average.update_parameters(run.model)
 
     def on_end(self, run: Run) -> None:
+        ranks.share_state(self.average)  # each process has batch-norm statistics of its own
         if self.apply:
             run.model.load_state_dict(self.average.module.state_dict())
-            ranks.share_state(run.model)
 
     def state_dict(self) -> dict[str, Any]:
         return {"average": self.average.state_dict()}

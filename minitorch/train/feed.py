@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import itertools
 import math
+import random
 from collections.abc import Generator as Generates
 from collections.abc import Iterator
 from typing import Any
@@ -106,7 +107,8 @@ class Feed:
             batches = itertools.islice(share(self.loader), skip, None)
             if served:
                 set_rng_state(now["minitorch"])
-            seed = int.from_bytes(self._start["global"]["minitorch"].tolist())
+            start = bytes(self._start["global"]["minitorch"].tolist())
+            seed = random.Random(start).getrandbits(64)  # without a draw from the streams in use
             return streams.read_ahead(batches, prefetch, seed)
         if _is_indexed(self.loader) and not self.loader.num_workers:
             rest = share(self.loader, unread=skip)
@@ -121,10 +123,16 @@ class Feed:
         return self._saved or streams.states_of(self._generators)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"global": streams.global_state(), "generators": self._latest(), "start": self._start}
+        return {
+            "global": streams.global_state(),
+            "generators": self._latest(),
+            "start": self._start,
+        }
 
     def load_state_dict(self, state: dict[str, Any], make: Any) -> None:
-        if state["generators"]:  # those that last from epoch to epoch will be in the next loader too
+        if state[
+            "generators"
+        ]:  # those that last from epoch to epoch will be in the next loader too
             streams.set_states(streams.generators_in(make()), state["generators"])
         streams.set_global_state(state["global"])
         self.loader, self._saved, self._start = None, state["generators"], state["start"]

@@ -60,7 +60,7 @@ def metric_arguments(
     arguments = {}
     for name, metric in named.items():
         if not isinstance(metric, metrics.Metric):
-            given = (float(metric(output, *batch.labels)), batch.samples())
+            given: tuple[Any, ...] = (float(metric(output, *batch.labels)), batch.samples())
         elif isinstance(metric, metrics.TopKAccuracy):
             given = _counted(output.movedim(1, -1), batch.labels[0], ignore_index)
         elif isinstance(metric, (*_OF_CLASSES.values(), metrics.ConfusionMatrix)):
@@ -76,12 +76,13 @@ def _classes(logits: Tensor, target: Tensor) -> Tensor:
     return (logits > 0).view(target.shape) if logits.numel() == target.numel() else logits.argmax(1)
 
 
-def _counted(pred: Tensor, target: Tensor, ignore_index: int) -> tuple[Any, Any]:
+def _counted(pred: Tensor, target: Tensor, ignore_index: int) -> tuple[Any, ...]:
+    """Without the labels that are ignored; or nothing, if all are."""
     pred, target = pred.detach().cpu(), target.cpu()
     if pred.shape[: target.ndim] != target.shape:
         raise ValueError(f"this metric needs class indices as labels, not {target._describe()}")
     keep = target != ignore_index
-    return pred[keep], target[keep]
+    return (pred[keep], target[keep]) if keep.any() else ()
 
 
 class Tally:
@@ -108,7 +109,8 @@ class Tally:
             )
             self.has_extra |= result.base_loss is not None
             for name, metric in self.metrics.items():
-                metric.update(*result.arguments[name])
+                if arguments := result.arguments[name]:
+                    metric.update(*arguments)
         return self
 
     def scores(self) -> dict[str, Any]:

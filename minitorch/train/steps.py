@@ -9,6 +9,7 @@ from typing import Any
 
 from minitorch._tensor import Tensor
 from minitorch.autograd.modes import enable_grad, no_grad
+from minitorch.autograd.node import compute
 from minitorch.backend import Array, devices, xp
 from minitorch.nn.layers.norms import _RunningNorm
 from minitorch.nn.module import Module, added_losses
@@ -143,14 +144,14 @@ def _joined(results: list[Result]) -> list[Result]:
 def _squares_are_finite(tensors: Iterable[Tensor]) -> bool:
     """One NaN or infinity spoils a sum of squares, which is far quicker than a test of each."""
 
-    def sum_of_squares(*arrays: Array) -> float:
+    def sum_of_squares(*arrays: Array) -> Array:
         rows = [xp.widen(x).reshape(-1) for x in arrays]
-        return float(sum(row @ row for row in rows))
+        return sum(row @ row for row in rows)
 
-    places: dict[devices.device, list[Array]] = {}
+    places: dict[devices.device, list[Tensor]] = {}
     for x in tensors:
-        places.setdefault(x.device, []).append(x._array)
-    return all(math.isfinite(devices.run(sum_of_squares, *arrays)) for arrays in places.values())
+        places.setdefault(x.device, []).append(x)
+    return all(math.isfinite(compute(sum_of_squares, *each).item()) for each in places.values())
 
 
 def concatenated(outputs: list[Any]) -> Any:

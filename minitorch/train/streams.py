@@ -80,7 +80,8 @@ def read_ahead(batches: Iterator[Any], count: int, seed: int) -> Generates[Any, 
             ready.put((None, error))
 
     shared, split = default_generator._stream, _PerThread(seed)
-    split.host, default_generator._stream = shared.host, split
+    split.set_state(shared.get_state())
+    default_generator._stream = split
     (thread := threading.Thread(target=read, name="prefetch", daemon=True)).start()
     try:
         while (item := ready.get())[1] is None:
@@ -93,4 +94,5 @@ def read_ahead(batches: Iterator[Any], count: int, seed: int) -> Generates[Any, 
         room.release()
         thread.join()
         if default_generator._stream is split:
+            shared.set_state(split.get_state())
             default_generator._stream = shared

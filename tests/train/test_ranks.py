@@ -1,0 +1,42 @@
+"""A Trainer on two real MPI ranks."""
+
+import pytest
+
+import minitorch
+from tests.ranks.launch import mpiexec
+from tests.train.two_ranks import results
+
+
+@pytest.fixture(scope="module")
+def launched(tmp_path_factory, pytestconfig):
+    folder = tmp_path_factory.mktemp("ranks")
+    run = mpiexec("-m", "tests.train.two_ranks", folder, pytestconfig.getoption("--gpu"))
+    assert (folder / "1.safetensors").exists(), run.stderr
+    return run, [minitorch.load(folder / f"{rank}.safetensors") for rank in range(2)]
+
+
+def test_two_ranks_match_one_process_on_the_joined_batches(launched):
+    for name, expected in results(0, 8, ["cpu", "cuda"]).items():
+        for found in launched[1]:
+            for x, y in zip(found["results"][name], expected, strict=True):
+                minitorch.testing.assert_close(x, y, rtol=0, atol=1e-5)
+
+
+def test_each_rank_resumes_to_the_same_bits(launched):
+    assert [found["resumed"] == found["unbroken"] for found in launched[1]] == [True, True]
+
+
+def test_the_ranks_decide_together_and_draw_apart(launched):
+    first, second = launched[1]
+    assert first["fired"] == second["fired"] == [1, 2] and first["bits"] == second["bits"]
+    assert first["error"] == second["error"] and "at step 3" in first["error"]
+    assert first["draw"] != second["draw"]
+
+
+def test_only_rank_0_prints(launched):
+    assert launched[0].stderr.count("epoch 1/2") == 4 and launched[0].stderr.count("Resuming") == 2
+
+
+def test_an_exception_on_one_rank_ends_both(launched):
+    run = launched[0]
+    assert run.returncode and "ZeroDivisionError" in run.stderr and "carried on" not in run.stdout

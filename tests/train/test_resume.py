@@ -1,0 +1,204 @@
+"""A run that is killed and resumed ends with the same bits as one that never stopped."""
+
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import minitorch
+from minitorch import nn, optim
+from minitorch.io import save_checkpoint
+from minitorch.train import (
+    EMA,
+    SWA,
+    EarlyStopping,
+    EverySteps,
+    Hook,
+    KeepBest,
+    Trainer,
+    Validation,
+)  # fmt: skip
+from minitorch.utils.data import DataLoader, RandomSampler
+from tests.train.common import Noisy, bits, data, halving, loader, timeless, trainer
+
+
+class Killed(BaseException):
+    pass
+
+
+def at(step, action):
+    return Hook(lambda run: run.step == step and action())
+
+
+def die():
+    raise Killed
+
+
+def generator(seed=7):
+    return minitorch.Generator().manual_seed(seed)
+
+
+class OneAtATime:
+    """A sampler that draws on the global stream all through the epoch."""
+
+    def __iter__(self):
+        return (int(minitorch.randint(22, ())) for _ in range(22))
+
+
+def stream(*given):
+    return (batch for batch in DataLoader(Noisy(), 4, shuffle=True))
+
+
+def lasting():
+    own = generator()
+    return lambda *given: loader(shuffle=True, generator=own)
+
+
+LOADERS = {
+    "shuffled": lambda: DataLoader(Noisy(), 4, shuffle=True),
+    "own generator": lambda: DataLoader(Noisy(), 4, shuffle=True, generator=generator()),
+    "sampler's": lambda: loader(sampler=RandomSampler(range(22), generator=generator())),
+    "custom sampler": lambda: DataLoader(Noisy(), 4, sampler=OneAtATime()),
+    "workers": lambda: DataLoader(Noisy(), 4, shuffle=True, num_workers=2),
+    "stream": lambda: stream,
+    "lasting generator": lasting,
+    "fresh generator": lambda: lambda epoch, *_: loader(shuffle=True, generator=generator(epoch)),
+}
+
+
+def fit(path, seed, *hooks, train="shuffled", device="cpu", accumulate=1, **options):
+    """Three epochs of six batches, the last two with SWA. Gives all that there is to compare."""
+    fitted = trainer(seed, True, halving, device=device, accumulate=accumulate)
+    swa, keep, ema = SWA(1, 0.01, cycle_steps=2, peak_lr=0.05), KeepBest(), EMA(0.9, apply=False)
+    count = Hook(lambda run: run.shared.update(n=run.shared.get("n", 0) + 1))
+    validation = Validation(loader(9, shuffle=True, generator=generator()), smoothing=0.5)
+    callbacks = [swa, keep, ema, count, validation, *hooks]
+    history = fitted.fit(
+        LOADERS[train](), epochs=3, callbacks=callbacks, checkpoint=path, **options
+    )
+    models = fitted.model, swa.warmup_model, ema.average
+    best = {name: x.tolist() for name, x in keep.weights.items()}
+    return [*map(bits, models), timeless(history), best, fitted.run.shared]
+
+
+@pytest.mark.parametrize("prefetch", [0, 2])
+@pytest.mark.parametrize("train", LOADERS)
+def test_every_random_stream_comes_back(train, prefetch, tmp_path, capsys):
+    """It is killed within the warm-up, then after an epoch's end, then in the SWA phase."""
+    path, options = tmp_path / "last.safetensors", {"train": train, "prefetch": prefetch}
+    for seed, (step, when) in enumerate([(4, EverySteps(3)), (8, None), (15, EverySteps(7))]):
+        with pytest.raises(Killed):
+            fit(path, seed, at(step, die), checkpoint_when=when, **options)
+    assert fit(path, 9, **options) == fit(None, 0, **options)
+    assert f"Resuming from {path}, after 2 epoch(s) and 14 step(s)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("step", [2, 3, 6])
+def test_resuming_between_the_last_step_and_the_epochs_end(step, device, tmp_path):
+    path, options = tmp_path / "last.safetensors", {"device": device, "accumulate": 4}
+    kill = Hook(lambda run: run.step >= step and die(), "epoch_end")
+    with pytest.raises(Killed):
+        fit(path, 0, kill, checkpoint_when=EverySteps(step), **options)
+    assert fit(path, 1, **options) == fit(None, 0, **options)
+
+
+def test_a_finished_run_gives_the_same_again(tmp_path):
+    path = tmp_path / "last.safetensors"
+    assert fit(path, 0, train="own generator") == fit(path, 1, train="own generator")
+
+
+def test_a_process_that_is_really_killed(tmp_path):
+    code = (
+        "import os, sys; from tests.train.test_resume import *; "
+        "fit(sys.argv[1], 0, at(10, lambda: os._exit(9)), checkpoint_when=EverySteps(3))"
+    )
+    path, root = tmp_path / "last.safetensors", Path(__file__).parents[2]
+    assert subprocess.run([sys.executable, "-c", code, path], cwd=root).returncode == 9
+    assert fit(path, 1) == fit(None, 0)
+
+
+@pytest.fixture
+def ctrl_c():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.raise_signal(signal.SIGINT)
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+
+
+def test_ctrl_c_finishes_the_step_saves_and_raises(tmp_path, ctrl_c):
+    path = tmp_path / "last.safetensors"
+    with pytest.raises(KeyboardInterrupt):
+        fit(path, 0, at(8, ctrl_c))
+    assert minitorch.load(path)["extra"]["trainer"]["step"] == 8
+    assert fit(path, 1) == fit(None, 0)
+
+
+def test_a_second_ctrl_c_acts_at_once(tmp_path, ctrl_c):
+    with pytest.raises(KeyboardInterrupt):
+        fit(tmp_path / "last.safetensors", 0, at(2, ctrl_c), at(2, ctrl_c))
+    assert not list(tmp_path.iterdir())
+
+
+def test_served_batches_are_not_loaded_again(tmp_path):
+    read = []
+
+    class Counting(list):
+        def __getitem__(self, i):
+            return read.append(i) or super().__getitem__(i)
+
+    train = DataLoader(Counting(zip(*data().tensors, strict=True)), 4)
+    for steps in (2, 4):
+        trainer().fit(train, steps=steps, checkpoint=tmp_path / "last.safetensors")
+    assert read == list(range(16))
+
+
+def test_a_run_that_stopped_early_stays_stopped(tmp_path):
+    for _ in range(2):
+        hooks = [EarlyStopping(1, min_delta=99)]
+        history = trainer().fit(loader(), loader(), 9, callbacks=hooks, checkpoint=tmp_path / "c")
+        assert len(history) == 2
+
+
+def test_a_file_that_does_not_fit_is_refused_and_left_alone(tmp_path):
+    path, other = tmp_path / "last.safetensors", trainer(noisy=True)
+    before = bits(other.model)
+
+    def refused(message):
+        saved = path.read_bytes()
+        with pytest.raises(RuntimeError, match=message):
+            other.fit(loader(), epochs=2, checkpoint=path)
+        assert (bits(other.model), path.read_bytes(), other.global_step) == (before, saved, 0)
+
+    trainer().fit(loader(), epochs=1, checkpoint=path)
+    refused("another model")
+    path.write_bytes(path.read_bytes()[:-9])
+    refused("last.safetensors")
+    for extra, message in [
+        (None, "a Trainer did not write it"),
+        ({"trainer": {"version": 2}}, "newer"),
+        ({"trainer": {"version": 1}}, "lacks"),
+    ]:
+        save_checkpoint(path, other.model, other.optimizer, extra=extra)
+        refused(message)
+
+
+def line(path, steps):
+    """y = w · x from w = 0, toward 1. Each step halves what is left, so all is exact."""
+    model = nn.Linear(1, 1, bias=False)
+    nn.init.zeros_(model.weight)
+    fitted = Trainer(model, nn.MSELoss(), optim.SGD(model.parameters(), 0.25))
+    batches = [(minitorch.ones(1, 1), minitorch.ones(1, 1))] * 2
+    hooks = [KeepBest(), EarlyStopping(), SWA(1, 0.25), EMA(0.5, apply=False)]
+    history = fitted.fit(batches, batches, steps=steps, callbacks=hooks, checkpoint=path)
+    return model.weight.item(), timeless(history), hooks[3].average.module.weight.item()
+
+
+def test_the_kept_checkpoint_resumes(tmp_path, capsys):
+    """It was made by `line(path, 5)`, and must never be written again."""
+    kept = Path(__file__).parents[1] / "kept" / "v1" / "trainer.safetensors"
+    resumed = line(shutil.copy(kept, tmp_path), 8)
+    assert "after 2 epoch(s) and 5 step(s)" in capsys.readouterr().err
+    assert resumed == line(None, 8)
+    assert resumed[0] == pytest.approx(1 - (2**-4 + 2**-6 + 2**-8) / 3)
