@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test parity lint docs bench test-cupy test-gpu
+.PHONY: demo test parity lint docs bench test-cupy test-gpu test-hub
 
 demo: .venv/with-base
 	@$(BIN)/minitorch demo
@@ -33,6 +33,10 @@ test-cupy: .venv/dry-run/ready
 CUDA ?= 13
 test-gpu: .venv/with-test .venv/with-cuda$(CUDA)
 	$(BIN)/pytest -q --gpu=real
+
+# Downloads four pretrained models, about 1 GB.
+test-hub: .venv/with-test .venv/with-test-hub
+	$(BIN)/pytest -q tests/hub
 
 .venv/with-base: pyproject.toml
 	$(PYTHON) -m venv .venv

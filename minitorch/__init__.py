@@ -10,6 +10,7 @@ from minitorch._tensor import Tensor as Tensor  # first, since the core's module
 # isort: split
 from minitorch import autograd as autograd
 from minitorch import cuda as cuda
+from minitorch import distributed as distributed
 from minitorch import distributions as distributions
 from minitorch import hub as hub
 from minitorch import io as io
@@ -19,6 +20,7 @@ from minitorch import nn as nn
 from minitorch import optim as optim
 from minitorch import testing as testing
 from minitorch import text as text
+from minitorch import train as train
 from minitorch import utils as utils
 from minitorch.autograd.modes import *
 from minitorch.autograd.node import is_tensor as is_tensor
