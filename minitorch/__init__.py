@@ -1,9 +1,11 @@
 """minitorch: a deep-learning framework that is small enough to read, with PyTorch's API."""
 
+import importlib as _importlib
 from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
+from types import ModuleType as _ModuleType
 
 from minitorch._tensor import Tensor as Tensor  # first, since the core's modules refer to it
 
@@ -12,15 +14,12 @@ from minitorch import autograd as autograd
 from minitorch import cuda as cuda
 from minitorch import distributed as distributed
 from minitorch import distributions as distributions
-from minitorch import hub as hub
 from minitorch import io as io
 from minitorch import linalg as linalg
 from minitorch import metrics as metrics
 from minitorch import nn as nn
 from minitorch import optim as optim
 from minitorch import testing as testing
-from minitorch import text as text
-from minitorch import train as train
 from minitorch import utils as utils
 from minitorch.autograd.modes import *
 from minitorch.autograd.node import is_tensor as is_tensor
@@ -56,3 +55,10 @@ bool, short, int, long = _dtypes.bool_, int16, int32, int64
 half, float, double = float16, float32, float64
 
 _cpu.keep_freed_memory()
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """The packages that many programs never use are imported when they are first asked for."""
+    if name in ("gnn", "hub", "text", "train", "vision"):
+        return _importlib.import_module(f"minitorch.{name}")
+    raise AttributeError(f"module 'minitorch' has no attribute {name!r}")

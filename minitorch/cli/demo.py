@@ -4,7 +4,6 @@ The data is "Optical Recognition of Handwritten Digits", by E. Alpaydin and C. K
 the UCI Machine Learning Repository, under CC BY 4.0: 1,797 images of 8 by 8 pixels.
 """
 
-
 import minitorch
 from minitorch import metrics, nn, optim
 from minitorch.train import Trainer

@@ -6,9 +6,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import minitorch
 from minitorch._tensor import Tensor
+from minitorch.backend.dtypes import uint8
 from minitorch.io.writing import File
+from minitorch.ops.rearranging import stack
 from minitorch.vision.pictures import to_picture
 
 __all__ = ["make_grid", "save_image"]
@@ -28,7 +29,7 @@ def make_grid(
     `normalize` stretches `value_range` to 0..1. By default that is the range of the whole batch,
     or with `scale_each` of each image. A single image gets no border.
     """
-    x = (tensor if isinstance(tensor, Tensor) else minitorch.stack(list(tensor))).detach()
+    x = (tensor if isinstance(tensor, Tensor) else stack(list(tensor))).detach()
     if not 2 <= x.ndim <= 4 or x.numel() == 0:
         raise ValueError(f"expected (N, C, H, W), (C, H, W) or (H, W) images, not {tuple(x.shape)}")
     if nrow < 1 or padding < 0:
@@ -64,6 +65,6 @@ def save_image(
 ) -> None:
     """Save `make_grid(tensor, **grid)`. White is 1, or 255 in a uint8 image."""
     x = make_grid(tensor, **grid)
-    if x.dtype is not minitorch.uint8:
+    if x.dtype is not uint8:
         x = (x.float() * 255 + 0.5).clamp(0, 255).byte()
     to_picture(x).save(fp, format)

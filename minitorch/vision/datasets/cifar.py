@@ -6,8 +6,9 @@ import pickle
 from pathlib import Path
 from typing import Any
 
-import minitorch
 from minitorch._tensor import Tensor
+from minitorch.ops.creation import tensor
+from minitorch.ops.rearranging import cat
 from minitorch.vision.datasets.base import Folder, LabelledImages, Step
 from minitorch.vision.datasets.fetching import fetch, unpack
 
@@ -49,7 +50,7 @@ class CIFAR10(LabelledImages):
             unpack(archive, folder.name)
         names = [f"data_batch_{i}" for i in range(1, 6)] if train else ["test_batch"]
         images, labels = zip(*(_read_batch(folder / name) for name in names), strict=True)
-        self.data = minitorch.cat(images).permute(0, 2, 3, 1).numpy()
+        self.data = cat(images).permute(0, 2, 3, 1).numpy()
         self.targets = [label for batch in labels for label in batch]
 
 
@@ -81,7 +82,7 @@ def _read_batch(path: Path) -> tuple[Tensor, list[int]]:
         if shape != (len(labels), 3072) or dtype.args[0] != "u1" or set(labels) - set(range(10)):
             raise ValueError("it does not hold 3072 bytes and a label from 0 to 9 for each image")
         data = values.encode("latin1") if isinstance(values, str) else values
-        x = minitorch.tensor(memoryview(data), device="cpu")
+        x = tensor(memoryview(data), device="cpu")
         rows = x.view(shape[::-1]).T if by_columns else x.view(shape)
         return rows.reshape(-1, 3, 32, 32), labels
     except Exception as error:  # a damaged pickle can raise nearly anything

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gzip
 from importlib import resources
 
-import minitorch
+from minitorch.ops.creation import tensor
 from minitorch.vision.datasets.base import LabelledImages, Step
 
 __all__ = ["Digits"]
@@ -27,6 +27,6 @@ class Digits(LabelledImages):
         self.train, self.classes = train, list("0123456789")
         text = gzip.decompress(resources.files(__package__).joinpath("digits.csv.gz").read_bytes())
         lines = [line for i, line in enumerate(text.splitlines()) if (i % 5 != 0) == train]
-        rows = minitorch.tensor([list(map(int, line.split(b","))) for line in lines], device="cpu")
+        rows = tensor([list(map(int, line.split(b","))) for line in lines], device="cpu")
         self.data = (rows[:, :64] * 255 / 16).round().byte().reshape(-1, 8, 8)  # stored as 0 to 16
         self.targets = rows[:, 64].clone()

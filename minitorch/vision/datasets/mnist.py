@@ -9,8 +9,8 @@ import zlib
 from pathlib import Path
 from typing import ClassVar
 
-import minitorch
 from minitorch._tensor import Tensor
+from minitorch.ops.creation import tensor
 from minitorch.vision.datasets.base import Folder, LabelledImages, Step
 from minitorch.vision.datasets.fetching import fetch
 
@@ -107,4 +107,4 @@ def _read_idx(path: Path, ndim: int) -> Tensor:
     shape = struct.unpack_from(f">{ndim}I", data, 4)
     if not 0 < len(data) - start == math.prod(shape):
         raise damaged(f"its header claims {shape} values, but it holds {len(data) - start}")
-    return minitorch.tensor(memoryview(data)[start:], device="cpu").view(shape)
+    return tensor(memoryview(data)[start:], device="cpu").view(shape)

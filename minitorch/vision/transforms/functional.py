@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-import minitorch
 from minitorch._tensor import Tensor
 from minitorch.backend import dtypes, host
 from minitorch.nn import functional as F
 from minitorch.ops.checks import integer
+from minitorch.ops.creation import arange, as_tensor
+from minitorch.ops.rearranging import cat
 from minitorch.vision.pictures import channels_first, from_picture, pillow, to_picture
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ def normalize(tensor: Tensor, mean: Values, std: Values, inplace: bool = False) 
     x = _require_tensor(tensor)
     if not x.is_floating_point():
         raise TypeError(f"cannot normalize {x.dtype}; use ConvertImageDtype(float32) first")
-    means, stds = (minitorch.as_tensor(v, x.dtype, "cpu").reshape(-1, 1, 1) for v in (mean, std))
+    means, stds = (as_tensor(v, x.dtype, "cpu").reshape(-1, 1, 1) for v in (mean, std))
     if x.ndim < 3 or not {len(means), len(stds)} <= {1, x.shape[-3]}:
         raise RuntimeError(
             f"expected (..., C, H, W) and one or C values in mean and std, not {tuple(x.shape)} "
@@ -102,7 +103,7 @@ def rgb_to_grayscale(img: Img, num_output_channels: int = 1) -> Img:
     if img.shape[-3] == 3:
         red, green, blue = img.split(1, dim=-3)
         img = (0.2989 * red + 0.587 * green + 0.114 * blue).to(img.dtype)
-    return minitorch.cat([img] * num_output_channels, dim=-3)
+    return cat([img] * num_output_channels, dim=-3)
 
 
 def get_image_size(img: Tensor | Image) -> list[int]:
@@ -213,7 +214,7 @@ def resize(
 def _mixing(old: int, new: int, mode: InterpolationMode) -> Tensor:
     """(new, old): the weight of each old pixel in each new one, along one edge."""
     step = old / new
-    source, target = (minitorch.arange(n, dtype=dtypes.float64, device="cpu") for n in (old, new))
+    source, target = (arange(n, dtype=dtypes.float64, device="cpu") for n in (old, new))
     d = ((target[:, None] + 0.5) * step - (source + 0.5)).abs() / max(step, 1)
     if mode is InterpolationMode.BILINEAR:
         weights = (1 - d).clamp(min=0)
