@@ -18,12 +18,20 @@ from minitorch.testing import assert_close
 @pytest.mark.parametrize(
     ("data", "dtype"),
     [
-        (1, int64), (True, minitorch.bool), ([1, 2.5], float32), ([], float32), (range(3), int64),
-        (np.ones(2), float64), (np.float64(1), float64), ([np.ones(2, "float16")], float16),
-        ([np.float64(1), 2.0], float64), ([np.float32(1), 2.0], float32), (np.ones(2, ">i4"), int32),
+        (1, int64),
+        (True, minitorch.bool),
+        ([1, 2.5], float32),
+        ([], float32),
+        (range(3), int64),
+        (np.ones(2), float64),
+        (np.float64(1), float64),
+        ([np.ones(2, "float16")], float16),
+        ([np.float64(1), 2.0], float64),
+        ([np.float32(1), 2.0], float32),
+        (np.ones(2, ">i4"), int32),
         ([tensor(1.0), tensor(2.0)], float32),
     ],
-)  # fmt: skip
+)
 def test_inferred_dtypes(data, dtype):
     assert tensor(data).dtype == dtype
 
@@ -81,13 +89,52 @@ def test_promotion():
         return minitorch.ones(1, dtype=dtype)
 
     for x, y, dtype in [
-        (vector(uint8), vector(int8), int16), (vector(int64), vector(float16), float16),
-        (vector(float32), tensor(1.0).double(), float32), (vector(int8), tensor(1.0).double(), float64),
-        (vector(int8), 1, int8), (vector(int8), 0.5, float32), (vector(bool), 2, int64),
-        (tensor(1.0), np.float64(2), float32), (tensor(1).int(), np.int64(2), int32),
-    ]:  # fmt: skip
+        (vector(uint8), vector(int8), int16),
+        (vector(int64), vector(float16), float16),
+        (vector(float32), tensor(1.0).double(), float32),
+        (vector(int8), tensor(1.0).double(), float64),
+        (vector(int8), 1, int8),
+        (vector(int8), 0.5, float32),
+        (vector(bool), 2, int64),
+        (tensor(1.0), np.float64(2), float32),
+        (tensor(1).int(), np.int64(2), int32),
+    ]:
         assert (x * y).dtype == (y * x).dtype == dtype
     assert (vector(uint8) == 257).tolist() == [False]
+
+
+def test_integers_do_not_wrap_silently():
+    x = tensor([200], dtype=uint8)
+    for mistake in (
+        lambda: x.clamp_(0, 256),
+        lambda: x.where(x < 0, 300),
+        lambda: x**300,
+        lambda: minitorch.randperm(300, dtype=uint8),
+    ):
+        with pytest.raises(RuntimeError, match="overflow"):
+            mistake()
+    assert x.item() == 200
+
+
+def test_float16_results_that_fit_are_not_lost_on_the_way():
+    x = tensor([300.0], dtype=float16)
+    results = [(x * 0).addcmul(x, x, value=1e-3), x**-2, (x / -25).sigmoid()]
+    assert [y.item() for y in results] == pytest.approx([90, 1.11e-5, 6.14e-6], rel=0.01)
+
+
+def test_floor_division_is_exact(device):
+    x, y = (
+        tensor(z, dtype=float64, device=device)
+        for z in ([1, 5, -5, -1], [0.1, np.inf, np.inf, 0.1])
+    )
+    assert ((x // y).tolist(), (x % y).tolist()) == (
+        [9, 0, -1, -10],
+        [1 % 0.1, 5, np.inf, -1 % 0.1],
+    )
+
+
+def test_a_tensor_of_one_element_in_a_list_is_a_number():
+    assert tensor([minitorch.ones(1), 2.0]).tolist() == [1, 2]
 
 
 def test_numpy_on_the_left_keeps_the_graph():
@@ -169,10 +216,13 @@ def test_printing():
 def test_random_distributions(device):
     n, x = 20_000, minitorch.zeros(20_000, device=device)
     for draws, mean, std in [
-        (minitorch.rand_like(x), 0.5, 12**-0.5), (minitorch.normal(x + 3, 2.0), 3, 2),
-        (x.clone().uniform_(-1, 3), 1, 4 * 12**-0.5), (minitorch.bernoulli(x + 0.2), 0.2, 0.4),
-        (x.clone().random_(1, 3), 1.5, 0.5), (minitorch.randint(2, (n,), device=device), 0.5, 0.5),
-    ]:  # fmt: skip
+        (minitorch.rand_like(x), 0.5, 12**-0.5),
+        (minitorch.normal(x + 3, 2.0), 3, 2),
+        (x.clone().uniform_(-1, 3), 1, 4 * 12**-0.5),
+        (minitorch.bernoulli(x + 0.2), 0.2, 0.4),
+        (x.clone().random_(1, 3), 1.5, 0.5),
+        (minitorch.randint(2, (n,), device=device), 0.5, 0.5),
+    ]:
         assert [draws.float().mean().item(), draws.float().std().item()] == pytest.approx(
             [mean, std], abs=0.04 * std
         )

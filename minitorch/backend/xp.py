@@ -134,6 +134,16 @@ def power(x: Array, n: float) -> Array:
     return sqrt(x) if n == 0.5 else x * x if n == 2 else x**n
 
 
+def floor_divmod(x: Array, y: Array) -> tuple[Array, Array]:
+    """`x // y` and `x % y`. For floats CuPy rounds x / y first, and so makes 1 // 0.1 ten."""
+    if library(x, y) is np or x.dtype.kind != "f":
+        return x // y, x % y
+    rest = cuda.cupy.fmod(x, y)  # exact, but with the sign of x
+    borrows = (rest != 0) & ((rest < 0) != (y < 0))
+    quotient = where(isfinite(rest), around((x - rest) / y, 0) - borrows, x / y)
+    return where(isinf(x) & (y != 0), rest, quotient), where(borrows, rest + y, rest)
+
+
 def keep(x: Array, mask: Array) -> Array:
     """`x` where the mask is true, and 0 elsewhere.
 
@@ -164,6 +174,15 @@ def matmul(x: Array, y: Array, out: Array = None) -> Array:
 def dot_columns(x: Array, y: Array) -> Array:
     """`(x * y).sum(0)`. NumPy's einsum gets there without storing the product."""
     return (x * y).sum(0) if cuda.is_array(x) else np.einsum("ij,ij->j", x, y)
+
+
+def take(x: Array, index: tuple[Any, ...]) -> Array:
+    """`x[index]`, for an index with arrays in it. The result is always a copy."""
+    picks_rows = is_array(index[0]) and all(isinstance(item, slice) for item in index[1:])
+    if picks_rows and not cuda.is_array(x) and x.flags.c_contiguous:
+        return x.take(index[0], 0)  # several times faster for short rows
+    out = x[index]
+    return out if out.ndim else out.copy()
 
 
 def flat_positions(x: Array, index: Any) -> Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
 from minitorch._tensor import Tensor
@@ -14,6 +15,8 @@ from minitorch.backend import devices, dtypes
 from minitorch.nn import state, structure
 from minitorch.nn.parameter import Parameter
 from minitorch.ops.casting import destination
+
+added_losses: ContextVar[list[Tensor] | None] = ContextVar("added_losses", default=None)
 
 
 class Module:
@@ -26,10 +29,10 @@ class Module:
     forward: Callable[..., Any]
 
     def __init__(self) -> None:
-        vars(self).update(_ignored={"_buffers", "_ignored", "_pre_hooks", "_hooks"})
+        vars(self).update(_ignored={"_buffers", "_ignored", "_forward_pre_hooks", "_forward_hooks"})
         self._ignored: set[str]
         self._buffers: dict[str, bool] = {}  # whether each is part of the state_dict
-        self._pre_hooks, self._hooks = Hooks(), Hooks()
+        self._forward_pre_hooks, self._forward_hooks = Hooks(), Hooks()
         self.training = True
 
     def _require_init(self) -> None:
@@ -50,8 +53,8 @@ class Module:
         ):
             if isinstance(old, kind) and not isinstance(value, kind | Parameter | None):
                 raise TypeError(
-                    f"{name!r} is a {kind.__name__}, and a {type(value).__name__} in its place would "
-                    f"silently leave the model; assign a {kind.__name__} or None, or use copy_()"
+                    f"{name!r} is a {kind.__name__}, and a {type(value).__name__} in its place "
+                    f"would silently leave the model; assign a {kind.__name__} or None"
                 )
         super().__setattr__(name, value)
 
@@ -67,24 +70,31 @@ class Module:
             raise NotImplementedError(
                 f"{type(self).__name__} has no forward method, so it cannot be called"
             )
-        if not (self._pre_hooks or self._hooks):
+        if not (self._forward_pre_hooks or self._forward_hooks):
             return self.forward(*args, **kwargs)
-        for hook in self._pre_hooks:
+        for hook in self._forward_pre_hooks:
             if (new := hook(self, args)) is not None:
                 args = new if isinstance(new, tuple) else (new,)
         output = self.forward(*args, **kwargs)
-        for hook in self._hooks:
+        for hook in self._forward_hooks:
             if (new := hook(self, args, output)) is not None:
                 output = new
         return output
 
     def register_forward_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Call `hook(module, args)` before each `forward`. It may return other arguments."""
-        return self._pre_hooks.add(hook)
+        return self._forward_pre_hooks.add(hook)
 
     def register_forward_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Call `hook(module, args, output)` after each `forward`. It may return another output."""
-        return self._hooks.add(hook)
+        return self._forward_hooks.add(hook)
+
+    def add_loss(self, term: Tensor) -> None:
+        """In `forward`, hand a term to the Trainer or the `train.extra_losses` that is listening."""
+        if not isinstance(term, Tensor) or term.ndim:
+            raise TypeError("add_loss(): expected a tensor of shape (); take its mean() or sum()")
+        if (terms := added_losses.get()) is not None:
+            terms.append(term)
 
     # Adding to it
 
@@ -92,7 +102,8 @@ class Module:
         self._require_init()
         if not isinstance(name, str) or not isinstance(value, kind | None):
             raise TypeError(
-                f"expected a name and a {kind.__name__} or None, not {name!r} and {type(value).__name__}"
+                f"expected a name and a {kind.__name__} or None, "
+                f"not {name!r} and {type(value).__name__}"
             )
         old = vars(self).get(name)
         if not name or "." in name or hasattr(type(self), name) or not isinstance(old, kind | None):
@@ -108,12 +119,12 @@ class Module:
         self._add(name, param, Parameter)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
-        """Set a tensor that moves with the module and, if persistent, is saved, but is not trained."""
+        """Set a tensor that is state but is not trained. It is saved if persistent."""
         self._add(name, tensor, Tensor)
         self._buffers[name] = persistent
 
     def ignore_attribute(self, name: str) -> None:
-        """Leave an attribute, such as a teacher model, out of training, saving, moving and modes."""
+        """Leave an attribute, such as a teacher model, out of all that the module does."""
         self._require_init()
         self._ignored.add(name)
 
@@ -194,7 +205,7 @@ class Module:
     def load_state_dict(
         self, state_dict: Mapping[str, Tensor], strict: bool = True
     ) -> state.IncompatibleKeys:
-        """Copy saved values in: all of them, or after an error none. `strict` demands equal names."""
+        """Copy saved values in: all, or after an error none. `strict` demands equal names."""
         if not isinstance(state_dict, Mapping):
             raise TypeError(
                 f"load_state_dict(): expected a dict of tensors, not {type(state_dict).__name__}"
@@ -253,9 +264,17 @@ class Module:
         place, kind = destination(*args, device=device, dtype=dtype)
         if kind is not None and not kind.is_floating_point:
             raise TypeError(f"Module.to(): expected a floating-point dtype, not {kind}")
-        for x in [*self.parameters(), *self.buffers()]:
-            x.data = x.to(place, kind if x.is_floating_point() else None)
-            x.grad = None if x._grad is None else x._grad.to(x)
+
+        def moved(x: Tensor) -> Tensor:
+            return x.to(place, kind if x.is_floating_point() else None)
+
+        for p in self.parameters():  # the same objects as before, since an optimizer holds them
+            p.data = moved(p)
+            p.grad = None if p._grad is None else p._grad.to(p)
+        buffers = {x: moved(x) for x in self.buffers()}  # new ones: the caller may hold the old
+        for module in self.modules():
+            for name, x in list(module.named_buffers(recurse=False, remove_duplicate=False)):
+                setattr(module, name, buffers[x])
         return self
 
     def cpu(self) -> Self:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from minitorch.autograd.aliasing import take_view, write
 from minitorch.autograd.node import Op, Pieces, is_tensor
-from minitorch.backend import Array, devices, dtypes, host
+from minitorch.backend import Array, devices, dtypes, host, xp
 from minitorch.ops import checks
 from minitorch.ops.casting import Operand, constant
 from minitorch.ops.checks import axis_of, broadcast_shapes, public, require_range
@@ -50,8 +50,7 @@ class Take(Op):
         self.index = index
 
     def forward(self, x: Array) -> Array:
-        out = x[self.index]
-        return out if out.ndim else out.copy()  # a lone element would be a view on a GPU
+        return xp.take(x, self.index)
 
     def backward_x(self, grad: Tensor) -> Tensor:
         return write(grad.new_zeros(self.x_shape), grad, self.index, accumulate=True)
@@ -83,6 +82,8 @@ def _item(item: Any) -> Any:
         return slice(start, stop, step)
     if isinstance(item, dtypes.Number) and dtypes.of_number(item) is dtypes.int64:
         return int(item)
+    if host.is_array(item) and item.dtype.kind == "u" and item.itemsize > 1:
+        item = item.astype("int64")
     if isinstance(item, Sequence | dtypes.Number) or host.is_array(item):
         is_empty = isinstance(item, Sequence) and not item
         item = as_tensor(item, dtypes.int64 if is_empty else None, devices.CPU)
@@ -96,24 +97,23 @@ def _item(item: Any) -> Any:
     return item if item.ndim else operator.index(item)
 
 
+def _dims_used(item: Any) -> int:
+    if is_tensor(item) and item.dtype is dtypes.bool_:
+        return item.ndim
+    return 0 if item is None or item is ... else 1
+
+
 def _spell_out(index: Any, ndim: int) -> list[Any]:
     """An index as a list of entries that covers every dimension, with no `...`."""
-    if isinstance(index, list) and any(
-        x is None or x is ... or isinstance(x, slice | Sequence) or (hasattr(x, "ndim") and x.ndim)
-        for x in index
-    ):
+    is_short_list = isinstance(index, list) and len(index) < 32  # PyTorch takes some for tuples
+    if is_short_list and not all(isinstance(item, dtypes.Number) for item in index):
         raise IndexError(
-            "a nested list is ambiguous as an index; write x[tuple(lists)] to index one dimension "
-            "with each, or x[tensor(lists)] to index the first with all"
+            "a list of lists or of tensors is ambiguous as an index; write x[tuple(items)] to "
+            "index one dimension with each, or x[tensor(items)] to index the first with all"
         )
     items = [_item(item) for item in (index if isinstance(index, tuple) else [index])]
     dots = [i for i, item in enumerate(items) if item is ...]
-    used = sum(
-        item.ndim
-        if is_tensor(item) and item.dtype is dtypes.bool_
-        else item is not None and item is not ...
-        for item in items
-    )
+    used = sum(map(_dims_used, items))
     if used > ndim or len(dots) > 1:
         hint = "; use .item() to get the number in a 0-d tensor" if not ndim else ""
         raise IndexError(f"too many indices for {ndim} dimensions{hint}")
@@ -141,7 +141,7 @@ def _split(x: Tensor, index: Any) -> tuple[Tensor, tuple[Any, ...] | None]:
         elif item.dtype is dtypes.bool_:
             if item.shape != (covered := shape[axis : axis + item.ndim]):
                 raise IndexError(
-                    f"a mask of shape {tuple(item.shape)} cannot index dimensions of sizes {covered}"
+                    f"a mask of shape {tuple(item.shape)} does not fit the sizes {covered}"
                 )
             basic += [ALL] * item.ndim or [None]  # a lone bool indexes a new dimension
             picks += [own_indices(each, x) for each in item.nonzero(as_tuple=True)]
@@ -158,9 +158,8 @@ def _split(x: Tensor, index: Any) -> tuple[Tensor, tuple[Any, ...] | None]:
         broadcast_shapes(*shapes)
     except RuntimeError as error:
         raise IndexError(f"the index tensors' {error}") from None
-    return x if all(item is ALL for item in basic) else take_view(x, Slice, tuple(basic)), tuple(
-        picks
-    )
+    takes_all = all(item is ALL for item in basic)
+    return x if takes_all else take_view(x, Slice, tuple(basic)), tuple(picks)
 
 
 def _picked_shape(shape: Sequence[int], picks: tuple[Any, ...]) -> tuple[int, ...]:
