@@ -90,7 +90,7 @@ class Module:
         return self._hooks.add(hook)
 
     def add_loss(self, term: Tensor) -> None:
-        """In `forward`, hand a term to the Trainer or the `train.extra_losses` that is listening."""
+        """In `forward`, hand a term to the Trainer, or to `train.extra_losses`, for the loss."""
         if not isinstance(term, Tensor) or term.ndim:
             raise TypeError("add_loss(): expected a tensor of shape (); take its mean() or sum()")
         if (terms := added_losses.get()) is not None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import itertools
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -29,9 +31,10 @@ class _OfBatches(Module):
 
 
 def refresh_batch_norm(model: Module, loader: Iterable[Any]) -> None:
-    """Compute the running statistics of each batch norm anew, from batches as a Trainer takes them."""
+    """Compute each batch norm's running statistics anew, from batches as a Trainer takes them."""
     device = next((x.device for x in model.state_dict().values()), None)
-    swa_utils.update_bn(map(Batch.of, loader), _OfBatches(model), device)
+    batches = map(Batch.of, itertools.chain(loader))  # which starts no workers until it is read
+    swa_utils.update_bn(batches, _OfBatches(model), device)
     ranks.share_state(model)
 
 
@@ -105,7 +108,9 @@ class SWA(Callback):
         run.scheduling, run.optimizer.lr = False, (1 - t) * self.peak_lr + t * self.lr
 
     def on_end(self, run: Run) -> None:
-        if self.average is not None and self.average.n_averaged.item():
+        if self.average is None or not self.average.n_averaged.item():
+            warnings.warn("the run ended before SWA had any weights to average", stacklevel=4)
+        else:
             run.model.load_state_dict(self.average.module.state_dict())
             refresh_batch_norm(
                 run.model, run._make_loader() if self._loader is None else self._loader

@@ -66,7 +66,7 @@ def moved(x: Any, device: devices.device) -> Any:
 
 
 class Denominator:
-    """What a loss divides its sum by. To weigh batches by it is to treat them as one large batch."""
+    """What a loss divides its sum by. Batches that are weighed by it act as one large batch."""
 
     def __init__(self, loss_fn: Any) -> None:
         is_partial = isinstance(loss_fn, functools.partial)

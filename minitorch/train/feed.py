@@ -8,7 +8,7 @@ import math
 import random
 from collections.abc import Generator as Generates
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 from minitorch.ops.random import set_rng_state
 from minitorch.train import ranks, streams
@@ -53,14 +53,15 @@ def share(loader: Any, unread: int = 0) -> Iterator[Any]:
         raise TypeError(f"expected a DataLoader or a list of batches, not {type(loader).__name__}")
     shared, turn = _is_shared(loader), slice(ranks.rank(), None, ranks.count())
     if not _is_indexed(loader):
-        return iter(loader[turn] if shared else loader)
+        return cast(Iterator[Any], iter(loader[turn] if shared else loader))
 
     def select(keys: Iterator[Any]) -> Iterator[Any]:
         if shared:  # rank 0's order, so that the shares fit together whatever the sampler
             keys = iter(ranks.from_first(list(keys))[turn])
         return _after(unread, keys)
 
-    return iter(loader._epoch(loader._draw_seed() + ranks.rank() * 2**32, select))
+    seed = loader._draw_seed() + ranks.rank() * 2**32  # each rank's workers draw apart
+    return cast(Iterator[Any], loader._epoch(seed, select))
 
 
 def _after(count: int, items: Iterator[Any]) -> Iterator[Any]:

@@ -65,7 +65,7 @@ class History:
     def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
         """Draw a chart for each metric, with training and validation together; give the figure.
 
-        With a path it is saved there. Without, it is pyplot's, for `plt.show()` or a notebook.
+        With a path it is saved there. Without, it is pyplot's: follow with `plt.show()`.
         """
         if not (charts := self._charts()):
             raise ValueError("there is nothing to plot: the history is empty")

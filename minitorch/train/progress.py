@@ -14,6 +14,7 @@ from minitorch.train.history import COUNTERS
 from minitorch.train.run import Run
 
 _LOG_SECONDS = 30
+_BAR = "{desc} {percentage:3.0f}%|{bar}| {remaining} left, {rate_fmt}{postfix}"
 
 
 class Progress(Callback):
@@ -36,6 +37,7 @@ class Progress(Callback):
                 initial=run.step,
                 unit="step",
                 leave=False,
+                bar_format=None if run.end_step is None else _BAR,
                 dynamic_ncols=True,
             )
 
@@ -57,7 +59,7 @@ class Progress(Callback):
 
     def on_epoch_end(self, run: Run) -> None:
         title = _epoch(run, run.record["epoch"]) + (" (in part)" if run.batch else "")
-        self._say(f"{title}  {_describe(run.record, run)}  {run.record['seconds']:.1f}s")
+        self._say(f"{title}  {_describe(run.record, run)}")
 
     def on_end(self, run: Run) -> None:
         if run.stop_reason is not None:
@@ -92,8 +94,8 @@ def _describe(scores: dict[str, Any], run: Run) -> str:
         full = max(sets, key=len, default="")
         return run._short_names.get(full, "") + name.removeprefix(full)
 
-    return "  ".join(
-        f"{short(name)} {value:{'.4f' if 1e-3 <= abs(value) < 1e4 else '.3g'}}"
+    return " ".join(
+        f"{short(name)}={value:{'.4f' if 1e-3 <= abs(value) < 1e4 else '.3g'}}"
         for name, value in scores.items()
         if name not in COUNTERS and isinstance(value, int | float)
     )

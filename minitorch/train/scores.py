@@ -72,7 +72,7 @@ def metric_arguments(
 
 
 def _classes(logits: Tensor, target: Tensor) -> Tensor:
-    """The highest of the scores (N, C, ...); or with one logit for each label, whether it is > 0."""
+    """The highest of the scores (N, C, ...); or with one logit a label, whether it is > 0."""
     return (logits > 0).view(target.shape) if logits.numel() == target.numel() else logits.argmax(1)
 
 

@@ -101,7 +101,7 @@ class Trainer:
         """Train until `epochs` or `steps` are done in all, with those of earlier calls counted.
 
         Args:
-            train_loader: batches, or a function of (epoch, val_loss, best_val_loss) that gives them.
+            train_loader: batches, or a function of (epoch, val_loss, best_val_loss) giving them.
             val_loader: batches to score after each epoch, or a dict of such sets by name.
             checkpoint: the file to save to, and to carry on from if it exists.
             checkpoint_when: a trigger for saving, in place of each epoch's end.

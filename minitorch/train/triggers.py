@@ -1,4 +1,4 @@
-"""Triggers say at which steps something happens. Any function of the run that gives a bool is one."""
+"""Triggers say at which steps something happens. Each is a function from the run to a bool."""
 
 from __future__ import annotations
 

@@ -109,7 +109,7 @@ class _Watcher(Callback):
 class KeepBest(_Watcher):
     """Keeps a copy of the weights with the best score, and with `restore` ends the run with them.
 
-    Only the epochs in `among` compete, counted from 1. The winner is `epoch`, with the score `best`.
+    Only the epochs in `among` compete, counted from 1. The winner is `epoch`, scoring `best`.
     """
 
     def __init__(

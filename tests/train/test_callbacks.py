@@ -92,7 +92,7 @@ def test_named_sets(capsys):
     record = fitted.fit(loader(), epochs=1, callbacks=[validation])[-1]
     assert record["shifted_accuracy"] == fitted.evaluate(sets["shifted"])["accuracy"]
     assert fitted.run.val_loss == record["in_domain_loss"]
-    assert f" id_loss {fitted.run.val_loss:.4f}" in capsys.readouterr().err
+    assert f" id_loss={fitted.run.val_loss:.4f}" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("among", "best"), [(None, 2), ({1, 3, 4}, 4)])
@@ -136,6 +136,13 @@ def test_swa(cycle, rates, taken, device):
     near(weights(fitted.model), minitorch.stack([seen[step - 1] for step in taken]).mean(0))
     inputs = fitted.model[0](data(12).tensors[0].to(device))
     near(fitted.model[1].running_mean, inputs.mean(0).detach())
+
+
+def test_swa_with_nothing_to_average():
+    with pytest.raises(ValueError, match="leaves none"):
+        trainer().fit(loader(), epochs=2, callbacks=[SWA(2, 0.01)])
+    with pytest.warns(UserWarning, match="before SWA"):
+        trainer().fit(loader(), steps=2, callbacks=[SWA(2, 0.01)])
 
 
 def test_ema(device):

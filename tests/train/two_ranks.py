@@ -13,7 +13,7 @@ from tests.train.test_resume import Killed, at, die, fit, generator
 
 
 def results(rank, batch_size, devices):
-    """19 samples in fours leave rank 0 a short batch and rank 1 none; 22 leave rank 1 a short one."""
+    """In fours, 19 samples leave rank 0 a short batch and rank 1 none; 22, rank 1 a short one."""
     found = {}
     for device in devices:
         for n, accumulate in [(19, 1), (22, 2)]:
