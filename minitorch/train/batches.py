@@ -23,13 +23,17 @@ class Batch:
     @staticmethod
     def of(batch: Any) -> Batch:
         """From x, (x, y), (x1, x2, y), ((x1, x2), (y1, y2)) or ({"name": x}, y)."""
-        *inputs, labels = _spread(batch) if len(_spread(batch)) > 1 else (*_spread(batch), ())
-        if len(inputs) == 1 and isinstance(inputs[0], Mapping):
-            return Batch((), dict(inputs[0]), _spread(labels))
-        return Batch(_spread(inputs[0] if len(inputs) == 1 else inputs), {}, _spread(labels))
+        parts = _spread(batch)
+        inputs, labels = (parts[:-1], _spread(parts[-1])) if len(parts) > 1 else (parts, ())
+        if len(inputs) != 1 or isinstance(inputs[0], Tensor):
+            return Batch(inputs, {}, labels)
+        if isinstance(inputs[0], Mapping):
+            return Batch((), dict(inputs[0]), labels)
+        return Batch(_spread(inputs[0]), {}, labels)
 
     def to(self, device: devices.device) -> Batch:
-        return Batch(*(moved(x, device) for x in (self.inputs, self.keywords, self.labels)))
+        keywords = self.keywords and moved(self.keywords, device)
+        return Batch(moved(self.inputs, device), keywords, moved(self.labels, device))
 
     def output_of(self, model: nn.Module) -> Any:
         return model(*self.inputs, **self.keywords)
@@ -57,11 +61,11 @@ def moved(x: Any, device: devices.device) -> Any:
     """The same structure, with all that has a `to` on the device."""
     if hasattr(x, "to"):
         return x if getattr(x, "device", None) is device else x.to(device)
-    if isinstance(x, Mapping):
-        return {key: moved(item, device) for key, item in x.items()}
     if isinstance(x, list | tuple):
         items = [moved(item, device) for item in x]
         return getattr(type(x), "_make", type(x))(items)
+    if isinstance(x, Mapping):
+        return {key: moved(item, device) for key, item in x.items()}
     return x
 
 
@@ -92,6 +96,8 @@ class Denominator:
         if not self.of_classes or target.is_floating_point():
             # With probabilities, this is the count times the number of classes, which cancels.
             return target.numel() if self.of_elements or self.of_classes else batch.samples()
+        if self.class_weights is None and target.device is devices.CPU:
+            return int((target._array != self.ignore_index).sum())  # on arrays, as each step pays
         counted = target != self.ignore_index
         if self.class_weights is None:
             return int(counted.sum())
