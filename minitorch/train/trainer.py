@@ -206,7 +206,8 @@ class Trainer:
         run = self.run
         with closing(self._feed.open(run._make_loader, run.epoch, run.batch, prefetch)) as batches:
             run.loader, groups = self._feed.loader, feed.rounds(batches, self.accumulate)
-            while goes_on := run._goes_on():
+            # An epoch that has drawn its seed makes a step, or it would draw again on resuming.
+            while goes_on := not run.batch or run._goes_on():
                 self._began = time.perf_counter()
                 if (group := next(groups, None)) is None:
                     break

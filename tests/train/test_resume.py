@@ -135,6 +135,19 @@ def test_ctrl_c_finishes_the_step_saves_and_raises(tmp_path, ctrl_c):
     assert fit(path, 1) == fit(None, 0)
 
 
+def test_ctrl_c_while_an_epoch_starts(tmp_path, ctrl_c):
+    def interrupting(epoch, *losses):
+        if epoch == 1:
+            ctrl_c()
+        return loader(shuffle=True)
+
+    with pytest.raises(KeyboardInterrupt):
+        trainer().fit(interrupting, epochs=2, checkpoint=tmp_path / "c")
+    (resumed := trainer(1)).fit(loader(shuffle=True), epochs=2, checkpoint=tmp_path / "c")
+    (unbroken := trainer()).fit(loader(shuffle=True), epochs=2)
+    assert bits(resumed.model) == bits(unbroken.model)
+
+
 def test_a_second_ctrl_c_acts_at_once(tmp_path, ctrl_c):
     with pytest.raises(KeyboardInterrupt):
         fit(tmp_path / "last.safetensors", 0, at(2, ctrl_c), at(2, ctrl_c))
