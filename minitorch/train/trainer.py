@@ -101,7 +101,7 @@ class Trainer:
         """Train until `epochs` or `steps` are done in all, with those of earlier calls counted.
 
         Args:
-            train_loader: batches, or a function of (epoch, val_loss, best_val_loss) that gives them.
+            train_loader: batches, or a function of (epoch, val_loss, best_val_loss) giving them.
             val_loader: batches to score after each epoch, or a dict of such sets by name.
             checkpoint: the file to save to, and to carry on from if it exists.
             checkpoint_when: a trigger for saving, in place of each epoch's end.
@@ -206,7 +206,8 @@ class Trainer:
         run = self.run
         with closing(self._feed.open(run._make_loader, run.epoch, run.batch, prefetch)) as batches:
             run.loader, groups = self._feed.loader, feed.rounds(batches, self.accumulate)
-            while goes_on := run._goes_on():
+            # An epoch that has drawn its seed makes a step, or it would draw again on resuming.
+            while goes_on := not run.batch or run._goes_on():
                 self._began = time.perf_counter()
                 if (group := next(groups, None)) is None:
                     break
