@@ -34,8 +34,16 @@ nav:
       - data.md
       - metrics.md
       - saving.md
+      - training.md
+      - weight-averaging.md
       - gpu.md
+      - distributed.md
       - pytorch-scripts.md
+  - Domains:
+      - vision.md
+      - text.md
+      - graphs.md
+      - examples.md
   - Look-up:
       - reference.md
       - differences.md
