@@ -32,8 +32,10 @@ class Batch:
         return Batch(_spread(inputs[0]), {}, labels)
 
     def to(self, device: devices.device) -> Batch:
-        keywords = self.keywords and moved(self.keywords, device)
-        return Batch(moved(self.inputs, device), keywords, moved(self.labels, device))
+        for x in (*self.inputs, *self.keywords.values(), *self.labels):
+            if not isinstance(x, Tensor) or x.device is not device:
+                return Batch(*moved([self.inputs, self.keywords, self.labels], device))
+        return self
 
     def output_of(self, model: nn.Module) -> Any:
         return model(*self.inputs, **self.keywords)

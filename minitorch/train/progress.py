@@ -42,12 +42,12 @@ class Progress(Callback):
             )
 
     def on_step(self, run: Run) -> None:
-        if (loss := run.scores["loss"]) == loss:  # it is NaN if every label was ignored
-            self._loss.update(loss)
+        for result in run._results:  # there are none if every label was ignored
+            self._loss.update(result.loss, result.weight)
         if time.monotonic() - self._shown_at < (0.1 if self._is_live else _LOG_SECONDS):
             return
         self._shown_at, scores = time.monotonic(), run.trainer._tally.scores()
-        if loss == loss:
+        if run._results:
             scores["loss"] = self._loss.compute()
         title, text = _epoch(run, run.epoch + 1), _describe(scores, run)
         if self._is_live:

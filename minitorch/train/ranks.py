@@ -22,9 +22,10 @@ def count() -> int:
 
 def gather(value: T) -> list[T]:
     """The value of each process, in the order of their ranks."""
+    if not distributed.is_initialized():
+        return [value]
     values = [value] * count()
-    if len(values) > 1:
-        distributed.all_gather_object(values, value)
+    distributed.all_gather_object(values, value)
     return values
 
 

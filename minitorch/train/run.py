@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from minitorch.train import ranks
 from minitorch.train.history import History
+from minitorch.train.scores import Result, Tally
 
 if TYPE_CHECKING:
     from minitorch.train.trainer import Trainer
@@ -26,7 +27,6 @@ class Run:
         epochs, steps: the totals that `fit` was given, or None.
         start_step, end_step: the range of this `fit`. The end is None if it cannot be known.
         loader: the loader of this epoch.
-        scores: the loss of the last step.
         record: the row of the history for the last epoch. At an epoch's end, hooks may add to it.
         history: all the rows.
         val_loss, best_val_loss: the last and the lowest validation loss; None before the first.
@@ -43,7 +43,6 @@ class Run:
         self.steps: int | None = None
         self.end_step: int | None = None
         self.loader: Any = None
-        self.scores: dict[str, Any] = {}
         self.record: dict[str, Any] = {}
         self.history = History(trainer._metrics)
         self.val_loss: float | None = None
@@ -53,6 +52,7 @@ class Run:
         self.scheduling = True
         self.stop_reason: str | None = None
         self._seconds = 0.0  # of this epoch's steps
+        self._results: list[Result] = []  # of the last update
         self._rate = 0.0  # of the last update
         self._validates = self._validated = False  # ever, and in this epoch
         self._make_loader: Any = None  # a function that gives the loader for the next epoch
@@ -62,6 +62,11 @@ class Run:
     def is_main(self) -> bool:
         """Whether this is the process that prints and saves: the only one, or rank 0."""
         return ranks.rank() == 0
+
+    @property
+    def scores(self) -> dict[str, Any]:
+        """The loss of the last step; and "base_loss", if it had extra terms."""
+        return Tally({}, self.trainer._stepper.summed).add(self._results).scores()
 
     @property
     def median_duration(self) -> float | None:

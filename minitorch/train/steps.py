@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from minitorch._tensor import Tensor
-from minitorch.autograd.modes import enable_grad, no_grad
+from minitorch.autograd.modes import no_grad
 from minitorch.autograd.node import compute
 from minitorch.backend import Array, devices, xp
 from minitorch.nn.layers.norms import _RunningNorm
@@ -23,15 +23,16 @@ from minitorch.train.scores import Result, metric_arguments
 __all__ = ["extra_losses"]
 
 
-@contextmanager
-def extra_losses() -> Iterator[list[Tensor]]:
-    """Collect in a list the terms that modules give to `add_loss` within the block."""
-    terms: list[Tensor] = []
-    token = added_losses.set(terms)
-    try:
-        yield terms
-    finally:
-        added_losses.reset(token)
+class extra_losses:
+    """A `with` block that collects in a list the terms that modules give to `add_loss`."""
+
+    def __enter__(self) -> list[Tensor]:
+        terms: list[Tensor] = []
+        self._token = added_losses.set(terms)
+        return terms
+
+    def __exit__(self, *error: object) -> None:
+        added_losses.reset(self._token)
 
 
 @contextmanager
@@ -64,7 +65,6 @@ class Stepper:
         self.summed = self.denominator.reduction == "sum"
         self._norms = [module for module in model.modules() if isinstance(module, _RunningNorm)]
 
-    @enable_grad()
     def update(self, group: Sequence[Any], step: int) -> list[Result]:
         """One update, as if these batches and those of the other processes were a single batch."""
         batches = self._weighed(group)
@@ -123,7 +123,7 @@ class Stepper:
         for result in results:
             if not math.isfinite(result.loss):
                 return f"the loss is {result.loss}"
-        if _squares_are_finite(p.grad for p in params if p.grad is not None):
+        if _squares_are_finite([p._grad for p in params if p._grad is not None]):
             return None
         names = {p: name for name, p in self.model.named_parameters()}
         for p in params:  # the squares of finite numbers can overflow too
@@ -146,7 +146,7 @@ def _squares_are_finite(tensors: Iterable[Tensor]) -> bool:
 
     def sum_of_squares(*arrays: Array) -> Array:
         rows = [xp.widen(x).reshape(-1) for x in arrays]
-        return sum(row @ row for row in rows)
+        return sum([row @ row for row in rows])
 
     places: dict[devices.device, list[Tensor]] = {}
     for x in tensors:

@@ -226,14 +226,12 @@ class Trainer:
         return loader
 
     def _update(self, group: list[Any]) -> None:
-        results = self._apply(group)
-        self._tally.add(results)
-        self.run.scores = Tally({}, self._stepper.summed).add(results).scores()
+        self._tally.add(self._apply(group))
         self.run.durations.append(time.perf_counter() - self._began)
         self.run._seconds += self.run.durations[-1]
 
     def _apply(self, group: Any) -> list[Any]:
-        results = self._stepper.update(group, self.run.step + 1)
+        results = self.run._results = self._stepper.update(group, self.run.step + 1)
         self.run.step, self.run._rate = self.run.step + 1, self.optimizer.lr
         for constrain in self.constraints:
             no_grad(constrain)(self.model)
