@@ -1,0 +1,1 @@
+"""Tools for seeing what autograd does, and a course in building it."""
