@@ -3,11 +3,31 @@ site_description: A deep-learning framework that is small enough to read, with P
 
 theme:
   name: material
-  features: [content.code.copy, navigation.sections]
+  features: [content.code.copy, navigation.footer, navigation.sections]
+
+hooks: [docs/theme/hooks.py]
+exclude_docs: "*.py*"
+extra_css:
+  - https://unpkg.com/katex@0.16/dist/katex.min.css
+  - theme/manual.css
+extra_javascript:
+  - https://unpkg.com/katex@0.16/dist/katex.min.js
+  - theme/maths.js
+
+validation:
+  anchors: warn
+  omitted_files: warn
 
 markdown_extensions:
-  - pymdownx.highlight
-  - pymdownx.superfences
+  - pymdownx.arithmatex:
+      generic: true
+  - pymdownx.highlight:
+      pygments_lang_class: true
+  - pymdownx.superfences:
+      custom_fences:
+        - name: mermaid
+          class: mermaid
+          format: !!python/name:pymdownx.superfences.fence_code_format
   - toc:
       permalink: true
 
@@ -17,15 +37,22 @@ plugins:
       handlers:
         python:
           options:
-            docstring_style: null
-            filters: ["!^_"]
+            docstring_options: {warn_missing_types: false, warn_unknown_params: false}
+            docstring_section_style: list
+            filters: public
             heading_level: 3
+            merge_init_into_class: true
+            separate_signature: true
+            line_length: 90
+            show_bases: false
+            show_labels: false
             show_root_toc_entry: false
             show_source: false
             show_if_no_docstring: false
 
 nav:
-  - index.md
+  - Home: index.md
+  - tutorial.md
   - Guides:
       - tensors.md
       - autograd.md
@@ -45,10 +72,22 @@ nav:
       - graphs.md
       - examples.md
   - Look-up:
-      - reference.md
+      - Reference:
+          - Overview: reference.md
+          - reference/tensor.md
+          - reference/functions.md
+          - reference/autograd.md
+          - reference/nn.md
+          - reference/functional.md
+          - reference/optim.md
+          - reference/data.md
+          - reference/training.md
+          - reference/domains.md
       - differences.md
       - performance.md
       - file-format.md
   - The source:
+      - source-tour.md
       - design.md
+      - adding-an-op.md
       - testing.md

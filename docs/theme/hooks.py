@@ -1,0 +1,96 @@
+"""MkDocs hooks that fill the manual in from the source, so that it cannot drift from it."""
+
+import ast
+import importlib
+import inspect
+import re
+from pathlib import Path
+
+from mkdocs.exceptions import PluginError
+
+import minitorch
+
+ROOT = Path(__file__).parents[2]
+
+# A line that holds only a link such as [`Op.apply`](../minitorch/autograd/node.py)
+QUOTE = re.compile(r"^\[`([\w.]+)`\]\((?:\.\./)+(minitorch/[\w/]+\.py)\)$", re.MULTILINE)
+METHODS = "<!-- Tensor's methods are listed here when the site is built. -->"
+PUBLIC = [
+    "", "autograd", "autograd.functional", "cuda", "distributed", "distributions", "gnn", "hub",
+    "io", "linalg", "metrics", "nn", "nn.functional", "nn.init", "nn.parallel", "nn.utils",
+    "nn.utils.rnn", "optim", "optim.lr_scheduler", "optim.swa_utils", "testing", "text", "train",
+    "utils.data", "vision.datasets", "vision.io", "vision.transforms",
+    "vision.transforms.functional", "vision.utils",
+]  # fmt: skip
+
+
+def on_page_markdown(markdown, **context):
+    markdown = QUOTE.sub(lambda link: quote(*link.groups()), markdown)
+    return markdown.replace(METHODS, methods()) if METHODS in markdown else markdown
+
+
+def quote(name, path):
+    """A code block with a class or a function, as its file has it."""
+    source = (ROOT / path).read_text("utf-8")
+    node = ast.parse(source)
+    for part in name.split("."):
+        found = [child for child in node.body if getattr(child, "name", None) == part]
+        if not found:
+            raise PluginError(f"the manual quotes {name}, but {path} does not define it")
+        node = found[-1]  # after any overloads
+    first = min(each.lineno for each in [node, *node.decorator_list])
+    lines = [line[node.col_offset :] for line in source.splitlines()[first - 1 : node.end_lineno]]
+    return "\n".join([f'```python title="{path}" linenums="{first}"', *lines, "```"])
+
+
+def methods():
+    """The methods that Tensor inherits. They are assignments, which mkdocstrings cannot follow."""
+    shared, in_place, rows = [], [], []
+    members = vars(minitorch.Tensor.__base__)
+    for name, member in sorted(members.items(), key=lambda item: item[0].lower()):
+        if name.startswith("_"):
+            continue
+        if member is getattr(minitorch, name, None):
+            shared.append(f"[`{name}`][{member.__module__}.{member.__name__}]")
+        elif name.endswith("_") and inspect.unwrap(member) is inspect.unwrap(
+            members.get(name[:-1])
+        ):
+            in_place.append(f"`{name}`")
+        else:
+            rows.append(f"| `x.{name}{arguments(member)}` | {' '.join(member.__doc__.split())} |")
+    return "\n".join(
+        [
+            f"These are also functions, so `x.exp()` is `minitorch.exp(x)`: {', '.join(shared)}.\n",
+            f"These write their result to the tensor, and return it: {', '.join(in_place)}.\n",
+            "| the others | what it does |\n| --- | --- |",
+            *rows,
+        ]
+    )
+
+
+def arguments(method):
+    """A method's signature, without its tensor and its annotations."""
+    if isinstance(method, property):
+        return ""
+    _, *rest = inspect.signature(method).parameters.values()
+    return str(inspect.Signature([each.replace(annotation=each.empty) for each in rest]))
+
+
+def on_post_build(config):
+    """Fail the build if the reference lacks a public function or class."""
+    entries = config.plugins["mkdocstrings"].handlers.inventory
+    missing = [name for name, paths in public() if paths.isdisjoint(entries)]
+    if missing:
+        raise PluginError(f"the reference lacks {', '.join(missing)}; does each have a docstring?")
+
+
+def public():
+    """Each public function and class, with the paths under which the reference may have it."""
+    for path in PUBLIC:
+        module = importlib.import_module(f"minitorch.{path}".rstrip("."))
+        for name in getattr(module, "__all__", dir(module)):
+            item = getattr(module, name)
+            is_ours = getattr(item, "__module__", "").startswith("minitorch")
+            if is_ours and not name.startswith("_") and hasattr(item, "__qualname__"):
+                here = f"{module.__name__}.{name}"
+                yield here, {here, f"{item.__module__}.{item.__qualname__}"}
