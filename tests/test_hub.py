@@ -13,7 +13,7 @@ from huggingface_hub import constants
 import minitorch
 from minitorch import hub, nn
 
-COMMIT = "ab" * 20
+REPO, COMMIT = "course/tiny", "ab" * 20
 
 
 def saved(**tensors):
@@ -38,7 +38,7 @@ FILES = {
 class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.server.asked.append(self.path)
-        revision, _, name = self.path.removeprefix("/course/tiny/resolve/").partition("/")
+        revision, _, name = self.path.removeprefix(f"/{REPO}/resolve/").partition("/")
         body = FILES.get(name, b"") if revision in (COMMIT, "main") else b""
         self.send_response(200 if body else 404)
         self.send_header("X-Repo-Commit", COMMIT)

@@ -1,0 +1,17 @@
+"""The block of the manual that needs the real PyTorch."""
+
+import torch
+
+import minitorch
+from tests.pages import WITH_PYTORCH, run, titled
+
+
+def test_a_pickle_is_converted_as_the_page_says(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    weight = torch.arange(6.0).reshape(2, 3)
+    state = {"weight": weight, "tied": weight, "transposed": weight.T}
+    torch.save(state, "model.pt")
+    (block,) = titled(WITH_PYTORCH)
+    run(block, {})
+    loaded = minitorch.load("model.safetensors")
+    assert {k: x.tolist() for k, x in loaded.items()} == {k: x.tolist() for k, x in state.items()}
