@@ -29,6 +29,7 @@ nav:
   - Guides:
       - tensors.md
       - autograd.md
+      - debugging.md
       - models.md
       - optimizers.md
       - data.md

@@ -5,7 +5,8 @@ from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
-from types import ModuleType as _ModuleType
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
 
 from minitorch._tensor import Tensor as Tensor  # first, since the core's modules refer to it
 
@@ -48,6 +49,9 @@ from minitorch.ops.softmax import *
 from minitorch.ops.sorting import *
 from minitorch.ops.trigonometry import *
 
+if _TYPE_CHECKING:
+    from minitorch.learn import *
+
 __version__ = "0.1.0"
 
 detach = Tensor.detach
@@ -57,8 +61,10 @@ half, float, double = float16, float32, float64
 _cpu.keep_freed_memory()
 
 
-def __getattr__(name: str) -> _ModuleType:
+def __getattr__(name: str) -> _Any:
     """The packages that many programs never use are imported when they are first asked for."""
     if name in ("gnn", "hub", "text", "train", "vision"):
         return _importlib.import_module(f"minitorch.{name}")
+    if name in ("diagnose", "draw", "explain", "summary"):
+        return getattr(_importlib.import_module("minitorch.learn"), name)
     raise AttributeError(f"module 'minitorch' has no attribute {name!r}")

@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Self
 
-from minitorch.autograd import aliasing, engine
+from minitorch.autograd import aliasing, clues, engine
 from minitorch.autograd.hooks import Hooks, RemovableHandle
 from minitorch.autograd.modes import modes
 from minitorch.autograd.node import Leaf, Node, compute, wrap
@@ -25,6 +25,11 @@ class Version:
     """Counts the writes to a block of memory. All the tensors that share the block share this."""
 
     count = 0
+    written_at: clues.Line | None = None  # the last write, if that was under detect_anomaly
+
+    def bump(self) -> None:
+        self.count += 1
+        self.written_at = clues.user_line() if modes.anomaly else None
 
 
 class Tensor(Methods):
@@ -92,6 +97,8 @@ class Tensor(Methods):
 
     def detach(self) -> Tensor:
         """A tensor that shares this one's memory but not its history: no gradient flows through."""
+        if self._history and modes.grad:
+            clues.note_cut(self._history)
         alias = wrap(self._share())
         alias._version, alias._shared = self._version, True
         return alias
@@ -173,6 +180,8 @@ class Tensor(Methods):
         """Forget this tensor's history, making it a leaf that needs no gradient."""
         if self._node and aliasing.origin_of(self).base is not self:
             raise RuntimeError("detach_(): a view cannot leave its base's history; use detach()")
+        if self._history:
+            clues.note_cut(self._history)
         self._history = None
         return self
 

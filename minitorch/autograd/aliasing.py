@@ -87,10 +87,10 @@ def catch_up(view: Tensor) -> None:
 
 
 class Write(Node):
-    """The step from a base to the same base with `value` written to, or added to, a part of it.
+    """out = x, with y written to a part of it;  dx = grad, but 0 in that part,  dy = grad there
 
-    The value's gradient is that part of `grad`. What was overwritten no longer affects anything,
-    so its gradient is zero; the rest of `grad` passes through.
+    Here x is a base. What was overwritten no longer affects anything, which is why its gradient is
+    zero. If y is added instead, all of `grad` passes through.
     """
 
     def __init__(self, route: Route | tuple[int, ...], index: Any, accumulate: bool) -> None:
@@ -132,7 +132,7 @@ def write(target: Tensor, value: Tensor, index: Any = ..., accumulate: bool = Fa
         value = value.to(target.device)
     edges = [origin.base._node, value._node]
     devices.run(store, target._array, value._array)
-    target._version.count += 1
+    target._version.bump()
     if modes.grad and any(edges) and target.dtype.is_floating_point:
         origin.base._continue_from(
             Write(origin.route, index, accumulate).connect(edges, origin.base)

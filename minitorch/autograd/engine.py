@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
+from minitorch.autograd import clues
 from minitorch.autograd.hooks import Hooks, RemovableHandle
 from minitorch.autograd.modes import modes, set_grad_enabled
 from minitorch.autograd.node import Gradient, Leaf, Node, Pieces, is_tensor
@@ -105,9 +106,17 @@ def _run_hooks(hooks: Hooks, grad: Tensor) -> Tensor:
 
 def _refuse_nan(grad: Gradient, node: Node) -> None:
     if is_tensor(grad) and grad.isnan().any():
-        where = node.made_at or "  (unknown: run the forward pass under detect_anomaly too)"
+        _refuse_forward_nan(node)
         raise RuntimeError(
-            f"backward(): {node.name()} returned nan values. It was made at:\n{where}"
+            f"backward(): {node.name()} returned nan values. It was made at "
+            + clues.describe(node.made_at)
+        )
+
+
+def _refuse_forward_nan(node: Node) -> None:
+    if node.nan_source:
+        raise RuntimeError(
+            f"backward(): the forward pass has nan values, first in the output of {node.nan_source}"
         )
 
 
@@ -137,6 +146,8 @@ def _seeds(outputs: Tensors, grads: Seeds, caller: str) -> list[tuple[Node, Tens
         raise RuntimeError(f"{caller}(): got {len(nodes)} outputs but {len(grads)} gradients")
     seeds = []
     for out, node, grad in zip(outputs, nodes, grads, strict=True):
+        if modes.anomaly:
+            _refuse_forward_nan(node)
         if grad is None:
             if out.numel() != 1:
                 raise RuntimeError(

@@ -71,7 +71,7 @@ class Function:
             if cls.setup_context:
                 cls.setup_context(ctx, args, result)
         for x in ctx._dirty:  # in case it was changed through NumPy
-            x._version.count += 1
+            x._version.bump()
         if not any(edges):
             return result
         outputs = result if isinstance(result, tuple) else (result,)
@@ -81,7 +81,7 @@ class Function:
                     f"{cls.__name__}.forward changed an input in place; work on a clone(), or pass "
                     "the input to ctx.mark_dirty() and return it"
                 )
-        outputs = _Call(cls, ctx).record(args, edges, outputs)
+        outputs = Call(cls, ctx).record(args, edges, outputs)
         return outputs if isinstance(result, tuple) else outputs[0]
 
 
@@ -89,10 +89,10 @@ def _among(x: object, items: Sequence[object]) -> bool:
     return any(x is item for item in items)  # `in` would compare the elements
 
 
-class _Output(Node):
+class Output(Node):
     """The node of one output. It passes its gradient on, as that piece of the whole call's."""
 
-    def __init__(self, call: _Call, position: int, tensor: Tensor) -> None:
+    def __init__(self, call: Call, position: int, tensor: Tensor) -> None:
         self.call, self.position = call, position
         self.connect([call], tensor)
 
@@ -103,7 +103,7 @@ class _Output(Node):
         return self.call.name()
 
 
-class _Call(Node):
+class Call(Node):
     """The node behind all the outputs of one call."""
 
     def __init__(self, function: type[Function], ctx: FunctionCtx) -> None:
@@ -122,7 +122,7 @@ class _Call(Node):
             is_alias = any(is_tensor(z) and z._version is x._version for z in (*args, *outputs[:i]))
             results[i] = x.detach().clone() if is_alias else x.detach()
             if x.is_floating_point() and not _among(x, ctx._constant):
-                results[i]._history = _Output(self, i, x)
+                results[i]._history = Output(self, i, x)
             if _among(x, ctx._dirty):
                 results[i] = aliasing.write(x, results[i])
 
@@ -152,7 +152,7 @@ class _Call(Node):
 
     def unpack(self, i: int) -> Tensor:
         source, x = self.sources[i], self.saved(i, None)
-        x._history = _Output(self, source, x) if isinstance(source, int) else source
+        x._history = Output(self, source, x) if isinstance(source, int) else source
         return x
 
     def backward(self, grad: Any, needed: Sequence[bool]) -> Sequence[Gradient]:

@@ -18,7 +18,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 class _Modes(threading.local):
     grad = True  # operations record a graph
     textbook = False  # plain definitions run in place of their fused twins
-    anomaly = False  # nodes remember where they were made, and a NaN gradient is an error
+    anomaly = False  # a NaN is an error, and writes remember where they were made
 
 
 modes = _Modes()
@@ -126,7 +126,7 @@ def textbook(mode: bool = True) -> _Switch:
 
 
 def detect_anomaly() -> _Switch:
-    """Make a backward pass stop at the first NaN, and show the forward line that led to it."""
+    """Show the line behind the first NaN, or the one that overwrote a saved tensor, in an error."""
     return _Switch("anomaly", True)
 
 

@@ -6,13 +6,12 @@ is freed as soon as its last tensor is, with no help from the garbage collector.
 
 from __future__ import annotations
 
-import itertools
-import traceback
 import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from minitorch import _tensor  # Tensor's methods are made of nodes, so it is looked up at call time
+from minitorch.autograd import clues
 from minitorch.autograd.hooks import Hooks
 from minitorch.autograd.modes import modes
 from minitorch.backend import Array, devices, xp
@@ -26,8 +25,6 @@ Pieces: TypeAlias = "list[tuple[Any, Tensor]]"
 """A gradient that is zero but for some parts, as (index, gradient of that part) pairs."""
 
 Gradient: TypeAlias = "Tensor | Pieces | None"
-
-_numbers = itertools.count()
 
 
 def is_tensor(obj: object) -> TypeIs[Tensor]:
@@ -54,16 +51,18 @@ class Node:
     edges: Sequence[Node | None] = ()  # one per input; None where that needs no gradient
     hooks: Hooks | None = None
     keeper: weakref.ref[Tensor] | None = None  # the tensor that keeps this gradient in its .grad
-    made_at = ""  # the user's call stack, under detect_anomaly
+    cut: tuple[int, clues.Line] | None = None  # when and where a result of it was last detached
+    nan_source = ""  # under detect_anomaly, where a NaN in its output comes from
     _saved: dict[int, Saved] | None = None
 
     def connect(self, edges: Sequence[Node | None], output: Tensor) -> Node:
         """Enter the graph, as the step from `edges` to `output`."""
         self.edges = edges
-        self.number = next(_numbers)  # so every node has a higher number than its inputs have
+        self.number = next(clues.clock)  # so every node has a higher number than its inputs have
         self.shape, self.dtype, self.device = output._array.shape, output.dtype, output.device
-        if modes.anomaly:
-            self.made_at = "".join(traceback.format_stack())
+        self.made_at = clues.user_line()
+        if modes.anomaly and edges:
+            self.nan_source = clues.first_nan(self, output)
         return self
 
     def backward(self, grad: Tensor, needed: Sequence[bool]) -> Sequence[Gradient]:
@@ -95,11 +94,14 @@ class Node:
             )
         saved = self._saved[key]
         if saved.version.count != saved.count:
+            line = saved.version.written_at
+            culprit = clues.describe(line) if line else "a line that detect_anomaly() will show"
             raise RuntimeError(
                 f"backward(): {self.name()} needs {saved.role}, a {saved.array.dtype} tensor of "
                 f"shape {saved.array.shape}, which has since been modified by an inplace operation "
                 f"(it is at version {saved.version.count}, not {saved.count}). Write y = y + z "
-                "for y += z, modify a clone(), or step the optimizer only after backward()."
+                "for y += z, modify a clone(), or step the optimizer only after backward().\n"
+                f"  saved at {clues.describe(self.made_at)}\n  overwritten at {culprit}"
             )
         return saved
 

@@ -43,7 +43,7 @@ def fused(kernel: Kernel, reads: Reads = "inputs") -> Callable[[F], F]:
             options = {k: x.item() if is_tensor(x) else x for k, x in options.items()}
             if modes.textbook:
                 return plain(*inputs, **options)
-            return Twin(plain, options, reads).apply(kernel, inputs)
+            return Twin(plain, kernel, options, reads).apply(inputs)
 
         return cast(F, call)
 
@@ -53,12 +53,14 @@ def fused(kernel: Kernel, reads: Reads = "inputs") -> Callable[[F], F]:
 class Twin(Node):
     """The one node that stands for a whole plain definition."""
 
-    def __init__(self, plain: Callable[..., Any], options: dict[str, Any], reads: Reads) -> None:
-        self.plain, self.options, self.reads = plain, options, reads
+    def __init__(
+        self, plain: Callable[..., Any], kernel: Kernel, options: dict[str, Any], reads: Reads
+    ) -> None:
+        self.plain, self.kernel, self.options, self.reads = plain, kernel, options, reads
 
-    def apply(self, kernel: Kernel, inputs: Sequence[Tensor | None]) -> Tensor | tuple[Tensor, ...]:
+    def apply(self, inputs: Sequence[Tensor | None]) -> Tensor | tuple[Tensor, ...]:
         arrays = [None if x is None else x._array for x in inputs]
-        result, backward = devices.run(functools.partial(kernel, **self.options), *arrays)
+        result, backward = devices.run(functools.partial(self.kernel, **self.options), *arrays)
         out, *extras = map(wrap, result if type(result) is tuple else [result])
         edges = [None if x is None else x._node for x in inputs] if modes.grad else []
         if any(edges):

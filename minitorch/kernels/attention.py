@@ -8,7 +8,9 @@ from minitorch.kernels.rows import sum_along
 
 
 def attention(q: Array, k: Array, v: Array, mask: Array, drop: Array, *, scale: float) -> Result:
-    """With p the softmax of the scores:  dp = grad @ vᵀ,  dscores = p · (dp - Σ dp · p)"""
+    """p = softmax(scale · q @ kᵀ + mask),  out = p @ v;  dv = pᵀ @ grad,  dp = grad @ vᵀ,
+    dscores = p · (dp - Σ dp · p),  dq = scale · dscores @ k,  dk = scale · dscoresᵀ @ q
+    """
     scaled = q * scale
     p = xp.matmul(scaled, k.mT)
     if mask is not None:

@@ -92,7 +92,9 @@ def _with_bias(out: Array, bias: Array) -> Array:
 
 
 def convolution(x: Array, weight: Array, bias: Array, *, window: Window, groups: int) -> Result:
-    """dx = grad spread back through the filters,  dweight = Σ window · grad,  dbias = Σ grad"""
+    """out = Σ window · weight + bias;  dx = grad spread back through the filters,
+    dweight = Σ window · grad,  dbias = Σ grad
+    """
     x = channels_last(x)
     before, after = (
         tuple(span - 1 - p for span, p in zip(window.span, pads, strict=True))
@@ -123,7 +125,9 @@ def convolution(x: Array, weight: Array, bias: Array, *, window: Window, groups:
 def transposed_convolution(
     x: Array, weight: Array, bias: Array, *, window: Window, groups: int, image: Pair
 ) -> Result:
-    """A convolution with its forward and backward passes swapped."""
+    """out = x spread through the filters + bias;  dx = Σ window of grad · weight,
+    dweight = Σ window of grad · x,  dbias = Σ grad
+    """
     x = channels_last(x)
 
     def backward(grad: Array, needed: Needed) -> list[Array]:

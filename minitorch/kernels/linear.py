@@ -6,7 +6,7 @@ from minitorch.kernels.rows import as_rows, column_sums
 
 
 def linear(x: Array, weight: Array, bias: Array) -> Result:
-    """dx = grad @ weight,  dweight = gradᵀ @ x,  dbias = grad summed over the batch"""
+    """out = x @ weightᵀ + bias;  dx = grad @ weight,  dweight = gradᵀ @ x,  dbias = Σ grad"""
     rows = as_rows(x)
     out = xp.matmul(rows, weight.T)
     if bias is not None:

@@ -1,9 +1,4 @@
-"""Normalisation. With x̂ = (x - mean) / σ, and g the gradient of x̂, every kind has
-
-    dx = (g - mean(g) - x̂ · mean(g · x̂)) / σ
-
-and they differ only in what the means are taken over.
-"""
+"""Normalisation. The kinds differ only in what the means are taken over."""
 
 import math
 from collections.abc import Callable
@@ -26,7 +21,11 @@ def _as_image(values: Array, like: Array) -> Array:
 def batch_norm(
     x: Array, weight: Array, bias: Array, mean: Array, var: Array, *, eps: float
 ) -> Result:
-    """Normalise each channel: by the given statistics, or else by the batch's own."""
+    """x̂ = (x - mean) / σ over each channel,  out = weight · x̂ + bias;  g = weight · grad,
+    dx = (g - mean(g) - x̂ · mean(g · x̂)) / σ,  dweight = Σ grad · x̂,  dbias = Σ grad
+
+    Statistics that are given are constants, which leaves dx = g / σ.
+    """
     channels, uses_batch = x.shape[1], mean is None
     count = x.size // channels
     side_by_side = math.gcd(count, max(1, 2 ** (2048 // channels).bit_length()))
@@ -74,7 +73,9 @@ def batch_norm(
 
 
 def group_norm(x: Array, weight: Array, bias: Array, *, groups: int, eps: float) -> Result:
-    """Normalise each sample's groups of channels, leaving the channels last in memory."""
+    """x̂ = (x - mean) / σ over each group of a sample,  out = weight · x̂ + bias;  g = weight · grad,
+    dx = (g - mean(g) - x̂ · mean(g · x̂)) / σ,  dweight = Σ grad · x̂,  dbias = Σ grad
+    """
     batch, channels = x.shape[:2]
 
     def as_pixels(z: Array) -> Array:  # (N, pixels, C)
@@ -108,7 +109,11 @@ def group_norm(x: Array, weight: Array, bias: Array, *, groups: int, eps: float)
 
 
 def layer_norm(x: Array, weight: Array, bias: Array, *, eps: float, center: bool) -> Result:
-    """Normalise along the last axis. Without `center`, the mean is taken to be 0: RMS norm."""
+    """x̂ = (x - mean) / σ over the last axis,  out = weight · x̂ + bias;  g = weight · grad,
+    dx = (g - mean(g) - x̂ · mean(g · x̂)) / σ,  dweight = Σ grad · x̂,  dbias = Σ grad
+
+    Without `center`, the mean is taken to be 0: RMS norm.
+    """
 
     def mean(z: Array) -> Array:
         return sum_along(z, -1) / x.shape[-1]

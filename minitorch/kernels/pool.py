@@ -8,7 +8,7 @@ from minitorch.kernels.windows import Window, channels_first, channels_last
 
 
 def max_pool(x: Array, *, window: Window) -> Result:
-    """dx = grad, at the first pixel of each window that holds its maximum"""
+    """out = each window's largest pixel;  dx = grad, at the first pixel that is so large"""
     x = channels_last(x)
     out = xp.empty((len(x), *window.grid(x.shape[1:3]), x.shape[3]), like=x)
     winners = xp.empty_like(out, dtype="uint8" if math.prod(window.size) <= 256 else "int32")
@@ -41,7 +41,7 @@ def max_pool(x: Array, *, window: Window) -> Result:
 
 
 def avg_pool(x: Array, divisor: Array, *, window: Window) -> Result:
-    """dx = grad / divisor, added to every pixel of each window"""
+    """out = Σ window / divisor;  dx = grad / divisor, added to every pixel of each window"""
     image = x.shape[2:]
     divisor = divisor[..., None] if divisor.ndim else divisor  # one for each window, or one for all
     out = window.patches(window.pad(xp.contiguous(channels_last(x)))).sum((3, 4))

@@ -30,6 +30,9 @@ def _weight_grads(dgates: Array, hs: Array, needed: Needed) -> list[Array]:
 
 
 def rnn(x: Array, weight: Array, bias: Array, h: Array, *, nonlinearity: str) -> Result:
+    """h = f(x + h @ weightᵀ + bias) at each step;  last step first, dx = (grad + dh) · f′,
+    dh = dx @ weight,  dweight = Σ dxᵀ @ h
+    """
     hs, inputs = _history(h, len(x)), x if bias is None else x + bias
     activate = xp.tanh if nonlinearity == "tanh" else xp.positive_part
     for t in range(len(x)):
@@ -47,6 +50,9 @@ def rnn(x: Array, weight: Array, bias: Array, h: Array, *, nonlinearity: str) ->
 
 
 def gru(x: Array, weight: Array, bias: Array, h: Array) -> Result:
+    """h = (1 - z) · n + z · h at each step;  last step first, dx = (grad + dh) · each gate's slope,
+    dh = (grad + dh) · z + dgates @ weight,  dweight = Σ dgatesᵀ @ h
+    """
     steps, (batch, width) = len(x), h.shape
     hs, inputs = _history(h, steps), x.reshape(steps, batch, 3, width)
     gates, recalled = xp.empty(inputs.shape, like=x), xp.empty(hs[1:].shape, like=x)
@@ -76,6 +82,10 @@ def gru(x: Array, weight: Array, bias: Array, h: Array) -> Result:
 
 
 def lstm(x: Array, weight: Array, bias: Array, h: Array, c: Array) -> Result:
+    """c = f · c + i · g,  h = o · tanh c at each step;  last step first, dh += grad,
+    dc += dh · o · tanh′ c,  dx = (dc · g, dc · c, dc · i, dh · tanh c) · each gate's slope,
+    dh = dx @ weight,  dc = dc · f,  dweight = Σ dxᵀ @ h
+    """
     steps, (batch, width) = len(x), h.shape
     hs, cs = _history(h, steps), _history(c, steps)
     # sigmoid(a) = ½ · tanh(½ · a) + ½, so one tanh serves all four gates.

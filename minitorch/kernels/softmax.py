@@ -6,7 +6,7 @@ from minitorch.kernels.rows import sum_along
 
 
 def softmax(x: Array, *, axis: int) -> Result:
-    """dx = out · (grad - Σ grad · out)"""
+    """out = eˣ / Σ eˣ;  dx = out · (grad - Σ grad · out)"""
     out = x - x.max(axis, keepdims=True)
     xp.exp(out, out=out)
     out /= sum_along(out, axis)
@@ -20,7 +20,7 @@ def softmax(x: Array, *, axis: int) -> Result:
 
 
 def log_softmax(x: Array, *, axis: int) -> Result:
-    """dx = grad - softmax(x) · Σ grad"""
+    """out = x - log Σ eˣ;  dx = grad - softmax(x) · Σ grad"""
     out = x - x.max(axis, keepdims=True)
     out -= xp.log(sum_along(xp.exp(out), axis))
 
@@ -33,7 +33,9 @@ def log_softmax(x: Array, *, axis: int) -> Result:
 def cross_entropy(
     logits: Array, target: Array, weight: Array, *, ignore_index: int, reduction: str
 ) -> Result:
-    """For logits of shape (N, C): dlogits = grad · (softmax(logits) - one_hot(target))"""
+    """out = -log softmax(logits)[target];  dlogits = grad · (softmax(logits) - one_hot(target)),
+    over the batch's size if out is a mean
+    """
     counted = target != ignore_index
     labels = target * counted  # an ignored sample takes class 0, at a weight of 0
     picked = xp.arange(len(logits), like=logits), labels

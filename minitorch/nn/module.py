@@ -9,8 +9,9 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
 from minitorch._tensor import Tensor
+from minitorch.autograd import clues
 from minitorch.autograd.hooks import Hooks, RemovableHandle
-from minitorch.autograd.modes import no_grad
+from minitorch.autograd.modes import modes, no_grad
 from minitorch.backend import devices, dtypes
 from minitorch.nn import state, structure
 from minitorch.nn.parameter import Parameter
@@ -27,9 +28,11 @@ class Module:
     """
 
     forward: Callable[..., Any]
+    _last_call = (-1, True)  # when, and whether a graph was being recorded: clues for diagnose()
 
     def __init__(self) -> None:
-        vars(self).update(_ignored={"_buffers", "_ignored", "_forward_pre_hooks", "_forward_hooks"})
+        own = {"_buffers", "_forward_hooks", "_forward_pre_hooks", "_ignored", "_last_call"}
+        vars(self).update(_ignored=own)
         self._ignored: set[str]
         self._buffers: dict[str, bool] = {}  # whether each is part of the state_dict
         self._forward_pre_hooks, self._forward_hooks = Hooks(), Hooks()
@@ -70,6 +73,7 @@ class Module:
             raise NotImplementedError(
                 f"{type(self).__name__} has no forward method, so it cannot be called"
             )
+        vars(self)["_last_call"] = next(clues.clock), modes.grad
         if not (self._forward_pre_hooks or self._forward_hooks):
             return self.forward(*args, **kwargs)
         for hook in self._forward_pre_hooks:
@@ -90,7 +94,7 @@ class Module:
         return self._forward_hooks.add(hook)
 
     def add_loss(self, term: Tensor) -> None:
-        """In `forward`, hand a term to the Trainer, or to `train.extra_losses`, for the loss."""
+        """In `forward`, hand a term of the loss to the Trainer, or to `train.extra_losses`."""
         if not isinstance(term, Tensor) or term.ndim:
             raise TypeError("add_loss(): expected a tensor of shape (); take its mean() or sum()")
         if (terms := added_losses.get()) is not None:
@@ -192,6 +196,7 @@ class Module:
 
     # Saving and loading
 
+    @no_grad()
     def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> dict[str, Tensor]:
         """The parameters and persistent buffers by name. They share memory with the module's."""
         return OrderedDict(

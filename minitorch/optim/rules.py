@@ -40,7 +40,7 @@ class _Rule(Optimizer):
                 tensors = [p, -grad if group["maximize"] else grad, *kept]
                 update = functools.partial(self._update, group=group, t=t)
                 devices.run(functools.partial(xp.elementwise, update), *[x._array for x in tensors])
-                p._version.count += 1
+                p._version.bump()
         return loss
 
     def _recall(self, p: Tensor, names: list[str], group: Group) -> tuple[int, list[Tensor]]:

@@ -1,0 +1,133 @@
+"""`diagnose`: what is wrong with each parameter's gradient, and why."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from minitorch._tensor import Tensor
+from minitorch.autograd import clues
+from minitorch.autograd.node import Node
+from minitorch.learn import naming, watching
+from minitorch.learn.report import Report, printable
+from minitorch.learn.watching import Watch, glimpse
+from minitorch.nn import Module
+
+
+class Finding(NamedTuple):
+    """The state of one parameter's gradient."""
+
+    name: str
+    status: str  # "ok", "missing", "zero", "vanishing", "exploding" or "nan"
+    largest: float | None  # the largest magnitude in the gradient
+    cause: str
+
+
+class Diagnosis(Report[Finding]):
+    _headings = ("parameter", "gradient", "largest", "cause")
+    _numeric = (2,)
+
+    def _cells(self, row: Finding) -> list[str]:
+        largest = "" if row.largest is None else f"{row.largest:.3g}"
+        return [printable(row.name), row.status, largest, printable(row.cause)]
+
+
+def diagnose(
+    model: Module, loss: Tensor, *, vanishing: float = 1e-6, exploding: float = 1e3
+) -> Diagnosis:
+    """Say for each parameter whether its gradient is missing, zero, vanishing, exploding or NaN.
+
+    The two limits are on a gradient's largest magnitude. Before `loss.backward()`, the pass is
+    tried, which shows the step to blame, and changes nothing. After it, `.grad` is read.
+    """
+    naming.require_model(model, "diagnose")
+    watching.require_tensor(loss, "diagnose")
+    if not 0 <= vanishing < exploding:
+        raise ValueError("diagnose(): the limits must be such that 0 <= vanishing < exploding")
+    root = loss.grad_fn and watching.root_of(loss, "diagnose")
+    reached = set(watching.nodes_of(root)) if root else set()
+    seen = root and watching.watch_unless_spent(loss, "diagnose")
+    feeders, modules = _strongest_feeders(seen) if seen else {}, dict(model.named_modules())
+
+    def finding(name: str, p: Tensor) -> Finding:
+        if p._history is None or p._history not in reached:
+            return Finding(name, "missing", None, _why_unreached(name, p, modules, root))
+        if seen and p._history not in seen.totals:
+            return Finding(name, "missing", None, "a Function's backward returned None for it")
+        if seen:
+            size = seen.totals[p._history].size
+            status = _status(size, vanishing, exploding)
+            return Finding(name, status, size, _blame(status, p._history, seen, feeders))
+        if p._grad is None:
+            return Finding(name, "missing", None, "cleared by zero_grad(), or backward() failed")
+        size = glimpse(p._grad).size
+        return Finding(name, _status(size, vanishing, exploding), size, "")
+
+    rows = [finding(name, p) for name, p in model.named_parameters()]
+    counts = Counter(row.status for row in rows)
+    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
+    notes = [f"Gradients: {tally}." if rows else "The model has no parameters."]
+    if root is None:
+        notes.append("The loss has no graph, so backward() would fail.")
+    elif seen is None and counts.keys() - {"ok", "missing"}:
+        notes.append("To see the steps to blame, call diagnose() before backward().")
+    if not math.isfinite(glimpse(loss).size):
+        notes.append("The loss itself is not finite. Check the data, or use detect_anomaly().")
+    return Diagnosis(rows, notes)
+
+
+def _status(size: float, vanishing: float, exploding: float) -> str:
+    if math.isnan(size):
+        return "nan"
+    if size == 0:
+        return "zero"
+    return "vanishing" if size < vanishing else "exploding" if size > exploding else "ok"
+
+
+def _why_unreached(name: str, p: Tensor, modules: dict[str, Module], root: Node | None) -> str:
+    """Why a parameter is not in the graph, from the clues that the forward pass left."""
+    if p._leaf is None or not p.requires_grad:
+        return "frozen: its requires_grad is False"
+    holders = [path for path in modules if not path or name.startswith(path + ".")]
+    last = max(holders, key=lambda path: modules[path]._last_call)  # parents are called first
+    (called, recording), where = modules[last]._last_call, last or "the model"
+    end = root.number if root else math.inf
+    if called > end:
+        return "not in the graph; the model has run again since, so the cause is lost"
+    if not recording:
+        return f"under no_grad: {where} ran while no graph was recorded"
+    if p._leaf.cut and called < p._leaf.cut[0] < end:
+        return f"cut by detach() or .data, at {clues.describe(p._leaf.cut[1])}"
+    if last != holders[-1] or called < 0:
+        return f"unused in forward: {holders[-1] or 'the model'} was not called"
+    return (
+        f"unused in forward: {where} ran, but nothing made from this reaches the loss; look also "
+        "for item(), argmax(), an integer dtype or a no_grad block"
+    )
+
+
+def _strongest_feeders(seen: Watch) -> dict[Node, tuple[Node, float]]:
+    """For each node, the step that sent it the largest gradient, and how large that was."""
+    flows = [(step, flow) for step, sent in seen.flows.items() for flow in sent]
+    flows.sort(key=lambda item: watching.nan_is_largest(item[1].fitted.size))
+    return {flow.target: (step, flow.fitted.size) for step, flow in flows}
+
+
+def _blame(status: str, node: Node, seen: Watch, feeders: dict[Node, tuple[Node, float]]) -> str:
+    """Follow the largest gradient from the loss to a leaf, and find the steps that spoil it."""
+    if status == "ok":
+        return ""
+    first = ""
+    factors: dict[str, float] = defaultdict(lambda: 1)  # steps of one kind and line count as one
+    while node in feeders:
+        node, after = feeders[node]
+        step = f"{naming.operation(node)}, at {clues.describe(node.made_at)}"
+        if math.isnan(after) if status == "nan" else after == 0:
+            first = step
+        if 0 < (before := seen.totals[node].size) < math.inf:
+            factors[step] *= after / before
+    if status in ("nan", "zero"):
+        return f"becomes {status} in {first}" if first else "its terms cancel, or a hook changed it"
+    step = (min if status == "vanishing" else max)(factors, key=factors.__getitem__)
+    return f"scaled by {factors[step]:.2g} in {step}"

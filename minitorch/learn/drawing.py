@@ -1,0 +1,155 @@
+"""`draw`: a picture of the graph."""
+
+from __future__ import annotations
+
+import html
+import math
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from minitorch._tensor import Tensor
+from minitorch.autograd.node import Node
+from minitorch.learn import naming, watching
+from minitorch.learn.folding import Box, fold, inputs_of
+from minitorch.learn.report import printable
+from minitorch.learn.watching import SMALL, Glimpse, extent, glimpse, shape_of
+from minitorch.nn import Module
+
+_COLOURS = {"step": "#f3f4f6", "leaf": "#dbeafe", "folded": "#dcfce7", "broken": "#fecaca"}
+
+
+class Label(NamedTuple):
+    lines: list[str]
+    kind: str  # a key of _COLOURS
+
+
+class Drawing:
+    """A graph that shows in a notebook, and can be saved."""
+
+    def __init__(self, labels: list[Label], arrows: list[tuple[int, int]]) -> None:
+        self._labels, self._arrows = labels, arrows
+
+    def dot(self) -> str:
+        """The graph in Graphviz's language."""
+        lines = [
+            "digraph {",
+            '  graph [nodesep=0.3 ranksep=0.3] edge [color="#6b7280" arrowsize=0.7]',
+            '  node [shape=box style="rounded,filled" color="#9ca3af" fontname="Helvetica" '
+            'fontsize=11 margin="0.15,0.07"]',
+        ]
+        for i, (texts, kind) in enumerate(self._labels):
+            title, *rest = (html.escape(text).replace("\\", "\\\\") for text in texts)
+            label = "<br/>".join([f"<b>{title or ' '}</b>", *rest])
+            lines.append(f'  n{i} [label=<{label}> fillcolor="{_COLOURS[kind]}"]')
+        return "\n".join([*lines, *(f"  n{a} -> n{b}" for a, b in self._arrows), "}\n"])
+
+    def mermaid(self) -> str:
+        """The graph in Mermaid's language, which GitHub and JupyterLab draw by themselves."""
+        lines = ["flowchart TD"]
+        for i, (texts, kind) in enumerate(self._labels):
+            title, *rest = (
+                "".join(c if c.isalnum() or c in " .,=()-" else f"#{ord(c)};" for c in text)
+                for text in texts
+            )
+            lines.append(f'  n{i}("{"<br/>".join([f"<b>{title}</b>", *rest])}"):::{kind}')
+        lines += [f"  n{a} --> n{b}" for a, b in self._arrows]
+        lines += [
+            f"  classDef {kind} fill:{colour},stroke:#9ca3af,color:#000"
+            for kind, colour in _COLOURS.items()
+        ]
+        return "\n".join(lines) + "\n"
+
+    def svg(self) -> str:
+        """The picture, as laid out by Graphviz."""
+        if not (program := shutil.which("dot")):
+            raise RuntimeError(
+                "draw(): an SVG needs Graphviz's `dot` program, from graphviz.org or your system's "
+                "package manager; saving as .mmd (Mermaid) or .dot works without it"
+            )
+        done = subprocess.run(
+            [program, "-Tsvg"], input=self.dot(), capture_output=True, encoding="utf-8"
+        )
+        if done.returncode:
+            raise RuntimeError(f"draw(): Graphviz failed: {done.stderr.strip()}")
+        return done.stdout[done.stdout.index("<svg") :]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .svg file, a .dot or .gv file, or a .mmd file for Mermaid."""
+        formats = {".svg": self.svg, ".dot": self.dot, ".gv": self.dot, ".mmd": self.mermaid}
+        if (suffix := Path(path).suffix.lower()) not in formats:
+            raise ValueError(f"save(): {path} must end in one of {', '.join(formats)}")
+        text = formats[suffix]()
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_text(text, encoding="utf-8")
+
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
+        if shutil.which("dot"):
+            return {"image/svg+xml": self.svg()}
+        return {"text/markdown": f"```mermaid\n{self.mermaid()}```"}
+
+    def __repr__(self) -> str:
+        return f'<a drawing of {len(self._labels)} boxes: see it with .save("graph.svg")>'
+
+
+def draw(loss: Tensor, model: Module | None = None, *, max_boxes: int = 50) -> Drawing:
+    """Draw the graph behind a tensor, with names, shapes and gradients.
+
+    Before `loss.backward()`, it shows the gradient that each step would get; after it, each leaf's
+    `.grad`. A graph of more than `max_boxes` nodes is folded by the modules of `model`.
+    """
+    nodes = watching.nodes_of(watching.root_of(loss, "draw"))
+    if model is not None:
+        naming.require_model(model, "draw")
+    if not isinstance(max_boxes, int) or max_boxes < 1:
+        raise ValueError(f"draw(): max_boxes must be a whole number above 0, not {max_boxes!r}")
+    names = naming.tensor_names(model, sys._getframe(1))
+    kinds = {} if model is None else {k: type(x).__name__ for k, x in model.named_modules()}
+    tensors = {node: x for node in nodes if node.keeper and (x := node.keeper()) is not None}
+    if seen := loss.numel() == 1 and watching.watch_unless_spent(loss, "draw"):
+        grads = seen.totals
+    else:
+        grads = {node: glimpse(x._grad) for node, x in tensors.items() if x._grad is not None}
+    tensors[nodes[-1]] = loss
+
+    def label(box: Box) -> Label:
+        node = box.nodes[-1]
+        if box.title:
+            lines, kind = _folded(box, kinds.get(box.title), grads), "folded"
+        else:
+            lines = _single(node, names.get(node), tensors.get(node), grads.get(node))
+            kind = "step" if node.edges else "leaf"
+        is_finite = all(math.isfinite(grads[each].size) for each in box.nodes if each in grads)
+        return Label(lines, kind if is_finite else "broken")
+
+    boxes = fold(nodes, {node: name for node, name in names.items() if not node.edges}, max_boxes)
+    place = {node: i for i, box in enumerate(boxes) for node in box.nodes}
+    arrows = {(place[source], place[node]): None for node in nodes for source in inputs_of(node)}
+    return Drawing([label(box) for box in boxes], [(a, b) for a, b in arrows if a != b])
+
+
+def _single(node: Node, name: str | None, value: Tensor | None, grad: Glimpse | None) -> list[str]:
+    title, shape = naming.operation(node), shape_of(node)
+    lines = [(f"{name} = {title}" if node.edges else name) if name else title, f"shape {shape}"]
+    is_small = 0 < math.prod(shape) <= SMALL
+    if value is not None and is_small:
+        lines.append(f"value {glimpse(value).text}")
+    if grad is not None:
+        lines.append(f"grad {grad.text if is_small else extent(grad.size)}")
+    return lines
+
+
+def _folded(box: Box, kind: str | None, grads: dict[Node, Glimpse]) -> list[str]:
+    leaves = [node for node in box.nodes if not node.edges]
+    steps, count = len(box.nodes) - len(leaves), sum(math.prod(leaf.shape) for leaf in leaves)
+    lines = [
+        f"{box.title}: {printable(kind)}" if kind else box.title,
+        f"{steps:,} step{'s' * (steps != 1)}" + f", {count:,} parameters" * bool(count),
+        f"shape {shape_of(box.nodes[-1])}",
+    ]
+    if sizes := [grads[leaf].size for leaf in leaves if leaf in grads]:
+        lines.append(f"parameters' grads {extent(max(sizes, key=watching.nan_is_largest))}")
+    return lines

@@ -1,0 +1,106 @@
+"""`explain`: the backward pass, told step by step."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from typing import NamedTuple
+
+from minitorch._tensor import Tensor
+from minitorch.autograd import clues
+from minitorch.autograd.node import Node, Op, wrap
+from minitorch.learn import naming
+from minitorch.learn.report import Report, printable
+from minitorch.learn.watching import SMALL, Flow, glimpse, shape_of, watch
+from minitorch.nn import Module
+
+
+class Step(NamedTuple):
+    """One node of the backward pass, in words."""
+
+    name: str
+    line: str
+    rule: str
+    inputs: list[str]  # the gradient that arrives, and the saved values that the rule reads
+    outputs: list[str]  # the gradients that leave, and where they go
+
+
+class Explanation(Report[Step]):
+    _headings = ("step", "rule", "in", "out")
+
+    def _cells(self, step: Step) -> list[str]:
+        rule = step.rule.replace(";  ", "\n").replace(",  ", "\n")
+        name = f"{step.name}\n{step.line}".strip()
+        return [name, rule, "\n".join(step.inputs), "\n".join(step.outputs)]
+
+    def __repr__(self) -> str:
+        lines = []
+        for step in self.rows:
+            parts = {"line": [step.line], "rule": [step.rule], "in": step.inputs}
+            lines.append(step.name)
+            for heading, texts in (parts | {"out": step.outputs}).items():
+                for i, text in enumerate(filter(None, texts)):
+                    lines.append(f"   {'' if i else heading:5} {text}")
+        return "\n".join(lines)
+
+
+def explain(loss: Tensor, model: Module | None = None) -> Explanation:
+    """Walk through the backward pass of `loss`. Print the result, or end a notebook's cell with it.
+
+    Call it before `loss.backward()`, which frees the graph. Gradients and the graph stay as they
+    were. Tensors are named after the parameters of `model`, and the caller's variables.
+    """
+    if model is not None:
+        naming.require_model(model, "explain")
+    try:
+        seen = watch(loss, "explain")
+    except RuntimeError as error:
+        if "was freed" in str(error):
+            raise RuntimeError(
+                "explain(): backward() has freed this graph's values. Call explain() before it, "
+                "or use backward(retain_graph=True)."
+            ) from None
+        raise
+    names = naming.tensor_names(model, sys._getframe(1))
+    order = [*seen.flows, *(node for node in seen.totals if node not in seen.flows)]
+    numbers = {node: i for i, node in enumerate(order, 1)}
+    uses = Counter(flow.target for flows in seen.flows.values() for flow in flows)
+
+    def called(node: Node) -> str:
+        return f"{names[node]} (step {numbers[node]})" if node in names else f"step {numbers[node]}"
+
+    def sent(node: Node, flow: Flow) -> str:
+        text = f"d{naming.input_names(node)[flow.position]} = {flow.given.text}"
+        if flow.fitted.shape != flow.given.shape:
+            text += f", summed over the broadcast from {flow.given.shape} to {flow.fitted.shape}"
+            text += f": {flow.fitted.text}"
+        return f"{text} → {'a part of ' * flow.is_part}{called(flow.target)}"
+
+    def step(node: Node) -> Step:
+        name = f"{numbers[node]}. {names[node] + ': ' if node in names else ''}"
+        name += f"{naming.operation(node)}, shape {shape_of(node)}"
+        grad = f"grad = {seen.totals[node].text}"
+        if uses[node] > 1:
+            grad += f", added up from {uses[node]} uses"
+        elif not uses[node]:
+            grad += ", since the pass starts here"
+        if node.hooks:
+            grad += ", after its hooks"
+        if node not in seen.flows:
+            return Step(name, "", "", [grad], [f"backward() adds it to {names.get(node, '')}.grad"])
+        line, outputs = clues.describe(node.made_at), [sent(node, f) for f in seen.flows[node]]
+        return Step(name, printable(line), naming.rule(node), [grad, *_saved_values(node)], outputs)
+
+    return Explanation([step(node) for node in order])
+
+
+def _saved_values(node: Node) -> list[str]:
+    """The small values that a node kept from the forward pass."""
+    names = dict(enumerate(naming.input_names(node))) | {-1: "out"}
+    is_named = isinstance(node, Op) or hasattr(node, "kernel")
+    values = [
+        f"{names[key] if is_named else saved.role} = {glimpse(wrap(saved.array)).text}"
+        for key, saved in (node._saved or {}).items()
+        if 0 < saved.array.size <= SMALL and saved.version.count == saved.count
+    ]
+    return [",  ".join(values)] if values else []

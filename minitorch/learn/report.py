@@ -1,0 +1,55 @@
+"""Results that show as text in a terminal, and as a table in a notebook."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+Row = TypeVar("Row")
+
+
+def printable(text: str) -> str:
+    """A name of the user's, with any control characters spelled out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+class Report(Generic[Row]):
+    """Some `rows`, and `notes` to print below them."""
+
+    _headings: tuple[str, ...]
+    _numeric: tuple[int, ...] = ()  # the columns to align at the right
+
+    def __init__(self, rows: list[Row], notes: Sequence[str] = ()) -> None:
+        self.rows, self.notes = rows, list(notes)
+
+    def _cells(self, row: Any) -> list[str]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        table = [self._headings, *map(self._cells, self.rows)]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = [
+            "  ".join(
+                cell.rjust(widths[i]) if i in self._numeric else cell.ljust(widths[i])
+                for i, cell in enumerate(cells)
+            ).rstrip()
+            for cells in table
+        ]
+        return "\n".join([*lines, *[""] * bool(self.notes), *self.notes])
+
+    def _repr_html_(self) -> str:
+        def row(tag: str, cells: Sequence[str]) -> str:
+            return "".join(
+                f'<{tag} style="text-align: {"right" if i in self._numeric else "left"}; '
+                f'vertical-align: top; white-space: pre-wrap">{html.escape(cell)}</{tag}>'
+                for i, cell in enumerate(cells)
+            )
+
+        body = "".join(f"<tr>{row('td', self._cells(each))}</tr>" for each in self.rows)
+        notes = "<br>".join(map(html.escape, self.notes))
+        return (  # the classes keep a notebook from taking a $ for the start of a formula
+            f'<div class="tex2jax_ignore mathjax_ignore"><table><thead><tr>'
+            f"{row('th', self._headings)}</tr></thead><tbody>{body}</tbody></table>"
+            f"<p>{notes}</p></div>"
+        )
