@@ -56,6 +56,7 @@ nav:
   - Guides:
       - tensors.md
       - autograd.md
+      - debugging.md
       - models.md
       - optimizers.md
       - data.md
