@@ -27,11 +27,6 @@ class Block:
     def __str__(self):
         return f"{self.page.name}:{self.line}"
 
-    @property
-    def source(self):
-        """The code, moved down so that a traceback has the page's line numbers."""
-        return "\n" * self.line + self.code
-
 
 def blocks(page):
     text, found, end = page.read_text("utf-8"), [], 0
@@ -63,9 +58,9 @@ def assert_shows(shown, printed, where):
     )
 
 
-def run(block, namespace):
-    """Run a block, and compare what it prints with what the page says that it does."""
-    by_line = {}
+def run(block, namespace, script, above):
+    """Run a block that is `above` lines down a script, and check what the page says it prints."""
+    source, by_line = "\n" * above + block.code, {}
 
     def spy(*args, **options):
         line = sys._getframe(1).f_lineno
@@ -76,21 +71,29 @@ def run(block, namespace):
     future = getattr(namespace.get("annotations"), "compiler_flag", 0)  # from an earlier block
     with redirect_stdout(StringIO()) as printed:
         try:
-            exec(compile(block.source, block.page, "exec", future), namespace)
+            exec(compile(source, script, "exec", future), namespace)
         except Exception as error:
             if f"{type(error).__name__}: " not in (block.output or ""):
+                error.add_note(f"in the block at {block}")
                 raise
             print(f"{type(error).__name__}: {error}")
     if block.output is not None:
         assert_shows(block.output, printed.getvalue(), block)
-    for line, text in enumerate(block.source.splitlines(), 1):
+    for line, text in enumerate(source.splitlines(), 1):
         if comment := re.fullmatch(r" *print\(.*\)  # (.*)", text):
             got = by_line.get(line, StringIO()).getvalue()
-            assert_shows(comment[1], got, f"{block.page.name}:{line}")
+            assert_shows(comment[1], got, f"{block.page.name}:{block.line + line - above}")
+
+
+def run_together(blocks):
+    """Run blocks as a reader would: pasted into example.py, with two empty lines between them."""
+    script, namespace, above = Path("example.py").absolute(), {"__name__": "__main__"}, 0
+    script.write_text("\n\n".join(block.code for block in blocks), "utf-8")
+    for block in blocks:
+        run(block, namespace, script, above)
+        above += block.code.count("\n") + 2
+    return namespace
 
 
 def run_page(page):
-    namespace = {"__name__": "__main__"}
-    for block in ordinary(page):
-        run(block, namespace)
-    return namespace
+    return run_together(ordinary(page))
