@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test parity lint docs bench test-cupy test-gpu test-hub
+.PHONY: demo test parity lint docs notebook bench test-cupy test-gpu test-hub
 
 demo: .venv/with-base
 	@$(BIN)/minitorch demo
@@ -21,6 +21,9 @@ lint: .venv/with-test .venv/with-lint
 
 docs: .venv/with-docs
 	$(BIN)/mkdocs build --strict
+
+notebook: .venv/with-notebook
+	$(BIN)/jupyter-nbconvert --execute --to html --output-dir build examples/tour.ipynb
 
 bench: .venv/with-parity
 	$(BIN)/python -m benchmarks.compare
