@@ -58,11 +58,11 @@ nav:
       - autograd.md
       - debugging.md
       - models.md
+      - training.md
       - optimizers.md
       - data.md
       - metrics.md
       - saving.md
-      - training.md
       - weight-averaging.md
       - gpu.md
       - distributed.md

@@ -17,9 +17,9 @@ QUOTE = re.compile(r"^\[`([\w.]+)`\]\((?:\.\./)+(minitorch/[\w/]+\.py)\)$", re.M
 METHODS = "<!-- Tensor's methods are listed here when the site is built. -->"
 PUBLIC = [
     "", "autograd", "autograd.functional", "cuda", "distributed", "distributions", "gnn", "hub",
-    "io", "linalg", "metrics", "nn", "nn.functional", "nn.init", "nn.parallel", "nn.utils",
-    "nn.utils.rnn", "optim", "optim.lr_scheduler", "optim.swa_utils", "testing", "text", "train",
-    "utils.data", "vision.datasets", "vision.io", "vision.transforms",
+    "io", "learn", "linalg", "metrics", "nn", "nn.functional", "nn.init", "nn.parallel",
+    "nn.utils", "nn.utils.rnn", "optim", "optim.lr_scheduler", "optim.swa_utils", "testing", "text",
+    "train", "utils.data", "vision.datasets", "vision.io", "vision.transforms",
     "vision.transforms.functional", "vision.utils",
 ]  # fmt: skip
 

@@ -20,16 +20,21 @@ class Run:
     """The state of a Trainer's training. It carries on from one `fit` to the next.
 
     Attributes:
-        trainer, model, optimizer: what is being trained, and by what.
+        trainer: the Trainer that this is the state of.
+        model: its model.
+        optimizer: its optimizer.
         step: the optimizer's updates so far.
         epoch: the epochs that are complete.
         batch: the batches of this epoch that are done; 0 between epochs.
-        epochs, steps: the totals that `fit` was given, or None.
-        start_step, end_step: the range of this `fit`. The end is None if it cannot be known.
+        epochs: the total of epochs that `fit` was given, or None.
+        steps: the total of steps that `fit` was given, or None.
+        start_step: the step at which this `fit` began.
+        end_step: the step at which it will end; None if that cannot be known.
         loader: the loader of this epoch.
         record: the row of the history for the last epoch. At an epoch's end, hooks may add to it.
         history: all the rows.
-        val_loss, best_val_loss: the last and the lowest validation loss; None before the first.
+        val_loss: the last validation loss; None before the first.
+        best_val_loss: the lowest so far, or None.
         durations: the seconds that each of the last 1000 steps took, with loading but not hooks.
         shared: a dict in which callbacks leave things for each other. It is saved in checkpoints.
         scheduling: whether the scheduler is stepped. A callback that sets the rate turns it off.
