@@ -46,6 +46,7 @@ plugins:
             line_length: 90
             show_bases: false
             show_labels: false
+            show_overloads: false
             show_root_toc_entry: false
             show_source: false
             show_if_no_docstring: false
