@@ -13,22 +13,13 @@ from minitorch._tensor import Tensor as Tensor  # first, since the core's module
 # isort: split
 from minitorch import autograd as autograd
 from minitorch import cuda as cuda
-from minitorch import distributed as distributed
-from minitorch import distributions as distributions
-from minitorch import io as io
 from minitorch import linalg as linalg
-from minitorch import metrics as metrics
-from minitorch import nn as nn
-from minitorch import optim as optim
-from minitorch import testing as testing
-from minitorch import utils as utils
 from minitorch.autograd.modes import *
 from minitorch.autograd.node import is_tensor as is_tensor
 from minitorch.backend import cpu as _cpu
 from minitorch.backend import dtypes as _dtypes
 from minitorch.backend.devices import *
 from minitorch.backend.dtypes import *
-from minitorch.io.objects import *
 from minitorch.ops.arithmetic import *
 from minitorch.ops.casting import *
 from minitorch.ops.comparison import *
@@ -50,6 +41,15 @@ from minitorch.ops.sorting import *
 from minitorch.ops.trigonometry import *
 
 if _TYPE_CHECKING:
+    from minitorch import distributed as distributed
+    from minitorch import distributions as distributions
+    from minitorch import io as io
+    from minitorch import metrics as metrics
+    from minitorch import nn as nn
+    from minitorch import optim as optim
+    from minitorch import testing as testing
+    from minitorch import utils as utils
+    from minitorch.io.objects import *
     from minitorch.learn import *
 
 __version__ = "0.1.0"
@@ -60,11 +60,24 @@ half, float, double = float16, float32, float64
 
 _cpu.keep_freed_memory()
 
+# The core is imported at once, and these when they are first asked for.
+_PACKAGES = (
+    "distributed", "distributions", "gnn", "hub", "io", "metrics", "nn", "optim", "testing", "text",
+    "train", "utils", "vision",
+)  # fmt: skip
+_HOMES = {"load": "io", "save": "io"} | dict.fromkeys(
+    ("diagnose", "draw", "explain", "summary"), "learn"
+)
+
 
 def __getattr__(name: str) -> _Any:
-    """The packages that many programs never use are imported when they are first asked for."""
-    if name in ("gnn", "hub", "text", "train", "vision"):
+    if name in _PACKAGES:
         return _importlib.import_module(f"minitorch.{name}")
-    if name in ("diagnose", "draw", "explain", "summary"):
-        return getattr(_importlib.import_module("minitorch.learn"), name)
+    if name in _HOMES:
+        home = _importlib.import_module(f"minitorch.{_HOMES[name]}")
+        return globals().setdefault(name, getattr(home, name))
     raise AttributeError(f"module 'minitorch' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_PACKAGES, *_HOMES})

@@ -262,6 +262,17 @@ def test_assert_close_reports_what_differs():
 
 
 def test_importing_loads_nothing_heavy():
-    heavy = "{'cupy', 'torch', 'tqdm', 'scipy', 'huggingface_hub', 'matplotlib'}"
+    heavy = "{'cupy', 'torch', 'tqdm', 'scipy', 'huggingface_hub', 'matplotlib', 'minitorch.nn'}"
     code = f"import sys, minitorch; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_every_listed_name_can_be_had():
+    code = "import minitorch as m; print(*(name for name in dir(m) if hasattr(m, name)))"
+    names = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"nn", "optim", "vision", "save", "load", "explain", "randn"} <= set(names)
+
+
+@pytest.mark.parametrize("name", minitorch._PACKAGES)
+def test_any_package_can_be_the_first_to_be_imported(name):
+    subprocess.run([sys.executable, "-c", f"import minitorch.{name}"], check=True)

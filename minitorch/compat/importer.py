@@ -16,6 +16,7 @@ from importlib.util import module_from_spec
 from types import ModuleType
 from typing import Any, NoReturn
 
+import minitorch
 from minitorch.compat import precision, spellings, switches
 
 # The packages that have the same path in both. Any other of ours is not PyTorch's of that name.
@@ -133,6 +134,8 @@ class _Importer(MetaPathFinder, Loader):
 
 def install() -> None:
     """From now on, in this process, `torch` is minitorch."""
+    for name in (*_SHARED, "load", "save"):  # which minitorch imports only when asked
+        getattr(minitorch, name)
     switches.extend_classes()
     spellings.extend_classes()
     sys.meta_path.insert(0, _Importer())
