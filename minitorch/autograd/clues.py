@@ -34,14 +34,15 @@ def user_line() -> Line:
 
 
 def describe(line: Line) -> str:
-    """A line as "train.py:12: y = x * w"."""
+    """A line as "train.py:12: y = x * w", or in a notebook, "In[3], line 12: y = x * w"."""
     code, offset = line
     number = next(n for _, end, n in code.co_lines() if offset < end) or code.co_firstlineno
     source = linecache.getline(code.co_filename, number).strip()
-    name = os.path.basename(code.co_filename)
-    if "ipykernel_" in code.co_filename or name.startswith("<ipython"):
-        name = "cell"  # a notebook makes up a file name for each
-    return f"{name}:{number}: {source}".removesuffix(": ")
+    shell = (ipython := sys.modules.get("IPython")) and ipython.get_ipython()
+    cells = getattr(shell and shell.compile, "_filename_map", {})  # each has a made-up file name
+    cell = cells.get(code.co_filename)
+    place = f"{os.path.basename(code.co_filename)}:" if cell is None else f"In[{cell}], line "
+    return f"{place}{number}: {source}".removesuffix(": ")
 
 
 def note_cut(node: Node) -> None:

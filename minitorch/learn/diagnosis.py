@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import html
 import math
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from minitorch._tensor import Tensor
 from minitorch.autograd import clues
-from minitorch.autograd.node import Node
+from minitorch.autograd.node import Node, Op, wrap
+from minitorch.autograd.twin import Twin
 from minitorch.learn import naming, watching
-from minitorch.learn.report import Report, printable
-from minitorch.learn.watching import Watch, glimpse
+from minitorch.learn.report import Report, monospace, printable
+from minitorch.learn.watching import Flow, Watch, glimpse
 from minitorch.nn import Module
+from minitorch.ops.piecewise import Relu
 
 
 class Finding(NamedTuple):
@@ -30,7 +33,14 @@ class Diagnosis(Report[Finding]):
 
     def _cells(self, row: Finding) -> list[str]:
         largest = "" if row.largest is None else f"{row.largest:.3g}"
-        return [printable(row.name), row.status, largest, printable(row.cause)]
+        cause = printable(row.cause).replace(", at ", "\nat ", 1)
+        return [printable(row.name), row.status, largest, cause]
+
+    def _html_cells(self, row: Finding) -> list[str]:
+        name, status, largest, cause = self._cells(row)
+        words, at, line = cause.partition("\nat ")
+        status = status if status == "ok" else f"<b>{status}</b>"
+        return [monospace(name), status, largest, html.escape(words) + at + monospace(line)]
 
 
 def diagnose(
@@ -107,27 +117,63 @@ def _why_unreached(name: str, p: Tensor, modules: dict[str, Module], root: Node 
     )
 
 
-def _strongest_feeders(seen: Watch) -> dict[Node, tuple[Node, float]]:
-    """For each node, the step that sent it the largest gradient, and how large that was."""
+def _strongest_feeders(seen: Watch) -> dict[Node, tuple[Node, Flow]]:
+    """For each node, the step that sent it the largest gradient, and that gradient."""
     flows = [(step, flow) for step, sent in seen.flows.items() for flow in sent]
     flows.sort(key=lambda item: watching.nan_is_largest(item[1].fitted.size))
-    return {flow.target: (step, flow.fitted.size) for step, flow in flows}
+    return {flow.target: (step, flow) for step, flow in flows}
 
 
-def _blame(status: str, node: Node, seen: Watch, feeders: dict[Node, tuple[Node, float]]) -> str:
+def _blame(status: str, node: Node, seen: Watch, feeders: dict[Node, tuple[Node, Flow]]) -> str:
     """Follow the largest gradient from the loss to a leaf, and find the steps that spoil it."""
     if status == "ok":
         return ""
-    first = ""
+    if status in ("zero", "vanishing") and node in feeders and _cancels(*feeders[node], seen):
+        step = _place(feeders[node][0])
+        return f"its terms cancel, as for a bias before a batch norm, in {step}"
+    first = None
     factors: dict[str, float] = defaultdict(lambda: 1)  # steps of one kind and line count as one
     while node in feeders:
-        node, after = feeders[node]
-        step = f"{naming.operation(node)}, at {clues.describe(node.made_at)}"
+        node, flow = feeders[node]
+        after = flow.fitted.size
         if math.isnan(after) if status == "nan" else after == 0:
-            first = step
+            first = node, flow
         if 0 < (before := seen.totals[node].size) < math.inf:
-            factors[step] *= after / before
-    if status in ("nan", "zero"):
-        return f"becomes {status} in {first}" if first else "its terms cancel, or a hook changed it"
-    step = (min if status == "vanishing" else max)(factors, key=factors.__getitem__)
-    return f"scaled by {factors[step]:.2g} in {step}"
+            factors[_place(node)] *= after / before
+    if status in ("vanishing", "exploding"):
+        step = (min if status == "vanishing" else max)(factors, key=factors.__getitem__)
+        return f"scaled by {factors[step]:.2g} in {step}"
+    if first is None:
+        return "its terms cancel, or a hook changed it"
+    return f"becomes {status} in {_place(first[0], _why_zero(*first) if status == 'zero' else '')}"
+
+
+def _place(step: Node, remark: str = "") -> str:
+    return f"{naming.operation(step)}{remark}, at {clues.describe(step.made_at)}"
+
+
+def _cancels(step: Node, flow: Flow, seen: Watch) -> bool:
+    """Whether a gradient is a plain sum, of which no more than rounding errors are left."""
+    is_sum = naming.rule(step).endswith(f"d{naming.input_names(step)[flow.position]} = Σ grad")
+    terms = seen.totals[step] if is_sum else flow.given
+    return flow.fitted.size < 1e-4 * terms.size
+
+
+def _why_zero(step: Node, flow: Flow) -> str:
+    """A step sends no gradient if it is a dead ReLU, or a product whose other factor is zero."""
+    if _saved_zero(step, -1):
+        return ", whose output is all zero"
+    if not _saved_zero(step, other := 1 - flow.position):
+        return ""
+    remark = f", whose input {naming.input_names(step)[other]} is all zero"
+    source = step.edges[other]
+    while source and not isinstance(source, Relu):  # look back through pooling, dropout and such
+        inputs = [edge for edge in source.edges if edge]
+        source = inputs[0] if len(inputs) == 1 else None
+    return remark + " after a dead ReLU" if source and _saved_zero(source, -1) else remark
+
+
+def _saved_zero(step: Node, key: int) -> bool:
+    """Whether a step kept one of its inputs, or under the key -1 its output, and that is zero."""
+    saved = (step._saved or {}).get(key) if isinstance(step, Op | Twin) else None
+    return saved is not None and glimpse(wrap(saved.array)).size == 0

@@ -5,9 +5,11 @@ from __future__ import annotations
 import html
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +22,7 @@ from minitorch.learn.watching import SMALL, Glimpse, extent, glimpse, shape_of
 from minitorch.nn import Module
 
 _COLOURS = {"step": "#f3f4f6", "leaf": "#dbeafe", "folded": "#dcfce7", "broken": "#fecaca"}
+_LONGEST = 40  # characters of values that a box will show
 
 
 class Label(NamedTuple):
@@ -30,26 +33,26 @@ class Label(NamedTuple):
 class Drawing:
     """A graph that shows in a notebook, and can be saved."""
 
-    def __init__(self, labels: list[Label], arrows: list[tuple[int, int]]) -> None:
-        self._labels, self._arrows = labels, arrows
+    def __init__(self, labels: list[Label], arrows: list[tuple[int, int]], direction: str) -> None:
+        self._labels, self._arrows, self._direction = labels, arrows, direction
 
     def dot(self) -> str:
         """The graph in Graphviz's language."""
         lines = [
             "digraph {",
-            '  graph [nodesep=0.3 ranksep=0.3] edge [color="#6b7280" arrowsize=0.7]',
+            f"  graph [rankdir={self._direction} bgcolor=transparent nodesep=0.25 ranksep=0.35]",
+            '  edge [color="#8b929e" penwidth=1.3 arrowsize=0.7]',
             '  node [shape=box style="rounded,filled" color="#9ca3af" fontname="Helvetica" '
-            'fontsize=11 margin="0.15,0.07"]',
+            'fontsize=11 margin="0.2,0.1"]',
         ]
         for i, (texts, kind) in enumerate(self._labels):
-            title, *rest = (html.escape(text).replace("\\", "\\\\") for text in texts)
-            label = "<br/>".join([f"<b>{title or ' '}</b>", *rest])
-            lines.append(f'  n{i} [label=<{label}> fillcolor="{_COLOURS[kind]}"]')
+            label = "\\n".join(html.escape(text).replace("\\", "\\\\") for text in texts)
+            lines.append(f'  n{i} [label="{label}" fillcolor="{_COLOURS[kind]}"]')
         return "\n".join([*lines, *(f"  n{a} -> n{b}" for a, b in self._arrows), "}\n"])
 
     def mermaid(self) -> str:
         """The graph in Mermaid's language, which GitHub and JupyterLab draw by themselves."""
-        lines = ["flowchart TD"]
+        lines = [f"flowchart {self._direction}"]
         for i, (texts, kind) in enumerate(self._labels):
             title, *rest = (
                 "".join(c if c.isalnum() or c in " .,=()-" else f"#{ord(c)};" for c in text)
@@ -75,7 +78,10 @@ class Drawing:
         )
         if done.returncode:
             raise RuntimeError(f"draw(): Graphviz failed: {done.stderr.strip()}")
-        return done.stdout[done.stdout.index("<svg") :]
+        # Graphviz can make titles bold itself, but then it places each line by its left end, which
+        # is off-centre in a viewer with other fonts.
+        svg = done.stdout[done.stdout.index("<svg") :].replace("Helvetica,", "Helvetica,Arial,")
+        return re.sub(r'(?s)class="node">.*?<text', r'\g<0> font-weight="bold"', svg)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .svg file, a .dot or .gv file, or a .mmd file for Mermaid."""
@@ -95,11 +101,14 @@ class Drawing:
         return f'<a drawing of {len(self._labels)} boxes: see it with .save("graph.svg")>'
 
 
-def draw(loss: Tensor, model: Module | None = None, *, max_boxes: int = 50) -> Drawing:
+def draw(
+    loss: Tensor, model: Module | None = None, *, max_boxes: int = 50, horizontal: bool = False
+) -> Drawing:
     """Draw the graph behind a tensor, with names, shapes and gradients.
 
     Before `loss.backward()`, it shows the gradient that each step would get; after it, each leaf's
     `.grad`. A graph of more than `max_boxes` nodes is folded by the modules of `model`.
+    It runs from top to bottom, or if `horizontal`, from left to right.
     """
     nodes = watching.nodes_of(watching.root_of(loss, "draw"))
     if model is not None:
@@ -127,18 +136,25 @@ def draw(loss: Tensor, model: Module | None = None, *, max_boxes: int = 50) -> D
 
     boxes = fold(nodes, {node: name for node, name in names.items() if not node.edges}, max_boxes)
     place = {node: i for i, box in enumerate(boxes) for node in box.nodes}
-    arrows = {(place[source], place[node]): None for node in nodes for source in inputs_of(node)}
-    return Drawing([label(box) for box in boxes], [(a, b) for a, b in arrows if a != b])
+    uses = Counter((place[source], place[node]) for node in nodes for source in inputs_of(node))
+    arrows = [  # one for each use, except that a folded box gets only one from each other box
+        (a, b) for (a, b), n in uses.items() if a != b for _ in range(1 if boxes[b].title else n)
+    ]
+    return Drawing([label(box) for box in boxes], arrows, "LR" if horizontal else "TB")
 
 
 def _single(node: Node, name: str | None, value: Tensor | None, grad: Glimpse | None) -> list[str]:
     title, shape = naming.operation(node), shape_of(node)
     lines = [(f"{name} = {title}" if node.edges else name) if name else title, f"shape {shape}"]
     is_small = 0 < math.prod(shape) <= SMALL
+
+    def brief(x: Glimpse) -> str:
+        return x.text if is_small and len(x.text) <= _LONGEST else extent(x.size)
+
     if value is not None and is_small:
-        lines.append(f"value {glimpse(value).text}")
+        lines.append(f"value {brief(glimpse(value))}")
     if grad is not None:
-        lines.append(f"grad {grad.text if is_small else extent(grad.size)}")
+        lines.append(f"grad {brief(grad)}")
     return lines
 
 

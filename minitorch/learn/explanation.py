@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import sys
 from collections import Counter
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from minitorch._tensor import Tensor
 from minitorch.autograd import clues
 from minitorch.autograd.node import Node, Op, wrap
 from minitorch.learn import naming
-from minitorch.learn.report import Report, printable
+from minitorch.learn.report import Report, monospace, printable
 from minitorch.learn.watching import SMALL, Flow, glimpse, shape_of, watch
 from minitorch.nn import Module
 
@@ -28,10 +29,10 @@ class Step(NamedTuple):
 class Explanation(Report[Step]):
     _headings = ("step", "rule", "in", "out")
 
-    def _cells(self, step: Step) -> list[str]:
+    def _html_cells(self, step: Step) -> list[str]:
         rule = step.rule.replace(";  ", "\n").replace(",  ", "\n")
-        name = f"{step.name}\n{step.line}".strip()
-        return [name, rule, "\n".join(step.inputs), "\n".join(step.outputs)]
+        name = f"<b>{html.escape(step.name)}</b>\n{monospace(step.line)}"
+        return [name, *map(monospace, [rule, "\n".join(step.inputs), "\n".join(step.outputs)])]
 
     def __repr__(self) -> str:
         lines = []

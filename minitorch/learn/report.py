@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import itertools
 from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
@@ -12,6 +13,12 @@ Row = TypeVar("Row")
 def printable(text: str) -> str:
     """A name of the user's, with any control characters spelled out."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def monospace(text: str) -> str:
+    """Text as HTML, in the font that a notebook has for code."""
+    font = "var(--jp-code-font-family, Menlo, Consolas, monospace)"
+    return f'<span style="font-family: {font}">{html.escape(text)}</span>'
 
 
 class Report(Generic[Row]):
@@ -26,8 +33,15 @@ class Report(Generic[Row]):
     def _cells(self, row: Any) -> list[str]:
         raise NotImplementedError
 
+    def _html_cells(self, row: Any) -> list[str]:
+        return [html.escape(cell) for cell in self._cells(row)]
+
     def __repr__(self) -> str:
-        table = [self._headings, *map(self._cells, self.rows)]
+        table = [  # a cell may have several lines
+            line
+            for cells in [self._headings, *map(self._cells, self.rows)]
+            for line in itertools.zip_longest(*(cell.split("\n") for cell in cells), fillvalue="")
+        ]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = [
             "  ".join(
@@ -42,11 +56,11 @@ class Report(Generic[Row]):
         def row(tag: str, cells: Sequence[str]) -> str:
             return "".join(
                 f'<{tag} style="text-align: {"right" if i in self._numeric else "left"}; '
-                f'vertical-align: top; white-space: pre-wrap">{html.escape(cell)}</{tag}>'
+                f'vertical-align: top; white-space: pre-wrap">{cell}</{tag}>'
                 for i, cell in enumerate(cells)
             )
 
-        body = "".join(f"<tr>{row('td', self._cells(each))}</tr>" for each in self.rows)
+        body = "".join(f"<tr>{row('td', self._html_cells(each))}</tr>" for each in self.rows)
         notes = "<br>".join(map(html.escape, self.notes))
         return (  # the classes keep a notebook from taking a $ for the start of a formula
             f'<div class="tex2jax_ignore mathjax_ignore"><table><thead><tr>'

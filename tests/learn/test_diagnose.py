@@ -81,6 +81,45 @@ def test_vanishing_exploding_and_nan():
     assert "loss itself is not finite" in str(minitorch.diagnose(model, (-out).log().sum()))
 
 
+def test_a_zero_gradient_is_traced_to_a_zero_input(device):
+    layers = nn.Linear(2, 4), nn.ReLU(), nn.Dropout(), nn.Linear(4, 1)
+    model, x = nn.Sequential(*layers).to(device), minitorch.ones(3, 2, device=device)
+
+    def cause(name, x):
+        return findings(model, model(x).sum())[name].partition(", at test_diagnose.py:")[0]
+
+    nn.init.constant_(model[0].bias, -100)
+    assert cause("0", x) == "zero: becomes zero in Relu, whose output is all zero"
+    in_linear = "zero: becomes zero in Linear, whose input"
+    assert cause("3", x) == f"{in_linear} x is all zero after a dead ReLU"
+    nn.init.constant_(model.eval()[0].bias, 100)
+    assert cause("0", x * 0) == f"{in_linear} x is all zero"
+    nn.init.zeros_(model[3].weight)
+    assert cause("0", x) == f"{in_linear} weight is all zero"
+
+
+def test_a_zero_bias_is_not_taken_for_the_cause():
+    model = nn.Linear(1, 1)
+    nn.init.zeros_(model.bias)
+    loss = model(minitorch.tensor([[1.0], [-1.0]])).sum()
+    assert findings(model, loss)["weight"].startswith("zero: becomes zero in Linear, at")
+
+
+def test_a_bias_before_a_batch_norm_is_not_blamed_on_its_layer():
+    model = nn.Sequential(nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4)).double()
+    loss = model(minitorch.randn(4, 1, 8, 8).double()).relu().mean()
+    assert "its terms cancel, as for a bias before a batch norm" in findings(model, loss)["0.bias"]
+    assert "scaled by" in findings(model, loss * 1e-9)["1.bias"]
+
+
+def test_the_line_to_blame_stands_under_the_cause_and_stays_text():
+    model = nn.Linear(1, 1, bias=False)
+    report = minitorch.diagnose(model, model(minitorch.ones(1)) * (1 < 0))
+    heading, cause, line = str(report).splitlines()[:3]
+    assert heading.index("cause") == cause.index("becomes zero") == line.index("at test_diagnose")
+    assert "(1 &lt; 0)" in report._repr_html_()
+
+
 def test_bad_input():
     model = nn.Linear(1, 1)
     loss = model(minitorch.ones(1))

@@ -7,6 +7,7 @@ import pytest
 import minitorch
 from benchmarks.workloads import WORKLOADS
 from minitorch import nn
+from tests.pages import ROOT, run_page
 
 NASTY = 'a<b>&"\\N}|];#35;`x`$\n'
 
@@ -42,6 +43,21 @@ def test_any_tensor_can_be_drawn_and_nan_stands_out():
         "step",
         "step",
     ]
+
+
+def test_each_use_has_an_arrow_but_a_folded_box_gets_one():
+    x = minitorch.ones(2, requires_grad=True)
+    assert minitorch.draw(x * x).dot().count("n0 -> n1") == 2
+    assert minitorch.draw(x * x).mermaid().count("n0 --> n1") == 2
+    model, y = nn.MultiheadAttention(2, 1), x.exp()[None]
+    drawing = minitorch.draw(model(y, y, y)[0], nn.ModuleList([model]), max_boxes=5)
+    assert boxes(drawing)[-1][0] == "0: MultiheadAttention"
+    assert drawing._arrows == [(0, 1), (1, 2), (2, 3)]
+
+
+def test_a_long_row_of_values_gives_way_to_its_largest():
+    x = minitorch.arange(8.0).div(7).requires_grad_()
+    assert boxes(minitorch.draw(x.sum()))[0][2:] == ["value up to 1", f"grad {[1] * 8}"]
 
 
 def test_large_graphs_fold_by_module():
@@ -94,6 +110,32 @@ def test_names_stay_text_in_svg(tmp_path):
     texts = [x.text for x in ElementTree.parse(tmp_path / "graph.svg").findall(".//{*}text")]
     assert NASTY.replace("\n", "\\n") in texts
     assert nasty_drawing()._repr_mimebundle_()["image/svg+xml"].startswith("<svg")
+
+
+@pytest.mark.graphviz
+@pytest.mark.parametrize("horizontal", [False, True])
+def test_labels_are_centred_in_any_font_on_any_background(horizontal):
+    x = minitorch.ones(2, requires_grad=True)
+    drawing = minitorch.draw(x.exp().sum(), horizontal=horizontal)
+    svg = ElementTree.fromstring(drawing.svg())
+    labels = [box.findall("{*}text") for box in svg.findall(".//{*}g[@class='node']")]
+    assert len(labels) == 3
+    for title, *rest in labels:
+        assert {(t.get("text-anchor"), t.get("x")) for t in rest} == {("middle", title.get("x"))}
+        assert (title.get("text-anchor"), title.get("font-weight")) == ("middle", "bold")
+        assert not any(t.get("font-weight") for t in rest)
+    assert 'fill="white"' not in drawing.svg()
+    width, height = map(float, svg.get("viewBox").split()[2:])
+    assert (width > height) == horizontal == drawing.mermaid().startswith("flowchart LR")
+
+
+def test_the_manuals_picture_is_what_its_code_draws(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    drawing = run_page(ROOT / "docs" / "debugging.md")["picture"]
+    svg = ElementTree.parse(ROOT / "docs" / "graph.svg")
+    labels = [box.findall("{*}text") for box in svg.findall(".//{*}g[@class='node']")]
+    assert sorted([text.text for text in label] for label in labels) == sorted(boxes(drawing))
+    assert len(svg.findall(".//{*}g[@class='edge']")) == len(drawing._arrows)
 
 
 def test_bad_input(tmp_path):

@@ -1,3 +1,7 @@
+import re
+import sys
+from types import SimpleNamespace
+
 import pytest
 
 import minitorch
@@ -116,6 +120,24 @@ def test_a_notebook_gets_a_table_in_which_names_stay_text():
     assert "<table>" in explanation._repr_html_()
     assert "&lt;i&gt;w&lt;/i&gt;\\x1b" in explanation._repr_html_()
     assert "\x1b" not in str(explanation)
+
+
+def test_the_table_has_bold_steps_and_monospace_values():
+    x = minitorch.ones((), requires_grad=True)
+    table = minitorch.explain(x * 2)._repr_html_()
+    assert re.findall("<b>(.*?)</b>", table) == ["1. Mul, shape ()", "2. x: leaf, shape ()"]
+    code = "\n".join(re.findall(r'monospace\)">([^<]*)', table))
+    assert all(text in code for text in ("explain(x * 2)", "out = x · y", "y = 2", "dx = 2"))
+
+
+def test_a_line_in_a_notebook_is_named_by_its_cell(monkeypatch):
+    shell = SimpleNamespace(compile=SimpleNamespace(_filename_map={"kernel/123.py": 7}))
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: shell))
+    scope = {"x": minitorch.ones((), requires_grad=True)}
+    exec(compile("\ny = x * 2", "kernel/123.py", "exec"), scope)
+    in_file, in_cell, _ = minitorch.explain(-scope["y"]).rows
+    assert in_cell.line == "In[7], line 2"
+    assert in_file.line.startswith("test_explain.py:")
 
 
 def test_bad_input():
