@@ -31,8 +31,13 @@ class Explanation(Report[Step]):
 
     def _html_cells(self, step: Step) -> list[str]:
         rule = step.rule.replace(";  ", "\n").replace(",  ", "\n")
-        name = f"<b>{html.escape(step.name)}</b>\n{monospace(step.line)}"
-        return [name, *map(monospace, [rule, "\n".join(step.inputs), "\n".join(step.outputs)])]
+        line = monospace(step.line.replace(": ", ":\n", 1))
+        inputs = "\n".join(step.inputs).replace(",  ", "\n")
+        outputs = "\n".join(step.outputs).replace(", summed", ",\nsummed")
+        return [
+            f"<b>{html.escape(step.name)}</b>\n{line}",
+            *map(monospace, [rule, inputs, outputs]),
+        ]
 
     def __repr__(self) -> str:
         lines = []
