@@ -1,6 +1,6 @@
 """Time minitorch's training step beside PyTorch's, and check that both learn alike.
 
-    python -m benchmarks.compare [WORKLOAD ...] [--device cuda] [--rounds N]
+    python -m benchmarks.compare [WORKLOAD ...] [--variety] [--keep-freed] [--device cuda]
 
 Each measurement is a process of its own, since the two libraries' thread pools slow each other
 down, and the two take turns. Noise only ever adds time, so a side's figure is the lower quartile of
@@ -9,8 +9,9 @@ the noise.
 """
 
 import argparse
-import importlib
+import importlib.util
 import json
+import os
 import resource
 import statistics
 import subprocess
@@ -23,6 +24,7 @@ from benchmarks.variety import VARIETY
 from benchmarks.workloads import WORKLOADS
 
 CHECKED_STEPS = 4
+KEEP_FREED = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 
 def fingerprint(gradient):
@@ -86,20 +88,28 @@ def measure(module, workload, device, seconds=1.0):
 
 
 def in_own_process(module, workload, device):
-    command = [
-        sys.executable,
-        "-m",
-        __spec__.name,
-        workload,
-        "--measure",
-        module,
-        "--device",
-        device,
-    ]
+    options = ["--measure", module, "--device", device]
+    command = [sys.executable, "-m", __spec__.name, workload, *options]
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     if done.returncode:
         sys.exit(f"{workload} does not run on {module}")
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def save_chart(ratios, path):
+    from matplotlib import pyplot
+
+    style = {"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 11}
+    with pyplot.rc_context(style):
+        figure, axes = pyplot.subplots(figsize=(7, 0.9 + 0.32 * len(ratios)), layout="constrained")
+        colors = ["#2a7f62" if ratio <= 1 else "#c8742b" for ratio in ratios.values()]
+        axes.bar_label(axes.barh(*zip(*ratios.items(), strict=True), color=colors), fmt=" %.2f")
+        axes.axvline(1, color="gray", linewidth=1, zorder=0)
+        axes.set_xlabel("time of a step, over PyTorch's (shorter is faster)")
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.margins(x=0.1)
+        axes.invert_yaxis()
+        figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
 def main():
@@ -110,7 +120,17 @@ def main():
     parser.add_argument("--ours", default="minitorch")
     parser.add_argument("--measure", help=argparse.SUPPRESS)
     parser.add_argument("--variety", action="store_true", help="run the workloads of other kinds")
+    parser.add_argument(
+        "--keep-freed", action="store_true", help="tell glibc to keep freed memory, on both sides"
+    )
+    parser.add_argument("--chart", metavar="FILE.svg", help="save a chart; it needs matplotlib")
     args = parser.parse_args()
+    if unknown := set(args.workloads) - {*WORKLOADS, *VARIETY}:
+        parser.error(f"no workload {unknown.pop()}; there are {', '.join(WORKLOADS | VARIETY)}")
+    if args.chart and not (args.chart.endswith(".svg") and importlib.util.find_spec("matplotlib")):
+        parser.error("--chart needs a name that ends in .svg, and matplotlib")
+    if args.keep_freed:
+        os.environ.update(KEEP_FREED)
     if args.measure:
         print(json.dumps(measure(args.measure, args.workloads[0], args.device)))
         return 0
@@ -134,6 +154,8 @@ def main():
     mean = statistics.geometric_mean(ratios.values())
     each = ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())
     print(f"geometric mean {mean:.2f} ({each})" + (f"; wrong results: {wrong}" if wrong else ""))
+    if args.chart:
+        save_chart(ratios, args.chart)
     return int(bool(wrong))
 
 

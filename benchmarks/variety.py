@@ -120,10 +120,39 @@ def gcn(torch):
     return _custom(torch, forward, x, y, first=first, second=second)
 
 
+def _epoch(torch, dataset):
+    """Nearly all of the step is a shuffled pass over the data, whose sum is the model's input."""
+
+    def forward(model, loader):
+        return model.head(sum(x.sum(0) for x, _ in loader)[None] / 100)
+
+    loader = torch.utils.data.DataLoader(dataset, batch_size=64, shuffle=True)
+    return _custom(torch, forward, loader, _labels(torch, 10, 1), head=torch.nn.Linear(784, 10))
+
+
+def loader(torch):
+    x, y = _floats(torch, 4096, 784), _labels(torch, 10, 4096)
+    return _epoch(torch, torch.utils.data.TensorDataset(x, y))
+
+
+def samples(torch):
+    """A data set of the user's own, which is read one sample at a time."""
+    x, y = _floats(torch, 4096, 784), _labels(torch, 10, 4096)
+
+    class Samples(torch.utils.data.Dataset):
+        def __len__(self):
+            return len(x)
+
+        def __getitem__(self, i):
+            return x[i], y[i]
+
+    return _epoch(torch, Samples())
+
+
 VARIETY = {
     f.__name__: f
     for f in (
         conv5x5, strided, depthwise, conv1x1, transposed, pools, groupnorm, gru, embedding,
-        unrolled, spelled, gcn,
+        unrolled, spelled, gcn, loader, samples,
     )
 }  # fmt: skip
