@@ -63,10 +63,16 @@ def take_view(x: Tensor, operation: Callable[..., Op], *options: Any) -> Tensor:
     array = x._share()
     view = operation(*options).apply(x)
     if array.flags.c_contiguous or xp.may_share_memory(view._array, array):
-        base, route, _, cut = origin_of(x)
-        cut = cut or (base._history is not None and not modes.grad)
-        view._origin = Origin(base, Route(route, operation, options), base._history, cut)
-        view._version, view._shared = x._version, True
+        link(view, x, operation, options)
+    return view
+
+
+def link(view: Tensor, x: Tensor, operation: Callable[..., Op], options: tuple[Any, ...]) -> Tensor:
+    """Note that `view` is on the memory of `x`, one step further from the base."""
+    base, route, _, cut = origin_of(x) if x._origin else (x, x._array.shape, None, False)
+    cut = cut or (base._history is not None and not modes.grad)
+    view._origin = Origin(base, Route(route, operation, options), base._history, cut)
+    view._version, view._shared = x._version, True
     return view
 
 
@@ -97,12 +103,11 @@ class Write(Node):
         self.route, self.index, self.accumulate = route, index, accumulate
 
     def backward(self, grad: Tensor, needed: Sequence[bool]) -> Sequence[Gradient]:
-        flat, grad_value = grad.reshape(-1), None
-        written = self.positions(flat)
-        if needed[1]:
-            grad_value = flat._take((written._array,))
         if self.accumulate:
-            return grad, grad_value
+            return grad, retrace(self.route, grad)._take(self.index) if needed[1] else None
+        flat = grad.reshape(-1)
+        written = self.positions(flat)
+        grad_value = flat._take((written._array,)) if needed[1] else None
         if grad_value is not None and self.index is not ...:
             # Of several values that were written to one element, only the last is still there.
             lost = compute(lambda at: xp.overwritten(at, len(flat)), written)

@@ -10,8 +10,8 @@ import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from minitorch.autograd.aliasing import take_view, write
-from minitorch.autograd.node import Op, Pieces, is_tensor
+from minitorch.autograd.aliasing import link, take_view, write
+from minitorch.autograd.node import Op, Pieces, is_tensor, wrap
 from minitorch.backend import Array, devices, dtypes, host, xp
 from minitorch.ops import checks
 from minitorch.ops.casting import Operand, constant
@@ -174,6 +174,14 @@ def _picked_shape(shape: Sequence[int], picks: tuple[Any, ...]) -> tuple[int, ..
 def _getitem(input: Tensor, index: Any) -> Tensor:
     view, picks = _split(input, index)
     return view if picks is None else take(view, picks)
+
+
+def _row_or_part(x: Tensor, index: Any) -> Tensor:
+    """`x[index]`, with a short cut for a row of data: a data set takes one for every sample."""
+    rows = x._array.shape[0] if x._array.ndim else 0
+    if type(index) is int and -rows <= index < rows and x._node is None:
+        return link(wrap(x._share()[index, ...]), x, Slice, ((index,),))
+    return _getitem(x, index)
 
 
 @public

@@ -327,7 +327,7 @@ class Methods:
     __pos__ = conveniences.positive
     __abs__ = piecewise.abs
     __invert__ = comparison.bitwise_not
-    __getitem__ = indexing._getitem
+    __getitem__ = indexing._row_or_part
     _take = indexing.take
     __setitem__ = indexing._setitem
 

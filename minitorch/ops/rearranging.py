@@ -38,6 +38,16 @@ class Cat(Op):
         return grad.split(self.sizes, self.axis)
 
 
+class Stack(Op):
+    """out[i] = input i;  each gets its own row of grad"""
+
+    def forward(self, *xs: Array) -> Array:
+        return xp.concatenate([x[None] for x in xs], 0)
+
+    def backward(self, grad: Tensor, needed: Sequence[bool]) -> Sequence[Gradient]:
+        return grad.unbind()
+
+
 def _require_tensors(tensors: Sequence[Tensor], error: type[Exception]) -> None:
     if not isinstance(tensors, list | tuple) or not all(map(is_tensor, tensors)):
         raise TypeError("expected a list or a tuple of tensors, as in cat([x, y])")
@@ -73,15 +83,21 @@ concat = cat
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new dimension."""
     _require_tensors(tensors, RuntimeError)
+    shape, place = tensors[0]._array.shape, tensors[0].device
     for i, x in enumerate(tensors):
-        if x.shape != tensors[0].shape:
+        if x._array.shape != shape:
             raise RuntimeError(
-                f"every tensor must have the same shape, but entry 0 has {tuple(tensors[0].shape)} "
-                f"and entry {i} has {tuple(x.shape)}; pad them, or use cat()"
+                f"every tensor must have the same shape, but entry 0 has {shape} and entry {i} has "
+                f"{x._array.shape}; pad them, or use cat()"
             )
-    if not tensors[0].ndim:
-        return cat([x.unsqueeze(dim) for x in tensors], dim)
-    joined = cat(tensors).unflatten(0, (len(tensors), len(tensors[0])))  # no view of each is needed
+        if not shape and x.device is not place:  # elsewhere, a 0-d tensor goes with any device
+            raise RuntimeError(
+                f"the tensors are on two devices, {place} and {x.device}; move one with .to(device)"
+            )
+    if len({x._array.dtype for x in tensors}) > 1:
+        dtype = functools.reduce(dtypes.promote_types, [x.dtype for x in tensors])
+        tensors = [cast(x, dtype) for x in tensors]
+    joined = Stack().apply(*tensors)
     return joined.movedim(0, dim) if dim else joined
 
 

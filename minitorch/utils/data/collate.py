@@ -33,18 +33,18 @@ def _collate(batch: Sequence[Any], path: str) -> Any:
     if isinstance(first, str | bytes):
         return batch
     form = _form(first)
-    for i, sample in enumerate(batch):
+    for i, sample in enumerate(() if _are_alike(batch) else batch):
         if _form(sample) != form:
             raise RuntimeError(
                 f"the samples of this batch do not stack: batch[0]{path} is {form}, but "
                 f"batch[{i}]{path} is {_form(sample)}; make them alike, or pad them in a collate_fn"
             )
-    if _fields(first) is None:
+    if (keys := _fields(first)) is None:
         return _stack(batch, path)
-    rows: list[Any] = [_fields(sample) for sample in batch]
+    rows: list[Any] = [x if type(x) is tuple else _fields(x) for x in batch]
     column = list if isinstance(first, Mapping) else tuple  # what strings come in, as in PyTorch
     stacked = {
-        key: _collate(column(row[key] for row in rows), path + _step(first, key)) for key in rows[0]
+        key: _collate(column([row[key] for row in rows]), path + _step(first, key)) for key in keys
     }
     return _rebuild(first, stacked)
 
@@ -77,6 +77,14 @@ def convert(sample: Any) -> Any:
 def _is_array(x: Any) -> bool:
     """Whether this is a tensor, a NumPy array or a NumPy scalar."""
     return hasattr(x, "__array__") and hasattr(x, "dtype")
+
+
+def _are_alike(batch: Sequence[Any]) -> bool:
+    """A quick test that the commonest samples all have one form."""
+    kinds = set(map(type, batch))
+    if kinds == {Tensor}:
+        return len({(x._array.shape, type(x._array)) for x in batch}) == 1
+    return kinds == {int} or (kinds == {tuple} and len(set(map(len, batch))) == 1)
 
 
 def _form(x: Any) -> str:
