@@ -12,6 +12,7 @@ from minitorch.autograd.modes import enable_grad
 from minitorch.autograd.node import is_tensor
 from minitorch.backend import dtypes
 from minitorch.ops.random import Generator, randn_like
+from minitorch.ops.rearranging import cat
 
 if TYPE_CHECKING:
     from minitorch._tensor import Tensor
@@ -33,21 +34,39 @@ def _variables(args: Sequence[Any]) -> list[Tensor]:
     return [x for x in args if is_tensor(x) and x.requires_grad]
 
 
-def _estimates(outputs: Callable[[], list[Tensor]], x: Tensor, eps: float) -> list[Tensor]:
-    """The Jacobian of each output by `x`, which is nudged in place, one element at a time."""
-    values = x.detach()
-    results = [y.new_zeros(y.shape + x.shape) for y in outputs()]
+def _slope(f: Callable[[], Tensor], x: Tensor, index: tuple[int, ...], eps: float) -> Tensor:
+    """How fast `f()` changes with the one element `x[index]`, by a central difference.
+
+    `f` reads `x` as a model reads its weights, so `x` is nudged in place, and then put back.
+    """
+    center = x[index].clone()
+    try:
+        x[index] = center + eps
+        above = f().clone()  # it may be a view of x
+        x[index] = center - eps
+        return (above - f()) / (2 * eps)
+    finally:
+        x[index] = center
+
+
+def _jacobian(f: Callable[[], Tensor], x: Tensor, eps: float) -> Tensor:
+    """The slope of each element of `f()` by each element of `x`, in shape f().shape + x.shape."""
+    y = f()
+    slopes = y.new_zeros(y.shape + x.shape)
     for index in itertools.product(*map(range, x.shape)):
-        center, sides = values[index].clone(), []
-        try:
-            for step in (eps, -eps):
-                values[index] = center + step
-                sides.append([y.detach().clone() for y in outputs()])
-        finally:
-            values[index] = center
-        for result, above, below in zip(results, *sides, strict=True):
-            result[(..., *index)] = (above - below) / (2 * eps)
-    return results
+        slopes[(..., *index)] = _slope(f, x, index, eps)
+    return slopes
+
+
+def _estimates(outputs: Callable[[], list[Tensor]], x: Tensor, eps: float) -> list[Tensor]:
+    """The Jacobian of each output by `x`. They are joined, so that one nudge serves them all."""
+    if not (ys := outputs()):
+        return []
+    joined = _jacobian(
+        lambda: cat([y.detach().flatten().to(x.device) for y in outputs()]), x.detach(), eps
+    )
+    parts = joined.split([y.numel() for y in ys])
+    return [part.reshape(y.shape + x.shape).to(y) for part, y in zip(parts, ys, strict=True)]
 
 
 @enable_grad

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import minitorch
 from minitorch.backend import devices
+from minitorch.cli import course
 from minitorch.compat.runner import run_script
 
 
@@ -51,12 +52,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--plot", type=_picture, metavar="FILE", help="save the curves, as .png, .svg or .pdf"
     )
     commands.add_parser("doctor", help="check the installation and the GPUs")
+    course.add_arguments(commands.add_parser("course", help="build minitorch yourself, in lessons"))
     run = commands.add_parser("run", help="run a PyTorch script, with minitorch as its torch")
     run.add_argument("script", nargs=argparse.PARSER, help="a Python file, and its arguments")
     args = parser.parse_args(argv)
     if args.command == "run":
         return run_script(*args.script)
     try:
+        if args.command == "course":
+            return course.run(args)
         if args.command == "doctor":
             from minitorch.cli.doctor import run_doctor
 

@@ -19,12 +19,14 @@ __all__ = ["log_softmax", "softmax"]
 
 @fused(kernels.softmax, reads="output")
 def _softmax(x: Tensor, *, axis: int) -> Tensor:
+    """eˣ / Σ eˣ along `axis`, for scores of any size."""
     exps = (x - x.detach().amax(axis, keepdim=True)).exp()  # the shift cancels, and bars overflow
     return exps / exps.sum(axis, keepdim=True)
 
 
 @fused(kernels.log_softmax, reads="output")
 def _log_softmax(x: Tensor, *, axis: int) -> Tensor:
+    """x - log Σ eˣ along `axis`, finite even where the probability rounds to 0."""
     shifted = x - x.detach().amax(axis, keepdim=True)
     return shifted - shifted.exp().sum(axis, keepdim=True).log()
 

@@ -25,6 +25,7 @@ def attention_weights(q: Tensor, k: Tensor, mask: Tensor | None, scale: float) -
 def _attention(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, drop: Tensor | None, *, scale: float
 ) -> Tensor:
+    """The values, averaged by the attention weights. `drop` holds dropout's factor for each."""
     weights = attention_weights(q, k, mask, scale)
     return (weights if drop is None else weights * drop) @ v
 

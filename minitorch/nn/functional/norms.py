@@ -37,6 +37,10 @@ def _batch_norm(
     *,
     eps: float,
 ) -> tuple[Tensor, Tensor, Tensor]:
+    """Normalise each channel of (N, C, ...), by the batch's mean and variance if none are given.
+
+    Returns the result, and the mean and the variance that it used, each (C,) and with no history.
+    """
     if mean is None or var is None:
         others = (0, *range(2, x.ndim))
         mean, var = x.mean(others), x.var(others, correction=0)
@@ -58,6 +62,7 @@ def _require_channels(x: Tensor, *vectors: Tensor | None) -> None:
 
 
 def _move_toward(running: Tensor, new: Tensor, momentum: float) -> None:
+    """Move a running statistic, in place, the share `momentum` of the way to a new value."""
     running.add_(momentum * (new - running))
 
 
@@ -102,6 +107,7 @@ def batch_norm(
 def _layer_norm(
     x: Tensor, weight: Tensor | None, bias: Tensor | None, *, eps: float, center: bool
 ) -> Tensor:
+    """Normalise over the last dimension. Without `center`, the mean stays: that is RMS norm."""
     x = x - x.mean(-1, keepdim=True) if center else x
     return _affine(x / ((x * x).mean(-1, keepdim=True) + eps).sqrt(), weight, bias, (-1,))
 

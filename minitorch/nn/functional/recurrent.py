@@ -15,6 +15,7 @@ from minitorch.ops.rearranging import stack
 
 @fused(kernels.rnn)
 def rnn(x: Tensor, weight: Tensor, bias: Tensor | None, h: Tensor, *, nonlinearity: str) -> Tensor:
+    """At each step, h = tanh(x + h @ weight.T + bias), or the same with relu."""
     states = []
     for step in x:
         total = step + linear(h, weight, bias)
@@ -25,6 +26,7 @@ def rnn(x: Tensor, weight: Tensor, bias: Tensor | None, h: Tensor, *, nonlineari
 
 @fused(kernels.gru)
 def gru(x: Tensor, weight: Tensor, bias: Tensor | None, h: Tensor) -> Tensor:
+    """The last dimension holds the reset gate, the update gate and the candidate, in that order."""
     states = []
     for step in x:
         (x_r, x_z, x_n), (h_r, h_z, h_n) = step.chunk(3, -1), linear(h, weight, bias).chunk(3, -1)

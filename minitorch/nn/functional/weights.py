@@ -15,6 +15,7 @@ __all__ = ["embedding", "linear", "one_hot"]
 
 @fused(kernels.linear, reads="other factor")
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """(..., I) becomes (..., O), by a weight of shape (O, I) and a bias of shape (O,)."""
     return x @ weight.T if bias is None else x @ weight.T + bias
 
 

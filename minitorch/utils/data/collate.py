@@ -28,7 +28,10 @@ def default_collate(batch: Sequence[Any]) -> Any:
 
 
 def _collate(batch: Sequence[Any], path: str) -> Any:
-    """`path` leads from a whole sample to this field of it, as `[0]['image']` does."""
+    """Stack one field of the samples, or each of its own fields if it is a container.
+
+    For errors, `path` leads from a whole sample to this field of it, as `[0]['image']` does.
+    """
     first = batch[0]
     if isinstance(first, str | bytes):
         return batch

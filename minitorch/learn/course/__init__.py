@@ -1,0 +1,6 @@
+"""The course behind `minitorch course`. Nothing here is for programs to import.
+
+A lesson (`lessons/`, with its text in `pages/`) names some of the library's functions. `source`
+writes them out with blank bodies, into a `workspace`. `grading` starts a `worker` for each lesson,
+which puts the `student`'s bodies in the library's place, and runs checks that `compare` the two.
+"""

@@ -1,0 +1,151 @@
+"""Running one case on the library's code and on the student's, and wording the difference."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import minitorch
+from minitorch import Tensor, is_tensor
+from minitorch.learn.course.lesson import Mistake, require
+from minitorch.learn.course.student import Student
+
+_FEW = 12  # a tensor with more elements is shown by its shape
+
+
+def sample(*shape: int) -> Tensor:
+    """Random numbers that are short to print. `compare` checks the gradient by such an input."""
+    return ((minitorch.randn(shape) * 10).round() / 10).requires_grad_()
+
+
+def show(x: Any) -> str:
+    if is_tensor(x):
+        return show(x.tolist()) if x.numel() <= _FEW else f"a tensor of shape {tuple(x.shape)}"
+    if isinstance(x, list):
+        return f"[{', '.join(map(show, x))}]"
+    if type(x) is tuple:
+        return f"({', '.join(map(show, x))}{',' * (len(x) == 1)})"
+    if isinstance(x, dict):
+        return "{" + ", ".join(f"{key!r}: {show(value)}" for key, value in x.items()) + "}"
+    return f"{x:.6g}" if isinstance(x, float) else getattr(x, "__name__", None) or repr(x)
+
+
+def difference(got: Any, expected: Any) -> str | None:
+    """How a result differs from the right one by more than rounding, if it does."""
+    if is_tensor(expected):
+        return _tensor_difference(got, expected)
+    if isinstance(expected, dict) and isinstance(got, dict) and got.keys() == expected.keys():
+        parts = [(key, got[key], expected[key]) for key in expected]
+    elif isinstance(expected, list | tuple) and any(map(is_tensor, expected)):
+        if not isinstance(got, list | tuple) or len(got) != len(expected):
+            return f"expected {len(expected)} items, but got {show(got)}"
+        parts = list(zip(range(len(got)), got, expected, strict=True))
+    elif isinstance(got, type(expected)) and got == expected:
+        return None
+    else:
+        return f"expected {show(expected)}\nbut got  {show(got)}"
+    found = (f"in item {key!r}:\n{text}" for key, a, b in parts if (text := difference(a, b)))
+    return next(found, None)
+
+
+def _tensor_difference(got: Any, expected: Tensor) -> str | None:
+    if not is_tensor(got):
+        return f"expected a Tensor, but got {'None' if got is None else type(got).__name__}"
+    if got.shape != expected.shape:
+        return f"expected shape {tuple(expected.shape)}, but got {tuple(got.shape)}"
+    if got.dtype is not expected.dtype:
+        return f"expected dtype {expected.dtype}, but got {got.dtype}"
+    wrong = ~got.detach().double().isclose(expected.detach().double(), 1e-4, 1e-5, equal_nan=True)
+    if not wrong.any():
+        return None
+    if got.numel() <= _FEW:
+        return f"expected {show(expected)}\nbut got  {show(got)}"
+    at = tuple(wrong.nonzero()[0].tolist())
+    return f"at {list(at)}, expected {show(expected[at])} but got {show(got[at])}"
+
+
+@contextlib.contextmanager
+def attempt(student: Student, case: str, hint: str) -> Iterator[None]:
+    """Run on the student's code. If that raises, the report also says what was being tried."""
+    try:
+        with student.at_work():
+            yield
+    except Mistake:
+        raise
+    except Exception as error:
+        error.add_note(f"{case}\n{hint}")
+        raise
+
+
+def compare(
+    student: Student,
+    function: Callable[..., Any],
+    *args: Any,
+    hint: str,
+    slips: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> None:
+    """Require the library's result and gradients from the student's `function(*args, **options)`.
+
+    `function` is an exercise, or a case that uses one and whose docstring says how. `slips` gives
+    the results of well-known mistakes, each under its explanation. Any other gets the `hint`.
+    """
+    function = inspect.unwrap(function)
+    given = inspect.signature(function).bind(*args, **options).arguments
+    is_case = function.__module__.startswith(__package__)
+    case = (function.__doc__ or "").rstrip(".") if is_case else function.__qualname__
+    case += ", with" + "".join(f"\n    {name} = {show(x)}" for name, x in given.items())
+
+    def fail(what: str, why: str) -> Mistake:
+        return Mistake(f"{case}\n{textwrap.indent(what, '  ')}\n{why}")
+
+    expected = function(*_copies(args), **options)
+    copies = _copies(args)
+    with attempt(student, case, hint):
+        got = function(*copies, **options)
+    if text := difference(got, expected):
+        known = (why for why, result in (slips or {}).items() if not difference(got, result))
+        raise fail(text, "A `return` may be missing. " * (got is None) + next(known, hint))
+    for name, before, after in zip(given, args, copies, strict=False):
+        if is_tensor(before) and (text := difference(after, before)):
+            why = f"The result is right, but {name} has changed, and the caller still needs it."
+            raise fail(f"in {name} afterwards:\n{text}", f"{why} Leave it as you found it.")
+    inputs = {name: x for name, x in given.items() if is_tensor(x) and x.requires_grad}
+    if inputs:
+        pairs = zip(inputs, _gradients(got, inputs), _gradients(expected, inputs), strict=True)
+        for name, a, b in pairs:
+            if text := difference(a, b):
+                raise fail(
+                    f"in the gradient by {name}:\n{text}",
+                    "The result is right, but its gradient is not. On the way from the input, "
+                    "detach(), item(), tolist(), numpy() or tensor() has cut the graph.",
+                )
+
+
+def _copies(args: tuple[Any, ...]) -> list[Any]:
+    return [x.clone() if is_tensor(x) else x for x in args]
+
+
+def _gradients(result: Any, inputs: dict[str, Tensor]) -> tuple[Tensor | None, ...]:
+    """Those of the first output, weighted unevenly so that errors do not cancel."""
+    out = result[0] if isinstance(result, list | tuple) else result
+    if not out.requires_grad:
+        return tuple(map(minitorch.zeros_like, inputs.values()))
+    weights = minitorch.arange(1, out.numel() + 1).sin().reshape(out.shape)
+    return minitorch.autograd.grad(out, inputs.values(), weights, materialize_grads=True)
+
+
+def refuses(student: Student, case: str, call: Callable[[], object], hint: str) -> None:
+    """Require a RuntimeError from `call()`."""
+    refused = False
+    with attempt(student, case, hint):
+        try:
+            call()
+        except NotImplementedError:
+            raise
+        except RuntimeError:
+            refused = True
+    require(refused, f"{case}\n  expected a RuntimeError, but none was raised\n{hint}")

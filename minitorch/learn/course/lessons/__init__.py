@@ -1,0 +1,33 @@
+"""The lessons. Each file holds the checks of one, and the training that it ends with."""
+
+from minitorch.learn.course.lesson import CourseError, Lesson
+from minitorch.learn.course.lessons import (
+    attention,
+    backward,
+    broadcasting,
+    convolution,
+    data,
+    differences,
+    linear,
+    normalisation,
+    optimizers,
+    primitives,
+    recurrence,
+    softmax,
+)
+
+ALL = [
+    differences.LESSON, primitives.LESSON, backward.LESSON, broadcasting.LESSON, linear.LESSON,
+    softmax.LESSON, optimizers.LESSON, data.LESSON, convolution.LESSON, normalisation.LESSON,
+    recurrence.LESSON, attention.LESSON,
+]  # fmt: skip
+
+
+def find(text: str) -> Lesson:
+    """The lesson that is meant by 6, 06, softmax, 06_softmax or 06_softmax.py."""
+    for lesson in ALL:
+        number, _, word = lesson.name.partition("_")
+        if text in (number, number.lstrip("0"), word, lesson.name, f"{lesson.name}.py"):
+            return lesson
+    names = ", ".join(lesson.name for lesson in ALL)
+    raise CourseError(f"there is no lesson {text!r}; give the number or the name of one of {names}")

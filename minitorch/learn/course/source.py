@@ -1,0 +1,85 @@
+"""A lesson's Python file, cut from the source of the installed library."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import itertools
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from minitorch.learn.course.lesson import Lesson
+
+
+def exercise_file(lesson: Lesson, solved: bool) -> str:
+    """The lesson's functions, with their docstrings, and with their bodies only if `solved`."""
+    imports, blocks = {"import minitorch", *lesson.imports}, []
+    own = {function.__qualname__.split(".")[0] for function in lesson.functions}
+    for (module, owner), functions in itertools.groupby(lesson.functions, _place):
+        source = inspect.getsource(sys.modules[module])
+        tree, lines = ast.parse(source), source.splitlines()
+        scope = _definition(tree, owner) if owner else tree
+        parts = [_function(_definition(scope, f.__name__), lines, solved) for f in functions]
+        block = "\n\n".join([_class(scope, lines), *parts]) if owner else "\n\n\n".join(parts)
+        known = dict(_imports(tree, module))
+        imports |= {known[name] for name in _free_names(block) - own if name in known}
+        blocks.append(f"# From {module.replace('.', '/')}.py\n{block}")
+    header = [
+        f'"""{lesson.title}\n\nRead {lesson.name}.md, write the bodies, and run: '
+        f'minitorch course check {int(lesson.name[:2])}\n"""',
+        "from __future__ import annotations",
+        "\n".join(sorted(imports, key=lambda line: (line.startswith("from"), line))),
+    ]
+    return "\n\n\n".join(["\n\n".join(header), *blocks]) + "\n"
+
+
+def _place(function: Any) -> tuple[str, str]:
+    """The module of a function, and its class if it is a method."""
+    return function.__module__, function.__qualname__.rpartition(".")[0]
+
+
+def _definition(scope: Any, name: str) -> Any:
+    return [node for node in scope.body if getattr(node, "name", None) == name][-1]
+
+
+def _function(node: ast.FunctionDef, lines: list[str], solved: bool) -> str:
+    """Its text from `def` on, so without the decorators, which the library's copy keeps."""
+    first = node.body[0]
+    if solved:
+        return "\n".join(lines[node.lineno - 1 : node.end_lineno])
+    end = first.end_lineno if ast.get_docstring(node) else first.lineno - 1
+    kept = [line for line in lines[node.lineno - 1 : end] if not line.lstrip().startswith("#")]
+    return "\n".join([*kept, " " * first.col_offset + "raise NotImplementedError"])
+
+
+def _class(node: Any, lines: list[str]) -> str:
+    """What stands above the first method: the name, the docstring and any attributes."""
+    bases = ", ".join(name for name in map(ast.unparse, node.bases) if not name.startswith("_"))
+    *_, last = itertools.takewhile(lambda each: not isinstance(each, ast.FunctionDef), node.body)
+    head = f"class {node.name}({bases}):" if bases else f"class {node.name}:"
+    return "\n".join([head, *lines[node.body[0].lineno - 1 : last.end_lineno]])
+
+
+def _free_names(text: str) -> set[str]:
+    """The names that some definitions read, and do not bind themselves."""
+    free = set()
+    for definition in ast.parse(text).body:
+        nodes = list(ast.walk(definition))
+        names = [node for node in nodes if isinstance(node, ast.Name)]
+        bound = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+        bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+        free |= {node.id for node in names} - bound
+    return free
+
+
+def _imports(tree: ast.Module, module: str) -> Iterator[tuple[str, str]]:
+    """Each of a module's names, with a line that imports it."""
+    for name in vars(sys.modules[module]):
+        yield name, f"from {module} import {name}"
+    for node in ast.walk(tree):  # better: from where the module itself got it
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            origin = f"from {node.module} " if isinstance(node, ast.ImportFrom) else ""
+            for alias in node.names:
+                yield alias.asname or alias.name, f"{origin}import {ast.unparse(alias)}"
+    yield "Tensor", "from minitorch import Tensor"

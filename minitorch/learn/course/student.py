@@ -1,0 +1,80 @@
+"""A student's functions, and how they take the library's place."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import sys
+import traceback
+import types
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from minitorch.autograd.twin import Twin
+from minitorch.learn.course.lesson import Mistake
+
+
+def _relay(*args: Any, _answer: Callable[..., Any], **options: Any) -> Any:
+    return _answer(*args, **options)
+
+
+def _run_plain(twin: Twin, kernel: object, inputs: Sequence[Any]) -> Any:
+    return twin.plain(*inputs, **twin.options)
+
+
+class Student:
+    """The answers in a lesson's file, to the library's `functions`."""
+
+    def __init__(self, path: Path, functions: Sequence[Any]) -> None:
+        module = sys.modules["answers"] = types.ModuleType("answers")
+        module.__file__ = str(path)
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+        self.calls: Counter[str] = Counter()
+        self.changes: list[tuple[Any, str, Any]] = [(Twin, "apply", _run_plain)]
+        for function in functions:
+            self._adopt(function, module)
+
+    def _adopt(self, function: Any, module: types.ModuleType) -> None:
+        """Plan to swap the function's code, which reaches every name that it was imported under."""
+        name = function.__qualname__
+        owner = name.rpartition(".")[0]
+        scope = getattr(module, owner, None) if owner else module
+        answer: Any = getattr(scope, function.__name__, None)
+        code = getattr(inspect.unwrap(answer), "__code__", None)
+        if code is None or code.co_filename != module.__file__:
+            raise Mistake(f"The file must define {name} itself, under that name.")
+
+        def guarded(*args: Any, **options: Any) -> Any:
+            if any(frame.f_code is code for frame, _ in traceback.walk_stack(sys._getframe())):
+                raise Mistake(
+                    f"This calls the library's own {name}, directly or through another function. "
+                    "That is the one you are writing, so build it from simpler operations."
+                )
+            self.calls[name] += 1
+            return answer(*args, **options)
+
+        self.changes += [
+            (function, "__code__", _relay.__code__),
+            (function, "__kwdefaults__", {"_answer": guarded}),
+        ]
+        if owner:  # a class may also have helper methods, or other `saves`
+            target = getattr(sys.modules[function.__module__], owner)
+            self.changes += [
+                (target, key, value)
+                for key, value in vars(scope).items()
+                if not key.startswith("__") and not inspect.isfunction(vars(target).get(key))
+            ]
+
+    @contextlib.contextmanager
+    def at_work(self) -> Iterator[None]:
+        """Within this block the library runs on the student's code, with no twin to hide it."""
+        with contextlib.ExitStack() as undo:
+            for target, key, value in self.changes:
+                if hasattr(target, key):
+                    undo.callback(setattr, target, key, getattr(target, key))
+                else:
+                    undo.callback(delattr, target, key)
+                setattr(target, key, value)
+            yield
