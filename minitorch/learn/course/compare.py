@@ -30,7 +30,7 @@ def show(x: Any) -> str:
         return f"({', '.join(map(show, x))}{',' * (len(x) == 1)})"
     if isinstance(x, dict):
         return "{" + ", ".join(f"{key!r}: {show(value)}" for key, value in x.items()) + "}"
-    return f"{x:.6g}" if isinstance(x, float) else getattr(x, "__name__", None) or repr(x)
+    return f"{x:z.6g}" if isinstance(x, float) else getattr(x, "__name__", None) or repr(x)
 
 
 def difference(got: Any, expected: Any) -> str | None:

@@ -14,7 +14,8 @@ from minitorch.learn.course.lesson import Lesson
 
 def exercise_file(lesson: Lesson, solved: bool) -> str:
     """The lesson's functions, with their docstrings, and with their bodies only if `solved`."""
-    imports, blocks = {"import minitorch", *lesson.imports}, []
+    offered = {line.split()[-1]: line for line in ("import minitorch", *lesson.imports)}
+    imports, blocks = set(offered.values()), []
     own = {function.__qualname__.split(".")[0] for function in lesson.functions}
     for (module, owner), functions in itertools.groupby(lesson.functions, _place):
         source = inspect.getsource(sys.modules[module])
@@ -22,7 +23,7 @@ def exercise_file(lesson: Lesson, solved: bool) -> str:
         scope = _definition(tree, owner) if owner else tree
         parts = [_function(_definition(scope, f.__name__), lines, solved) for f in functions]
         block = "\n\n".join([_class(scope, lines), *parts]) if owner else "\n\n\n".join(parts)
-        known = dict(_imports(tree, module))
+        known = dict(_imports(tree, module)) | offered
         imports |= {known[name] for name in _free_names(block) - own if name in known}
         blocks.append(f"# From {module.replace('.', '/')}.py\n{block}")
     header = [

@@ -12,16 +12,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from minitorch.autograd.twin import Twin
+from minitorch.autograd.modes import textbook
 from minitorch.learn.course.lesson import Mistake
 
 
 def _relay(*args: Any, _answer: Callable[..., Any], **options: Any) -> Any:
     return _answer(*args, **options)
-
-
-def _run_plain(twin: Twin, kernel: object, inputs: Sequence[Any]) -> Any:
-    return twin.plain(*inputs, **twin.options)
 
 
 class Student:
@@ -32,7 +28,7 @@ class Student:
         module.__file__ = str(path)
         exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
         self.calls: Counter[str] = Counter()
-        self.changes: list[tuple[Any, str, Any]] = [(Twin, "apply", _run_plain)]
+        self.changes: list[tuple[Any, str, Any]] = []  # an object, an attribute and its value
         for function in functions:
             self._adopt(function, module)
 
@@ -70,7 +66,7 @@ class Student:
     @contextlib.contextmanager
     def at_work(self) -> Iterator[None]:
         """Within this block the library runs on the student's code, with no twin to hide it."""
-        with contextlib.ExitStack() as undo:
+        with textbook(), contextlib.ExitStack() as undo:
             for target, key, value in self.changes:
                 if hasattr(target, key):
                     undo.callback(setattr, target, key, getattr(target, key))

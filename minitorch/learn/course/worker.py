@@ -58,6 +58,8 @@ def _explain(error: BaseException, path: Path) -> str:
         return f"{path}, line {frames[-1].lineno}: {frames[-1].name} is not written yet."
     if isinstance(error, SystemExit):
         return _lines(frames) + "Your code ended the program. Return from the function instead."
+    if isinstance(error, EOFError):
+        return _lines(frames) + "Your code asked for input, but a check has nobody to type it."
     if isinstance(error, Mistake):
         return _lines(frames) + str(error)
     return _lines(frames) + "".join(traceback.format_exception_only(error)).rstrip()

@@ -11,7 +11,7 @@ from minitorch.learn.course.training import descend
 from minitorch.nn import functional as F
 from minitorch.nn.functional.attention import _attention, attention_weights, causal_mask
 
-TEXT = "the gradient flows back through the graph, and the weights take a small step down. "
+TEXT = "the gradient flows back along each edge, and every weight takes a small step down. "
 CONTEXT, WIDTH, HEADS = 12, 32, 2
 
 

@@ -33,8 +33,9 @@ def check_sgd(student: Student) -> None:
     compare(student, steps, SGD, P, GRADS, lr=0.1, momentum=0.9, hint=hint, slips=slips)
     hint = "Weight decay adds weight_decay * p to the gradient, before the momentum sees it."
     for momentum in 0, 0.9:
-        settings = {"lr": 0.1, "momentum": momentum, "weight_decay": 0.5}
-        compare(student, steps, SGD, P, GRADS, hint=hint, slips=None, **settings)
+        compare(
+            student, steps, SGD, P, GRADS, lr=0.1, momentum=momentum, weight_decay=0.5, hint=hint
+        )
 
 
 def check_adam(student: Student) -> None:
