@@ -1,0 +1,68 @@
+"""Every lesson fails while it is blank, passes when it is right, and explains what is wrong."""
+
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.course.mistakes import BORROWED, MISTAKES, edited
+
+NUMBERS = range(1, 13)
+WRONG = {f"mistake {i + 1}": {n: MISTAKES[n][i] for n in NUMBERS} for i in range(3)}
+WRONG["borrowed"] = BORROWED
+
+each_lesson = pytest.mark.parametrize("number", NUMBERS)
+
+
+@pytest.fixture(scope="module")
+def graded(installed, tmp_path_factory):
+    """Whole workspaces, graded side by side. Lessons stand alone, so one has a mistake in each."""
+    new = tmp_path_factory.mktemp
+    folders = {
+        "solved": installed.start(new("solved"), "--solved"),
+        "answers": edited(new("answers"), {}),
+        "fresh": installed.start(new("fresh")),
+    } | {name: edited(new("wrong"), edits) for name, edits in WRONG.items()}
+    with ThreadPoolExecutor(min(4, os.cpu_count())) as pool:
+        return dict(zip(folders, pool.map(installed.check, folders.values()), strict=True))
+
+
+@each_lesson
+def test_a_blank_lesson_fails(graded, number):
+    test = graded["fresh"][1][number]
+    assert test["status"] == "failed"
+    assert re.fullmatch(
+        r"FAILED \S+\n  \w+\.py, line \d+: \w+ is not written yet\.\n", test["output"]
+    )
+
+
+@each_lesson
+@pytest.mark.parametrize("workspace", ["solved", "answers"])
+def test_a_right_lesson_passes_and_trains_on_the_students_code(graded, workspace, number):
+    test = graded[workspace][1][number]
+    assert test["status"] == "passed", test["output"]
+    training = test["output"].partition("Training on your code:")[2]
+    first, last = re.search(r"loss over \d+ steps: (\S+) .* (\S+)\n", training).groups()
+    assert float(last) < float(first) / 2
+    assert re.search(r"calls from the library: [\w.]+ [1-9]", training)
+
+
+@each_lesson
+@pytest.mark.parametrize("workspace", WRONG)
+def test_a_wrong_lesson_fails_and_names_the_mistake(graded, workspace, number):
+    test, edit = graded[workspace][1][number], WRONG[workspace][number]
+    assert test["status"] == "failed"
+    assert edit.says in test["output"].partition(f"FAILED {edit.function}\n")[2], test["output"]
+
+
+@pytest.mark.parametrize(("workspace", "score"), [("fresh", 0), ("solved", 1)])
+def test_the_status_and_the_results_for_gradescope(graded, workspace, score):
+    done, tests = graded[workspace]
+    assert done.returncode == 1 - score
+    assert done.stdout.endswith(f"{12 * score} of 12 passed.\n")
+    assert list(tests) == list(NUMBERS)
+    for test in tests.values():
+        assert test.keys() == {"name", "score", "max_score", "status", "output", "visibility"}
+        assert (test["score"], test["max_score"], test["visibility"]) == (score, 1, "visible")
+        assert f"{'PASS' if score else 'FAIL'}  {test['name']}\n" in done.stdout

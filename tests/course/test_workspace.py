@@ -1,0 +1,121 @@
+"""What `start` writes and keeps, and what the commands refuse."""
+
+import ast
+import json
+import shutil
+
+import pytest
+
+from minitorch.learn.course import lessons
+from tests.course.mistakes import ANSWERS, edited
+from tests.pages import ROOT
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="module")
+def fresh(installed, tmp_path_factory):
+    return installed.start(tmp_path_factory.mktemp("fresh") / "a new" / "földer")
+
+
+@pytest.fixture
+def workspace(fresh, tmp_path):
+    return shutil.copytree(fresh, tmp_path / "workspace")
+
+
+def test_help_runs_from_the_wheel_and_loads_no_lesson(installed, tmp_path):
+    code = """if True:
+        import atexit, sys, minitorch.cli
+        atexit.register(lambda: print(minitorch.__file__, *sys.modules))
+        minitorch.cli.main(["--help"])"""
+    printed = installed.run("python", "-c", code, cwd=tmp_path).stdout
+    assert "build minitorch yourself" in printed
+    assert str(installed.folder / "venv") in printed
+    assert "minitorch.cli.course" in printed
+    assert "minitorch.learn.course" not in printed
+
+
+def test_a_workspace_has_each_page_and_file(fresh):
+    pages = sorted(ROOT.glob("minitorch/learn/course/pages/[0-9]*.md"))
+    assert len(pages) == 12
+    for page in pages:
+        assert (fresh / page.name).read_bytes() == page.read_bytes()
+        assert f"]({page.name})" in (fresh / "README.md").read_text("utf-8")
+    assert [x.name for x in sorted(fresh.glob("*.py"))] == [f"{x.stem}.py" for x in pages]
+    assert json.loads((fresh / "course.json").read_text())["format"] == 1
+
+
+def functions(path):
+    nodes = ast.walk(ast.parse(path.read_bytes()))
+    return [node for node in nodes if isinstance(node, ast.FunctionDef)]
+
+
+def test_bodies_are_blank_and_docstrings_are_the_librarys(fresh):
+    for lesson in lessons.ALL:
+        found = functions(fresh / f"{lesson.name}.py")
+        docstrings = [(node.name, (ast.get_docstring(node) or "").split()) for node in found]
+        assert sorted(docstrings) == sorted(
+            (function.__name__, (function.__doc__ or "").split()) for function in lesson.functions
+        )
+        for node in found:
+            body = node.body[1:] if ast.get_docstring(node) else node.body
+            assert list(map(ast.unparse, body)) == ["raise NotImplementedError"]
+
+
+def test_the_signatures_are_those_of_format_1(fresh):
+    for path in fresh.glob("*.py"):
+        now, then = (
+            [(node.name, ast.unparse(node.args)) for node in functions(folder / path.name)]
+            for folder in (fresh, ANSWERS)
+        )
+        assert now == then
+
+
+@pytest.mark.parametrize("options", [[], ["--solved"]])
+def test_start_keeps_every_file_and_adds_the_missing(installed, workspace, options):
+    (workspace / "01_differences.py").write_text("my work")
+    (workspace / "01_differences.md").write_text("my notes")
+    (workspace / "02_primitives.py").write_text("")
+    before = contents(workspace)
+    (workspace / "03_backward.md").unlink()
+    done = installed.course("start", ".", *options, cwd=workspace)
+    assert done.returncode == 0
+    assert contents(workspace) == before
+    assert "Kept as they were" in done.stdout
+    assert ("not solved" in done.stdout) == bool(options)
+
+
+@pytest.mark.parametrize("name", ["4", "broadcasting", "04_broadcasting.py"])
+def test_one_lesson_is_graded_alone(installed, tmp_path, name):
+    done, tests = installed.check(edited(tmp_path, {}), name)
+    assert done.returncode == 0
+    assert list(tests) == [4]
+
+
+@pytest.mark.parametrize(
+    ("marker", "command", "says"),
+    [
+        ('{"format": 2}', "check", "has format 2, but minitorch"),
+        ('{"format": 2}', "start .", "has format 2, but minitorch"),
+        ("", "check", "does not hold a workspace's format number"),
+        ("[1]", "check", "does not hold a workspace's format number"),
+        (None, "check", "is not a workspace"),
+        ('{"format": 1}', "check 13", "there is no lesson '13'"),
+        ('{"format": 1}', "check --timeout 0", "expected whole seconds"),
+        ('{"format": 1}', "check --json 01_differences.py", "a .json file of their own"),
+        ('{"format": 1}', "check --json course.json", "a .json file of their own"),
+        ('{"format": 1}', "check --json absent/results.json", "cannot write the results"),
+        ('{"format": 1}', "start README.md", "is a file"),
+    ],
+)
+def test_a_refusal_names_the_cause_and_changes_nothing(installed, workspace, marker, command, says):
+    (workspace / "course.json").unlink()
+    if marker is not None:
+        (workspace / "course.json").write_text(marker)
+    before = contents(workspace)
+    done = installed.course(*command.split(), cwd=workspace)
+    assert done.returncode == 2
+    assert says in done.stderr
+    assert contents(workspace) == before
