@@ -68,6 +68,21 @@ nav:
       - gpu.md
       - distributed.md
       - pytorch-scripts.md
+  - The course:
+      - Overview: course.md
+      - Lessons:
+          - course/01_differences.md
+          - course/02_primitives.md
+          - course/03_backward.md
+          - course/04_broadcasting.md
+          - course/05_linear.md
+          - course/06_softmax.md
+          - course/07_optimizers.md
+          - course/08_data.md
+          - course/09_convolution.md
+          - course/10_normalisation.md
+          - course/11_recurrence.md
+          - course/12_attention.md
   - Domains:
       - vision.md
       - text.md

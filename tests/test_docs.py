@@ -192,7 +192,7 @@ def check(words):
             if "python" in rest:
                 check(rest[rest.index("python") :])
         case [program, *_]:
-            assert program in ("cd", "git"), "this test does not know the program"
+            assert program in ("cd", "cp", "git"), "this test does not know the program"
 
 
 @each([page for page in PAGES if commands(page)])

@@ -7,10 +7,12 @@ import re
 from pathlib import Path
 
 from mkdocs.exceptions import PluginError
+from mkdocs.structure.files import File
 
 import minitorch
 
 ROOT = Path(__file__).parents[2]
+LESSONS = "minitorch/learn/course/pages"  # the site has them in course/
 
 # A line that holds only a link such as [`Op.apply`](../minitorch/autograd/node.py)
 QUOTE = re.compile(r"^\[`([\w.]+)`\]\((?:\.\./)+(minitorch/[\w/]+\.py)\)$", re.MULTILINE)
@@ -24,7 +26,13 @@ PUBLIC = [
 ]  # fmt: skip
 
 
+def on_files(files, config):
+    for page in ROOT.glob(f"{LESSONS}/[0-9]*.md"):
+        files.append(File.generated(config, f"course/{page.name}", abs_src_path=str(page)))
+
+
 def on_page_markdown(markdown, **context):
+    markdown = markdown.replace(f"](../{LESSONS}/", "](course/")
     markdown = QUOTE.sub(lambda link: quote(*link.groups()), markdown)
     return markdown.replace(METHODS, methods()) if METHODS in markdown else markdown
 

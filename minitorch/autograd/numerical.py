@@ -119,9 +119,7 @@ def gradgradcheck(
     """Check second derivatives, by running `gradcheck` on the backward pass of `func`."""
     args = _items(inputs)
     if grad_outputs is None:
-        source = (
-            Generator()
-        )  # of its own, so that a check does not change the user's random numbers
+        source = Generator()  # so that a check does not change the user's random numbers
         grad_outputs = [
             randn_like(y, generator=source, requires_grad=True) for y in _floats(func(*args))
         ]

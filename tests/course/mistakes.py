@@ -1,7 +1,7 @@
 """Typical wrong answers, each as one edit to a right answer in `answers/`.
 
-Those were written apart from the library's source, and are a workspace of format 1: if a change to
-the library makes them fail, it would fail every student's work too.
+Those differ from the library's source, and are a workspace of format 1: if a change to the library
+makes them fail, it would fail students' work too.
 """
 
 import shutil
@@ -158,8 +158,8 @@ BORROWED = {
         "xp.multiply(x, y)", "(minitorch.tensor(x) * minitorch.tensor(y)).numpy()", "Mul.forward"
     ),
     3: borrowed(
-        "    total = dict",
-        "    return minitorch.autograd.engine.propagate(seeds, targets, retain_graph)\n    total = dict",
+        "total = dict.fromkeys(order, 0)",
+        "return minitorch.autograd.engine.propagate(seeds, targets, retain_graph)",
         "propagate",
     ),
     4: borrowed(

@@ -12,7 +12,7 @@ def at_import(code):
 ACCIDENTS = {
     1: ("    x[index] = start\n", "    x[index] = = start\n", ["line 15", "SyntaxError"]),
     2: ("return xp.multiply(x, y)", "raise SystemExit(0)", ["line 14", "ended the program"]),
-    3: ("    if targets is not None:", "    input()\n    if 1:", ["line 21: input()", "asked for input"]),
+    3: ("if targets is not None:", "if input():", ["line 21", "asked for input"]),
     5: (*at_import("import os; os._exit(0)"), ["crashed or was ended, with status 0"]),
     6: (*at_import("print('x' * 10**7); 1 / 0"), ["is left out", "ZeroDivisionError"]),
     7: ("class Adam:", "class Eve:", ["must define Adam._update itself"]),
