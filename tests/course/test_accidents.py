@@ -67,3 +67,18 @@ def test_an_endless_loop_is_stopped_and_found(installed, tmp_path, body):
     assert done.returncode == 1
     assert f"line 15: while True: {body}\nStopped after 1 s" in tests[1]["output"]
     assert len(done.stdout) < 10_000
+
+
+@pytest.mark.parametrize(
+    ("answer", "says"),
+    [
+        ("xp.multiply(x, y, out=y)", "but inputs has changed"),
+        ("breakpoint()", "asked for input"),
+        ("{}['x' * 10**6]", "(the rest is left out)"),
+    ],
+)
+def test_a_rarer_accident_is_reported(installed, tmp_path, answer, says):
+    done, _ = installed.check(edited(tmp_path, {2: ("xp.multiply(x, y)", answer)}), "2")
+    assert done.returncode == 1
+    assert says in done.stdout
+    assert len(done.stdout) < 60_000

@@ -94,7 +94,8 @@ def compare(
     the results of well-known mistakes, each under its explanation. Any other gets the `hint`.
     """
     function = inspect.unwrap(function)
-    given = inspect.signature(function).bind(*args, **options).arguments
+    bind = inspect.signature(function).bind
+    given = bind(*args, **options).arguments
     is_case = function.__module__.startswith(__package__)
     case = (function.__doc__ or "").rstrip(".") if is_case else function.__qualname__
     case += ", with" + "".join(f"\n    {name} = {show(x)}" for name, x in given.items())
@@ -109,8 +110,8 @@ def compare(
     if text := difference(got, expected):
         known = (why for why, result in (slips or {}).items() if not difference(got, result))
         raise fail(text, "A `return` may be missing. " * (got is None) + next(known, hint))
-    for name, before, after in zip(given, args, copies, strict=False):
-        if is_tensor(before) and (text := difference(after, before)):
+    for name, after in bind(*copies, **options).arguments.items():
+        if isinstance(after, Tensor | tuple) and (text := difference(after, given[name])):
             why = f"The result is right, but {name} has changed, and the caller still needs it."
             raise fail(f"in {name} afterwards:\n{text}", f"{why} Leave it as you found it.")
     inputs = {name: x for name, x in given.items() if is_tensor(x) and x.requires_grad}

@@ -43,6 +43,8 @@ def grade(lesson: Lesson, seconds: int) -> Grade:
             status, ending = None, f"Stopped after {seconds} s, within one long operation.\n"
         output.seek(0)
         report = output.read(50_000).decode(errors="replace").replace("\r\n", "\n")
+        if output.read(1):
+            report += "\n(the rest is left out)\n"
     if status not in (worker.PASSED, worker.FAILED):
         report += ending
     return Grade(lesson, status == worker.PASSED, report)

@@ -33,7 +33,7 @@ class Student:
             self._adopt(function, module)
 
     def _adopt(self, function: Any, module: types.ModuleType) -> None:
-        """Plan to swap the function's code, which reaches every name that it was imported under."""
+        """Plan the changes that put the student's answer in the place of one function."""
         name = function.__qualname__
         owner = name.rpartition(".")[0]
         scope = getattr(module, owner, None) if owner else module
@@ -51,16 +51,18 @@ class Student:
             self.calls[name] += 1
             return answer(*args, **options)
 
-        self.changes += [
-            (function, "__code__", _relay.__code__),
-            (function, "__kwdefaults__", {"_answer": guarded}),
-        ]
-        if owner:  # a class may also have helper methods, or other `saves`
+        if owner:  # with the method come the class's helpers, and maybe other `saves`
             target = getattr(sys.modules[function.__module__], owner)
+            self.changes.append((target, function.__name__, guarded))
             self.changes += [
                 (target, key, value)
                 for key, value in vars(scope).items()
                 if not key.startswith("__") and not inspect.isfunction(vars(target).get(key))
+            ]
+        else:  # swapping a function's code reaches every name that it was imported under
+            self.changes += [
+                (function, "__code__", _relay.__code__),
+                (function, "__kwdefaults__", {"_answer": guarded}),
             ]
 
     @contextlib.contextmanager

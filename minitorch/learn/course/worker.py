@@ -5,6 +5,7 @@ What it prints is the report. It stops at the first wrong function, as later one
 
 from __future__ import annotations
 
+import bdb
 import contextlib
 import io
 import os
@@ -58,7 +59,7 @@ def _explain(error: BaseException, path: Path) -> str:
         return f"{path}, line {frames[-1].lineno}: {frames[-1].name} is not written yet."
     if isinstance(error, SystemExit):
         return _lines(frames) + "Your code ended the program. Return from the function instead."
-    if isinstance(error, EOFError):
+    if isinstance(error, EOFError | bdb.BdbQuit):  # from input() and breakpoint()
         return _lines(frames) + "Your code asked for input, but a check has nobody to type it."
     if isinstance(error, Mistake):
         return _lines(frames) + str(error)
