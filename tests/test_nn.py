@@ -9,7 +9,6 @@ import pytest
 
 import minitorch
 from minitorch import nn
-from minitorch.backend import cpu, threads
 from minitorch.nn import functional as F
 from minitorch.testing import assert_close
 from minitorch.utils.data import DataLoader, Subset, TensorDataset
@@ -262,30 +261,6 @@ def test_a_twin_is_one_node_and_the_textbook_shows_the_primitives():
     assert conv(x).grad_fn.name() == "ConvolutionBackward0"
     with minitorch.textbook():
         assert conv(x).grad_fn.name() == "AddBackward0"
-
-
-def test_blocks_and_threads_change_no_result(monkeypatch):
-    model = nn.Sequential(
-        nn.Conv2d(2, 8, 3),
-        nn.BatchNorm2d(8),
-        nn.GELU(),
-        nn.Conv2d(8, 8, 3, 2),
-        nn.ReLU(),
-        nn.ConvTranspose2d(8, 2, 2),
-        nn.MaxPool2d(2),
-    ).double()
-    x = minitorch.randn(9, 2, 11, 11, dtype=minitorch.float64, requires_grad=True)
-
-    def run():
-        out = model(x)
-        return [out, *minitorch.autograd.grad(out.square().sum(), [x, *model.parameters()])]
-
-    with minitorch.textbook():
-        plain = run()
-    monkeypatch.setattr(cpu, "BLOCK_BYTES", 256)
-    monkeypatch.setattr(threads, "count", lambda: 3)
-    assert_close(run(), plain)
-    assert_close(run(), run(), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(

@@ -4,15 +4,18 @@ import ctypes
 import math
 import os
 import sys
+from collections.abc import Sequence
 
 import numpy as np
 
 from minitorch.backend import Array
 
-BLOCK_BYTES = 2**20  # work in pieces of about this size stays in the processor's cache
+# A piece of work this large stays in the processor's cache, and yet each NumPy call on it lasts
+# long enough for threads not to queue for the GIL.
+BLOCK_BYTES = 2**20
 
 # erf(x) = tanh(x · P(x²)) to within 2e-7. These are the coefficients of P, highest power first,
-# from a minimax fit on [0, 4].
+# from a minimax fit on [0, 4]. Beyond that it only grows, so tanh stays at 1.
 _ERF = (
     1.4185257e-7,
     -5.668481e-6,
@@ -22,21 +25,34 @@ _ERF = (
     0.102769054,
     1.1283792,
 )
+# Φ(x) = (1 + erf(x / √2)) / 2 = 1 / (1 + exp(x · Q(x²))), and these are the coefficients of Q.
+_CDF = tuple(-math.sqrt(2) * c / 2 ** (6 - i) for i, c in enumerate(_ERF))
 
 
 def erf(x: Array) -> Array:
     """The error function, which NumPy lacks."""
     if x.dtype == np.float64:
         return np.vectorize(math.erf, otypes=[np.float64])(x)
-    near = x.astype(np.float32, copy=False).clip(-6, 6)
-    square = near * near
-    polynomial = square * _ERF[0]
-    for coefficient in _ERF[1:-1]:
-        polynomial += coefficient
-        polynomial *= square
-    polynomial += _ERF[-1]
-    polynomial *= near
-    return np.tanh(polynomial).astype(x.dtype, copy=False)
+    return np.tanh(_odd_polynomial(x.astype(np.float32, copy=False), _ERF)).astype(x.dtype)
+
+
+def normal_cdf(x: Array, out: Array) -> None:
+    """Φ(x) in float32, as a sigmoid: that takes fewer passes than going through `erf`."""
+    np.exp(_odd_polynomial(x, _CDF, out), out=out)
+    out += 1
+    np.divide(1, out, out=out)
+
+
+def _odd_polynomial(x: Array, coefficients: Sequence[float], out: Array = None) -> Array:
+    """x · P(x²), by Horner's rule, in place."""
+    square = x * x
+    out = np.multiply(square, coefficients[0], out=out)
+    for coefficient in coefficients[1:-1]:
+        out += coefficient
+        out *= square
+    out += coefficients[-1]
+    out *= x
+    return out
 
 
 def keep_freed_memory() -> None:

@@ -1,21 +1,25 @@
 """Sharing work among the CPU's cores. NumPy releases the GIL while it computes, so threads do."""
 
 import contextvars
+import ctypes
 import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from typing import Any, TypeVar
-
-from threadpoolctl import ThreadpoolController
+from typing import Any, TypeAlias, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+Task: TypeAlias = Callable[[int], None]
+
+_in_use = threading.Lock()
 
 
 @cache
 def _blas() -> list[Any]:
+    from threadpoolctl import ThreadpoolController
+
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
@@ -40,31 +44,67 @@ def describe_blas() -> list[str]:
 
 
 @cache
-def _pool() -> tuple[ThreadPoolExecutor, threading.Lock]:
-    return ThreadPoolExecutor(count(), "minitorch"), threading.Lock()
+def _own_pool() -> Any:
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(count(), "minitorch")
 
 
-if hasattr(os, "register_at_fork"):  # a child process has none of its parent's threads
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+def _on_own_threads(task: Task, n: int) -> None:
+    jobs = [_own_pool().submit(task, i) for i in range(1, n)]
+    task(0)
+    for job in jobs:
+        job.result()
+
+
+@cache
+def _runner() -> Callable[[Task, int], None]:
+    """A function that calls `task(0)` to `task(n - 1)` side by side, and waits for them.
+
+    OpenBLAS's threads spin for a tenth of a second after each product, and would take the cores
+    from any of ours. So where it offers them, the work goes to those very threads.
+    """
+    callback = ctypes.CFUNCTYPE(None, ctypes.c_ssize_t)
+    for blas in _blas():
+        run = getattr(blas.dynlib, "gotoblas_pthread", None)
+        if run and blas.threading_layer == "pthreads" and sys.platform == "linux":
+            return lambda task, n: run(n, callback(task), None, 1)  # the argument starts at 0
+    return _on_own_threads
 
 
 def share_out(work: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
     """Call `work` on a share of the items in each thread. The shares are the same in every run."""
-    n = max(1, min(count(), len(items) // 2))  # waking a thread takes as long as one item does
+    n = max(1, min(count(), len(items)))
     shares = [items[i * len(items) // n : (i + 1) * len(items) // n] for i in range(n)]
-    pool, in_use = _pool()
-    if not in_use.acquire(blocking=False):
-        return [work(share) for share in shares]
     before = [blas.get_num_threads() for blas in _blas()]
-    jobs = []
-    try:
-        for blas in _blas():  # its threads spin long after they are done, and would crowd ours out
-            blas.set_num_threads(1)
-        jobs = [pool.submit(contextvars.copy_context().run, work, share) for share in shares[1:]]
-        return [work(shares[0]), *(job.result() for job in jobs)]
-    finally:
-        if jobs:
-            wait(jobs)
-        for blas, number in zip(_blas(), before, strict=True):
-            blas.set_num_threads(number)
-        in_use.release()
+    if n == 1 or min(before, default=n) < n or _in_use.locked():  # limited since, or busy
+        return [work(share) for share in shares]
+    context = contextvars.copy_context()  # it holds NumPy's error state
+    results: dict[int, R] = {}
+    errors: list[BaseException] = []
+
+    def task(i: int) -> None:
+        try:
+            results[i] = context.copy().run(work, shares[i])
+        except BaseException as error:  # it could not pass through C
+            errors.append(error)
+
+    with _in_use:
+        try:
+            for blas in _blas():  # every core has its share already
+                blas.set_num_threads(1)
+            _runner()(task, n)
+        finally:
+            for blas, number in zip(_blas(), before, strict=True):
+                blas.set_num_threads(number)
+    if len(results) < n:  # with no error, Ctrl-C came just outside the `try` of a task
+        raise errors.pop() if errors else KeyboardInterrupt
+    return [results[i] for i in range(n)]
+
+
+if hasattr(os, "register_at_fork"):
+    # OpenBLAS ends its threads before a fork, and would wait for ever on one that needs the GIL.
+    os.register_at_fork(
+        before=_in_use.acquire, after_in_parent=_in_use.release, after_in_child=_in_use.release
+    )
+    os.register_at_fork(after_in_child=_own_pool.cache_clear)  # a child has no threads of ours

@@ -38,10 +38,16 @@ argsort, argwhere, tile = _either("argsort"), _either("argwhere"), _either("tile
 empty_like, zeros_like = _either("empty_like"), _either("zeros_like")
 broadcast_to, may_share_memory = _either("broadcast_to"), _either("may_share_memory")
 absolute, searchsorted = _either("absolute"), _either("searchsorted")
+einsum = np.einsum  # for the CPU alone: CuPy's stores every product before it sums them
 
 
 def is_array(x: object) -> bool:
     return isinstance(x, np.ndarray) or cuda.is_array(x)
+
+
+def on_cpu(x: Array) -> bool:
+    """For a trick that would only cost a GPU more launches."""
+    return not cuda.is_array(x)
 
 
 def asarray(x: Array) -> Array:
@@ -72,7 +78,7 @@ def contiguous(x: Array) -> Array:
 
 def widen(x: Array) -> Array:
     """float16 is for storage: long sums of it lose too much, so they are done in float32."""
-    return x.astype("float32") if x is not None and x.dtype == "float16" else x
+    return x.astype("float32") if x is not None and x.dtype == np.float16 else x
 
 
 def as_strided(x: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
@@ -81,10 +87,14 @@ def as_strided(x: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
 
 
 def _blocks(x: Array, bytes_per_row: int) -> list[slice]:
-    """Slices that cover the first axis of `x`. On the CPU, each is small enough for the cache."""
-    budget = cuda.BLOCK_BYTES if cuda.is_array(x) else cpu.BLOCK_BYTES
-    step = max(1, budget // max(1, bytes_per_row))
-    return [slice(start, start + step) for start in range(0, len(x) or 1, step)]
+    """Even slices of the first axis of `x`. On the CPU, each fits the cache, and each thread gets
+    as many as the others.
+    """
+    count = len(x) * bytes_per_row // (cpu if on_cpu(x) else cuda).BLOCK_BYTES
+    if count > 1 and on_cpu(x):
+        count -= count % min(count, threads.count())
+    count = max(1, min(count, len(x)))
+    return [slice(i * len(x) // count, (i + 1) * len(x) // count) for i in range(count)]
 
 
 def in_blocks(work: Callable[[slice], Array], x: Array, bytes_per_row: int) -> Array:
@@ -94,27 +104,34 @@ def in_blocks(work: Callable[[slice], Array], x: Array, bytes_per_row: int) -> A
         return functools.reduce(lambda total, part: part if total is None else total + part, parts)
 
     blocks = _blocks(x, bytes_per_row)
-    if cuda.is_array(x):
+    if len(blocks) == 1 or cuda.is_array(x):
         return add_up(map(work, blocks))
     return add_up(threads.share_out(lambda share: add_up(map(work, share)), blocks))
 
 
 def elementwise(work: Callable[..., Any], *arrays: Array) -> None:
-    """Run in-place arithmetic on arrays of one shape, in blocks that stay in the cache."""
-    size = (len(arrays) + 2) * arrays[0].nbytes  # with room for two temporary arrays
-    if size <= cpu.BLOCK_BYTES:
+    """Run in-place arithmetic on arrays of one length, in blocks that stay in the cache."""
+
+    def on_block(block: slice) -> None:
+        work(*[x[block] for x in arrays])
+
+    if arrays[0].nbytes < cpu.BLOCK_BYTES:
         work(*arrays)
     else:
-        for block in _blocks(arrays[0], size // len(arrays[0])):
-            work(*[x[block] for x in arrays])
+        in_blocks(on_block, arrays[0], 2 * arrays[0].nbytes // len(arrays[0]))
 
 
 def positive_part(x: Array) -> Array:
     """`maximum(x, 0)`. NumPy is several times faster against an array of zeros than against 0."""
     if cuda.is_array(x) or x.size < 4096:
         return maximum(x, x.dtype.type(0))
-    out = np.zeros_like(x)
-    return np.maximum(x, out, out=out)
+
+    def work(x: Array, out: Array) -> None:
+        out.fill(0)
+        np.maximum(x, out, out=out)
+
+    elementwise(work, x, out := np.empty_like(x))
+    return out
 
 
 def erf(x: Array) -> Array:
@@ -123,6 +140,14 @@ def erf(x: Array) -> Array:
     from cupyx.scipy import special
 
     return special.erf(widen(x)).astype(x.dtype, copy=False)  # CuPy would answer half in double
+
+
+def normal_cdf(x: Array, out: Array) -> None:
+    """Φ(x): the chance that a standard normal variable is below x."""
+    if on_cpu(x) and x.dtype == np.float32:
+        cpu.normal_cdf(x, out)
+    else:
+        multiply(erf(x * math.sqrt(0.5)) + 1, 0.5, out=out)
 
 
 def power(x: Array, n: float) -> Array:
@@ -145,14 +170,22 @@ def floor_divmod(x: Array, y: Array) -> tuple[Array, Array]:
 
 
 def keep(x: Array, mask: Array) -> Array:
-    """`x` where the mask is true, and 0 elsewhere.
+    """`x` where the mask is not 0, and 0 elsewhere.
 
     `where` is slow on an unpredictable mask, and `x * mask` turns infinity into NaN. Multiplying
     the bits, as integers, is both fast and exact.
     """
     if cuda.is_array(x) or cuda.is_array(mask):
-        return where(mask, x, x.dtype.type(0))
-    return (x.view(f"i{x.itemsize}") * mask).view(x.dtype)
+        return where(mask.astype("bool", copy=False), x, x.dtype.type(0))
+
+    def work(bits: Array, mask: Array, out: Array = None) -> Array:
+        return np.multiply(bits, mask if mask.dtype.kind == "b" else mask != 0, out=out)
+
+    bits = x.view(f"i{x.itemsize}")
+    if x.size < 4096 or x.shape != mask.shape:
+        return work(bits, mask).view(x.dtype)
+    elementwise(work, bits, mask, out := np.empty_like(mask, bits.dtype))
+    return out.view(x.dtype)
 
 
 def sum(x: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
@@ -166,7 +199,7 @@ def sum(x: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
 
 
 def matmul(x: Array, y: Array, out: Array = None) -> Array:
-    if x.dtype == "float16" and out is None and not cuda.is_array(x):  # no BLAS for float16
+    if x.dtype == np.float16 and out is None and not cuda.is_array(x):  # no BLAS for float16
         return (widen(x) @ widen(y)).astype(x.dtype)
     return library(x).matmul(x, y, out=out)
 
@@ -176,10 +209,15 @@ def dot_columns(x: Array, y: Array) -> Array:
     return (x * y).sum(0) if cuda.is_array(x) else np.einsum("ij,ij->j", x, y)
 
 
+def _picks_rows(x: Array, index: tuple[Any, ...]) -> bool:
+    """Whether `x[index]` is whole rows of a row-major array on the CPU."""
+    whole = all(isinstance(item, slice) and item == slice(None) for item in index[1:])
+    return whole and isinstance(index[0], np.ndarray) and x.flags.c_contiguous
+
+
 def take(x: Array, index: tuple[Any, ...]) -> Array:
     """`x[index]`, for an index with arrays in it. The result is always a copy."""
-    picks_rows = is_array(index[0]) and all(isinstance(item, slice) for item in index[1:])
-    if picks_rows and not cuda.is_array(x) and x.flags.c_contiguous:
+    if _picks_rows(x, index):
         return x.take(index[0], 0)  # several times faster for short rows
     out = x[index]
     return out if out.ndim else out.copy()
@@ -220,11 +258,25 @@ def add_at(x: Array, index: Any, values: Array) -> None:
         wide = x.astype("float32" if x.dtype.kind == "f" else "int32")
         add_at(wide, index, values.astype(wide.dtype))
         x[...] = wide
+    elif x.ndim > 1 and x.size and _picks_rows(x, index):
+        _add_rows(x, index[0], broadcast_to(values, index[0].shape + x.shape[1:]))
     elif not cuda.is_array(x) and x.ndim > 1 and x.flags.c_contiguous and x.size < 16 * values.size:
         positions = flat_positions(x, index)  # NumPy is many times faster with one dimension
         np.add.at(x.reshape(-1), positions.ravel(), broadcast_to(values, positions.shape).ravel())
     else:
         library(x).add.at(x, index, values)
+
+
+def _add_rows(x: Array, rows: Array, values: Array) -> None:
+    """`add_at` by flat positions, which are made a cached block at a time."""
+    x, rows = x.reshape(len(x), -1), rows.reshape(-1, 1)
+    values = np.ascontiguousarray(values).reshape(len(rows), x.shape[1])
+    if x.dtype == np.float32 and x.shape[1] % 2 == 0:  # a complex sum is two for the price of one
+        x, values = x.view(np.complex64), values.view(np.complex64)
+    columns = np.arange(x.shape[1])
+    for block in _blocks(rows, 4 * columns.nbytes):
+        positions = rows[block] * len(columns) + columns
+        np.add.at(x.reshape(-1), positions.reshape(-1), values[block].reshape(-1))
 
 
 def maximum_at(x: Array, index: Any, values: Array) -> None:

@@ -18,11 +18,10 @@ def _pixels(x: Array, groups: int) -> Array:
     return x.reshape(math.prod(x.shape[:3]), groups, x.shape[3] // groups).transpose(1, 0, 2)
 
 
-def _unfolded(x: Array, window: Window, groups: int) -> Array:
+def _unfolded(patches: Array, groups: int) -> Array:
     """The windows of some images, as (G, windows, KH · KW · C / G)."""
-    channels = x.shape[3] // groups
-    row = math.prod(window.size) * channels
-    patches = window.patches(window.pad(x))
+    channels = patches.shape[5] // groups
+    row = math.prod(patches.shape[3:5]) * channels
     patches = patches.reshape(*patches.shape[:5], groups, channels)
     if channels >= 8:
         return xp.contiguous(patches.transpose(5, 0, 1, 2, 3, 4, 6)).reshape(groups, -1, row)
@@ -46,49 +45,88 @@ def _swap_channels(weight: Array, groups: int) -> Array:
     return grouped.reshape(-1, *grouped.shape[2:])[:, :, ::-1, ::-1]
 
 
-def _slide(
-    x: Array, weight: Array, partner: Array, window: Window, groups: int
-) -> tuple[Array, Array]:
-    """Two products that share one unfolding of `x`; either is left out if its operand is None.
+def _is_depthwise(weight: Array, groups: int) -> bool:
+    """Whether each channel has one filter to itself, which makes matrices too thin for BLAS."""
+    return groups > 1 and weight.shape[:2] == (groups, 1) and xp.on_cpu(weight)
 
-    With `weight`, the convolution. With `partner`, the weight's gradient if that were the output's.
+
+def _by_matmul(patches: Array, groups: int, filters: Array, out: Array, partner: Array) -> Array:
+    """Fill `out` with Σ patch · filter, and return Σ patch · partner. Either may be None."""
+    windows = _unfolded(patches, groups)
+    if out is not None:
+        xp.matmul(windows, filters, out=_pixels(out, groups))
+    return None if partner is None else xp.matmul(windows.mT, _pixels(partner, groups))
+
+
+def _by_channel(patches: Array, groups: int, filters: Array, out: Array, partner: Array) -> Array:
+    """The same for depthwise filters, along whole rows of pixels, with no copy at stride 1."""
+    images, down, across, *size, _ = patches.shape
+    shape = images, down, across * groups
+    rows = patches.transpose(3, 4, 0, 1, 2, 5).reshape(*size, *shape)
+    if out is not None:
+        tiled = xp.tile(filters.reshape(groups, -1).T, across).reshape(*size, -1)
+        xp.einsum("ijnhx,ijx->nhx", rows, tiled, out=out.reshape(shape))
+    if partner is not None:
+        sums = xp.einsum("ijnhx,nhx->ijx", rows, partner.reshape(shape))
+        return sums.reshape(-1, across, groups).sum(1).T[..., None]
+
+
+def _add_bias(out: Array, bias: Array) -> None:
+    if bias is not None:  # a whole row of pixels at a time, since short loops are slow
+        rows = out.reshape(*out.shape[:2], math.prod(out.shape[2:]))
+        rows += xp.tile(bias, out.shape[2])
+
+
+def _slide(
+    x: Array,
+    weight: Array,
+    window: Window,
+    groups: int,
+    *,
+    convolve: bool = True,
+    bias: Array = None,
+    partner: Array = None,
+) -> tuple[Array, Array]:
+    """Two products that share one unfolding of `x`. Each is None unless it is asked for.
+
+    With `convolve`, the convolution. With `partner`, the weight's gradient if that is the output's.
     """
-    grid = window.grid(x.shape[1:3])
-    filters = None if weight is None else _filters(weight, groups)
-    out = None if weight is None else xp.empty((len(x), *grid, len(weight)), like=x)
+    grid, filters = window.grid(x.shape[1:3]), _filters(weight, groups) if convolve else None
+    out = xp.empty((len(x), *grid, len(weight)), like=x) if convolve else None
+    multiply = _by_channel if _is_depthwise(weight, groups) else _by_matmul
 
     def work(block: slice) -> Array:
-        windows = _unfolded(x[block], window, groups)
-        if out is not None:
-            xp.matmul(windows, filters, out=_pixels(out[block], groups))
-        if partner is not None:
-            return xp.matmul(windows.mT, _pixels(xp.contiguous(partner[block]), groups))
+        padded, result = window.pad(x[block]), None if out is None else out[block]
+        patches = window.patches(xp.contiguous(padded) if xp.on_cpu(x) else padded)
+        other = None if partner is None else xp.contiguous(partner[block])
+        total = multiply(patches, groups, filters, result, other)
+        _add_bias(result, bias)
+        return total
 
-    dweight = xp.in_blocks(work, x, math.prod(grid + window.size) * x.shape[3] * x.itemsize)
-    return out, None if dweight is None else _as_weight(dweight, window.size)
+    total = xp.in_blocks(work, x, math.prod(grid + window.size) * x.shape[3] * x.itemsize)
+    return out, None if total is None else _as_weight(total, window.size)
 
 
-def _spread(x: Array, weight: Array, image: Pair, window: Window, groups: int) -> Array:
+def _spread(
+    x: Array, weight: Array, image: Pair, window: Window, groups: int, bias: Array = None
+) -> Array:
     """The reverse of convolving: each pixel adds a whole window to images of the given size."""
     filters, channels = _filters(weight, groups), weight.shape[1] * groups
     out = xp.empty((len(x), *image, channels), like=x)
 
     def work(block: slice) -> None:
         pixels = xp.contiguous(x[block])
-        windows = xp.matmul(_pixels(pixels, groups), filters.mT)
-        windows = windows.reshape(groups, *pixels.shape[:3], *window.size, weight.shape[1])
-        patches = windows.transpose(1, 2, 3, 4, 5, 0, 6).reshape(*windows.shape[1:6], channels)
-        out[block] = window.fold(patches, image)
+        if _is_depthwise(weight, groups):
+            patches = pixels[:, :, :, None, None] * xp.contiguous(weight[:, 0].transpose(1, 2, 0))
+        else:
+            windows = xp.matmul(_pixels(pixels, groups), filters.mT)
+            windows = windows.reshape(groups, *pixels.shape[:3], *window.size, weight.shape[1])
+            patches = windows.transpose(1, 2, 3, 4, 5, 0, 6).reshape(*windows.shape[1:6], channels)
+        window.fold(patches, out[block])
+        _add_bias(out[block], bias)
 
     xp.in_blocks(work, x, math.prod(x.shape[1:3] + window.size) * channels * x.itemsize)
     return out
-
-
-def _with_bias(out: Array, bias: Array) -> Array:
-    if bias is not None:  # a whole row of pixels at a time, since short loops are slow
-        rows = out.reshape(*out.shape[:2], math.prod(out.shape[2:]))
-        rows += xp.tile(bias, out.shape[2])
-    return channels_first(out)
 
 
 def convolution(x: Array, weight: Array, bias: Array, *, window: Window, groups: int) -> Result:
@@ -107,19 +145,21 @@ def convolution(x: Array, weight: Array, bias: Array, *, window: Window, groups:
             # Then dx is itself a convolution, of grad, and that one unfolding also gives dweight.
             back = window._replace(before=before, after=after)
             dx, swapped = _slide(
-                grad, _swap_channels(weight, groups), x if needed[1] else None, back, groups
+                grad, _swap_channels(weight, groups), back, groups, partner=x if needed[1] else None
             )
             dweight = _swap_channels(swapped, groups) if needed[1] else None
         else:
             dx = _spread(grad, weight, x.shape[1:3], window, groups) if needed[0] else None
-            dweight = _slide(x, None, grad, window, groups)[1] if needed[1] else None
+            dweight = None
+            if needed[1]:
+                _, dweight = _slide(x, weight, window, groups, convolve=False, partner=grad)
         return [
             channels_first(dx) if needed[0] else None,
             dweight,
             column_sums(grad) if needed[2] else None,
         ]
 
-    return _with_bias(_slide(x, weight, None, window, groups)[0], bias), backward
+    return channels_first(_slide(x, weight, window, groups, bias=bias)[0]), backward
 
 
 def transposed_convolution(
@@ -133,7 +173,7 @@ def transposed_convolution(
     def backward(grad: Array, needed: Needed) -> list[Array]:
         grad = xp.contiguous(channels_last(grad))
         dx, dweight = _slide(
-            grad, weight if needed[0] else None, x if needed[1] else None, window, groups
+            grad, weight, window, groups, convolve=needed[0], partner=x if needed[1] else None
         )
         return [
             channels_first(dx) if needed[0] else None,
@@ -141,4 +181,4 @@ def transposed_convolution(
             column_sums(grad) if needed[2] else None,
         ]
 
-    return _with_bias(_spread(x, weight, image, window, groups), bias), backward
+    return channels_first(_spread(x, weight, image, window, groups, bias)), backward

@@ -16,18 +16,23 @@ def gelu(x: Array, *, approximate: str) -> Result:
     def forward(x: Array, out: Array, cdf: Array) -> None:
         if approximate == "tanh":
             xp.tanh(x * (_ROOT + _ROOT * _CUBIC * x * x), out=cdf)
+            cdf += 1
+            cdf *= 0.5
         else:
-            cdf[...] = xp.erf(x * math.sqrt(0.5))
-        cdf += 1
-        cdf *= 0.5
+            xp.normal_cdf(x, out=cdf)
         xp.multiply(x, cdf, out=out)
 
     def slope(x: Array, cdf: Array, grad: Array, dx: Array) -> None:
         if approximate == "tanh":
-            density = cdf * (1 - cdf) * (2 * _ROOT + 6 * _ROOT * _CUBIC * x * x)
+            xp.multiply(cdf * (1 - cdf), 2 * _ROOT + 6 * _ROOT * _CUBIC * x * x, out=dx)
         else:
-            density = xp.exp(-0.5 * x * x) * (_ROOT / 2)
-        xp.multiply(grad, cdf + x * density, out=dx)
+            xp.multiply(x, x, out=dx)
+            dx *= -0.5
+            xp.exp(dx, out=dx)
+            dx *= _ROOT / 2
+        dx *= x  # it held Φ'(x)
+        dx += cdf
+        dx *= grad
 
     def backward(grad: Array, needed: Needed) -> list[Array]:
         dx = xp.empty_like(flat)

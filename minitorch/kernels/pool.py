@@ -31,7 +31,7 @@ def max_pool(x: Array, *, window: Window) -> Result:
 
         def pay_winners(block: slice) -> None:
             shares = xp.keep(xp.contiguous(grad[block]), winners[block] == numbers)
-            dx[block] = window.fold(shares.transpose(2, 3, 4, 0, 1, 5), x.shape[1:3])
+            window.fold(shares.transpose(2, 3, 4, 0, 1, 5), dx[block])
 
         xp.in_blocks(pay_winners, x, bytes_per_image)
         return [channels_first(dx)]
@@ -42,13 +42,20 @@ def max_pool(x: Array, *, window: Window) -> Result:
 
 def avg_pool(x: Array, divisor: Array, *, window: Window) -> Result:
     """out = Σ window / divisor;  dx = grad / divisor, added to every pixel of each window"""
-    image = x.shape[2:]
+    x = channels_last(x)
+    shape, bytes_per_image = x.shape, math.prod(x.shape[1:]) * x.itemsize
     divisor = divisor[..., None] if divisor.ndim else divisor  # one for each window, or one for all
-    out = window.patches(window.pad(xp.contiguous(channels_last(x)))).sum((3, 4))
-    out /= divisor
+    out = xp.empty((len(x), *window.grid(shape[1:3]), shape[3]), like=x)
+
+    def average(block: slice) -> None:
+        sums = window.patches(window.pad(xp.contiguous(x[block]))).sum((3, 4))
+        xp.divide(sums, divisor, out=out[block])
 
     def backward(grad: Array, needed: Needed) -> list[Array]:
         shares = (channels_last(grad) / divisor)[:, :, :, None, None]
-        return [channels_first(window.fold(shares, image)), None]
+        dx = xp.empty(shape, like=grad)
+        xp.in_blocks(lambda block: window.fold(shares[block], dx[block]), dx, bytes_per_image)
+        return [channels_first(dx), None]
 
+    xp.in_blocks(average, x, bytes_per_image)
     return channels_first(out), backward

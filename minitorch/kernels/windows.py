@@ -79,9 +79,11 @@ class Window(NamedTuple):
             padded, (len(padded), *count, *self.size, padded.shape[3]), (n, *steps, c)
         )
 
-    def fold(self, patches: Array, image: Sequence[int]) -> Array:
-        """The reverse of `pad` and `patches`: each pixel gets the sum of its copies."""
-        padded = xp.full((len(patches), *self.padded(image), patches.shape[-1]), 0, like=patches)
+    def fold(self, patches: Array, out: Array) -> None:
+        """The reverse of `pad` and `patches`: each pixel of `out` gets the sum of its copies."""
+        shape = (len(out), *self.padded(out.shape[1:3]), out.shape[3])
+        padded = out if shape == out.shape else xp.empty(shape, like=out)
+        padded[...] = 0
         places = self.patches(padded)
         if all(s >= span for s, span in zip(self.stride, self.span, strict=True)):  # no overlap
             places[...] = patches
@@ -89,4 +91,5 @@ class Window(NamedTuple):
             patches = xp.broadcast_to(patches, places.shape)
             for tap in self.taps():
                 xp.add(places[tap], patches[tap], out=places[tap])
-        return self.crop(padded)
+        if padded is not out:
+            out[...] = self.crop(padded)

@@ -29,7 +29,7 @@ class Keep(Op):
     saves = ("y",)
 
     def forward(self, x: Array, y: Array) -> Array:
-        return xp.keep(x, y if y.dtype == "bool" else y != 0)
+        return xp.keep(x, y)
 
     def backward_x(self, grad: Tensor) -> Tensor:
         return Keep().apply(grad, self.y)

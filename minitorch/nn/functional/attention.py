@@ -85,4 +85,7 @@ def scaled_dot_product_attention(
         return query @ key.mT @ value
     drop = dropout_mask(query, dropout_p, shape) if require_probability(dropout_p) else None
     scale = max(1, query.shape[-1]) ** -0.5 if scale is None else float(scale)
+    if not batch:  # the kernel works on a few samples at a time, so it needs one at least
+        drop = None if drop is None else drop[None]
+        return _attention(query[None], key, value, mask, drop, scale=scale)[0]
     return _attention(query, key, value, mask, drop, scale=scale)

@@ -86,6 +86,8 @@ class _Recurrent(Layer):
     def _run(self, suffix: str, x: Tensor, first: Sequence[Tensor]) -> Sequence[Tensor]:
         """The states after each step of (T, N, inputs), as [h] or [h, c], each (T, N, H)."""
         weight_ih, weight, bias_ih, bias = (getattr(self, name + suffix) for name in _WEIGHTS)
+        if self.bias and self._gates != 3:  # only a GRU tells the two biases apart
+            bias_ih, bias = None, bias_ih + bias
         x = F.linear(x, weight_ih, bias_ih)
         if self._gates == 4:
             return recurrent.lstm(x, weight, bias, first[0], first[1]).unbind()
