@@ -44,9 +44,11 @@ LAYERS = {
     "transposed": lambda: nn.ConvTranspose2d(8, 2, 2),
     "transposed depthwise": lambda: nn.ConvTranspose2d(8, 8, 3, 2, 1, groups=8),
     "batch norm": lambda: nn.BatchNorm2d(8),
+    "group norm": lambda: nn.GroupNorm(2, 8),
     "max pool": lambda: nn.MaxPool2d(2),
     "average pool": lambda: nn.AvgPool2d(3, 2, 1, count_include_pad=False),
     "gelu": nn.GELU,
+    "silu, channels last": lambda: nn.Sequential(nn.Conv2d(8, 8, 1), nn.SiLU()),
     "attention": Attend,
     "repeated rows": Gather,
 }

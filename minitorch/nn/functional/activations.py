@@ -11,7 +11,7 @@ from minitorch.autograd.aliasing import in_place
 from minitorch.autograd.node import Op
 from minitorch.autograd.twin import fused
 from minitorch.backend import Array, dtypes, xp
-from minitorch.kernels import gelu as kernels
+from minitorch.kernels import activations as kernels
 from minitorch.ops.checks import public, require_float
 from minitorch.ops.exponential import sigmoid, tanh
 
@@ -88,10 +88,15 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     return _gelu(input, approximate=approximate)
 
 
+@fused(kernels.silu)
+def _silu(x: Tensor) -> Tensor:
+    return x * x.sigmoid()
+
+
 @public
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """x · sigmoid(x)"""
-    return _apply(lambda x: x * x.sigmoid(), input, inplace)
+    return _apply(_silu, input, inplace)
 
 
 class LogSigmoid(Op):
