@@ -2,7 +2,7 @@
 
     python -m benchmarks.scaling
 
-Each case builds a step of a given size. Time is the best of five runs, and memory is the peak of
+Each case builds a step at three sizes. Time is the best of five runs, and memory is the peak of
 what the step allocates, by `tracemalloc`.
 """
 
@@ -55,15 +55,15 @@ def epoch(samples):
 
 
 CASES = {
-    "images in a batch, cnn": (batch, 64),
-    "steps of an LSTM": (sequence, 100),
-    "steps unrolled by slicing": (slices, 200),
-    "operations in a chain": (depth, 10_000),
-    "edges, GCN": (edges(gnn.GCNConv(32, 32)), 100_000),
-    "edges, GAT": (edges(gnn.GATConv(32, 8, heads=4)), 100_000),
-    "edges, GraphSAGE with max": (edges(gnn.SAGEConv(32, 32, "max")), 100_000),
-    "edges, GIN": (edges(gnn.GINConv(nn.Linear(32, 32))), 100_000),
-    "samples in an epoch": (epoch, 50_000),
+    "images in a batch, cnn": (batch, 8),
+    "steps of an LSTM": (sequence, 10),
+    "steps unrolled by slicing": (slices, 20),
+    "operations in a chain": (depth, 1000),
+    "edges, GCN": (edges(gnn.GCNConv(32, 32)), 10_000),
+    "edges, GAT": (edges(gnn.GATConv(32, 8, heads=4)), 10_000),
+    "edges, GraphSAGE with max": (edges(gnn.SAGEConv(32, 32, "max")), 10_000),
+    "edges, GIN": (edges(gnn.GINConv(nn.Linear(32, 32))), 10_000),
+    "samples in an epoch": (epoch, 5000),
 }
 
 
@@ -76,10 +76,11 @@ def measure(step):
 
 
 def main():
-    print(f"{'ten times the':26} {'from':>8}   time  memory")
+    print(f"{'ten times the':26} {'sizes':>18}   {'time':^11}   {'memory':^11}")
     for name, (build, size) in CASES.items():
-        (time, memory), (more_time, more_memory) = (measure(build(n)) for n in (size, 10 * size))
-        print(f"{name:26} {size:8,} {more_time / time:6.1f} {more_memory / memory:7.1f}")
+        figures = zip(*[measure(build(n)) for n in (size, 10 * size, 100 * size)], strict=True)
+        growth = "   ".join(f"{b / a:5.1f} {c / b:5.1f}" for a, b, c in figures)
+        print(f"{name:26} {f'{size} to {100 * size}':>18}   {growth}")
 
 
 if __name__ == "__main__":

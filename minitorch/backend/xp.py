@@ -4,14 +4,15 @@
 second half of this file cover the places where the two differ, or where NumPy is slow or inexact.
 """
 
-import functools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from minitorch.backend import Array, cpu, cuda, threads
+from minitorch.backend import Array, blocks, cpu, cuda
+from minitorch.backend.blocks import elementwise as elementwise
+from minitorch.backend.blocks import in_blocks as in_blocks
 
 
 def library(*arrays: Any) -> Any:
@@ -84,41 +85,6 @@ def widen(x: Array) -> Array:
 def as_strided(x: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
     """A view of `x`'s memory with any shape and any steps, in bytes, along each axis."""
     return library(x).lib.stride_tricks.as_strided(x, tuple(shape), tuple(strides))
-
-
-def _blocks(x: Array, bytes_per_row: int) -> list[slice]:
-    """Even slices of the first axis of `x`. On the CPU, each fits the cache, and each thread gets
-    as many as the others.
-    """
-    count = len(x) * bytes_per_row // (cpu if on_cpu(x) else cuda).BLOCK_BYTES
-    if count > 1 and on_cpu(x):
-        count -= count % min(count, threads.count())
-    count = max(1, min(count, len(x)))
-    return [slice(i * len(x) // count, (i + 1) * len(x) // count) for i in range(count)]
-
-
-def in_blocks(work: Callable[[slice], Array], x: Array, bytes_per_row: int) -> Array:
-    """Call `work` for each block of the rows of `x`, in threads, and add up what it returns."""
-
-    def add_up(parts: Iterable[Array]) -> Array:
-        return functools.reduce(lambda total, part: part if total is None else total + part, parts)
-
-    blocks = _blocks(x, bytes_per_row)
-    if len(blocks) == 1 or cuda.is_array(x):
-        return add_up(map(work, blocks))
-    return add_up(threads.share_out(lambda share: add_up(map(work, share)), blocks))
-
-
-def elementwise(work: Callable[..., Any], *arrays: Array) -> None:
-    """Run in-place arithmetic on arrays of one length, in blocks that stay in the cache."""
-
-    def on_block(block: slice) -> None:
-        work(*[x[block] for x in arrays])
-
-    if arrays[0].nbytes < cpu.BLOCK_BYTES:
-        work(*arrays)
-    else:
-        in_blocks(on_block, arrays[0], 2 * arrays[0].nbytes // len(arrays[0]))
 
 
 def positive_part(x: Array) -> Array:
@@ -205,8 +171,8 @@ def matmul(x: Array, y: Array, out: Array = None) -> Array:
 
 
 def dot_columns(x: Array, y: Array) -> Array:
-    """`(x * y).sum(0)`. NumPy's einsum gets there without storing the product."""
-    return (x * y).sum(0) if cuda.is_array(x) else np.einsum("ij,ij->j", x, y)
+    """`(x * y).sum(-2)`. NumPy's einsum gets there without storing the product."""
+    return (x * y).sum(-2) if cuda.is_array(x) else np.einsum("...ij,...ij->...j", x, y)
 
 
 def _picks_rows(x: Array, index: tuple[Any, ...]) -> bool:
@@ -274,7 +240,7 @@ def _add_rows(x: Array, rows: Array, values: Array) -> None:
     if x.dtype == np.float32 and x.shape[1] % 2 == 0:  # a complex sum is two for the price of one
         x, values = x.view(np.complex64), values.view(np.complex64)
     columns = np.arange(x.shape[1])
-    for block in _blocks(rows, 4 * columns.nbytes):
+    for block in blocks.cut(rows, 4 * columns.nbytes):
         positions = rows[block] * len(columns) + columns
         np.add.at(x.reshape(-1), positions.reshape(-1), values[block].reshape(-1))
 

@@ -89,20 +89,39 @@ def group_norm(x: Array, weight: Array, bias: Array, *, groups: int, eps: float)
         means = grouped.sum(2, keepdims=True) * (groups / math.prod(x.shape[1:]))
         return xp.broadcast_to(means, grouped.shape).reshape(sums.shape)
 
+    def subtract_and_dot(x: Array, mean: Array, centered: Array, dots: Array) -> None:
+        xp.subtract(x, mean, out=centered)
+        dots[:, 0] = xp.dot_columns(centered, centered)
+
+    def rescale(centered: Array, scale: Array, out: Array) -> None:
+        xp.multiply(centered, scale, out=out)
+        if bias is not None:
+            out += bias
+
+    def combine(
+        grad: Array, centered: Array, scale: Array, slope: Array, offset: Array, dx: Array
+    ) -> None:
+        xp.multiply(grad, scale, out=dx)
+        dx -= centered * slope
+        dx -= offset
+
     pixels = as_pixels(x)
-    centered = pixels - group_means(channel_sums(pixels))
-    inverse = 1 / xp.sqrt(group_means(channel_sums(centered * centered)) + eps)
+    centered, out, mean = (
+        xp.empty_like(pixels),
+        xp.empty_like(pixels),
+        group_means(channel_sums(pixels)),
+    )
+    squares = xp.empty(mean.shape, like=x)
+    xp.elementwise(subtract_and_dot, pixels, mean, centered, squares)
+    inverse = 1 / xp.sqrt(group_means(squares) + eps)
     scale = inverse if weight is None else inverse * weight
-    out = centered * scale
-    if bias is not None:
-        out += bias
+    xp.elementwise(rescale, centered, scale, out)
 
     def backward(grad: Array, needed: Needed) -> list[Array]:
-        grad = as_pixels(grad)
-        sums, dots = channel_sums(grad), channel_sums(grad * centered) * inverse
-        dx = grad * scale
-        dx -= centered * (group_means(dots * scale) * inverse)
-        dx -= group_means(sums * scale)
+        grad, dx = as_pixels(grad), xp.empty_like(centered)
+        sums, dots = channel_sums(grad), xp.dot_columns(grad, centered)[:, None] * inverse
+        slope, offset = group_means(dots * scale) * inverse, group_means(sums * scale)
+        xp.elementwise(combine, grad, centered, scale, slope, offset, dx)
         return [_as_image(dx, x), dots.sum((0, 1)), sums.sum((0, 1))]
 
     return _as_image(out, x), backward
