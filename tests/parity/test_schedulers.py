@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -69,7 +70,12 @@ def compare(make, kind="SGD", step=lambda scheduler, t: scheduler.step()):
 
 
 @pytest.mark.parametrize("kind", ["SGD", "Adam"])
-@pytest.mark.parametrize(("name", "options"), CASES, ids=str)
+def label(value):
+    """Without the address of a lambda, on which pytest's workers would disagree."""
+    return re.sub(r" at 0x\w+", "", str(value))
+
+
+@pytest.mark.parametrize(("name", "options"), CASES, ids=label)
 def test_100_steps(name, options, kind):
     def step(scheduler, t):
         scheduler.step(*[math.sin(t / 5) + 2 - t / 80] * (name == "ReduceLROnPlateau"))
@@ -77,7 +83,7 @@ def test_100_steps(name, options, kind):
     compare(lambda L, opt: getattr(L, name)(opt, **options), kind, step)
 
 
-@pytest.mark.parametrize(("name", "options"), PARTS, ids=str)
+@pytest.mark.parametrize(("name", "options"), PARTS, ids=label)
 @pytest.mark.parametrize("way", ["first", "last", "chained"])
 def test_combined(name, options, way):
     def make(L, opt):
