@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test parity lint docs notebook bench test-course test-cupy test-gpu test-hub
+.PHONY: demo test parity lint docs notebook bench test-course test-cupy test-gpu test-graphviz test-hub
 
 demo: .venv/with-base
 	@$(BIN)/minitorch demo
@@ -31,6 +31,9 @@ bench: .venv/with-parity
 # Builds a wheel, and installs it in an environment of its own.
 test-course: .venv/with-test
 	$(BIN)/pytest -q tests/course
+
+test-graphviz: .venv/with-test
+	$(BIN)/pytest -q -m graphviz tests/learn
 
 # CuPy is kept out of .venv, where it would clash with the one for your own GPU.
 test-cupy: .venv/dry-run/ready

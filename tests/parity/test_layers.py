@@ -105,6 +105,14 @@ case(
     recompute_scale_factor=(None, True),
 )
 case("Upsample", ((9, 4),), IMAGES, mode=("bilinear", "bicubic"), align_corners=BOTH)
+case("PixelShuffle", (2,), IMAGES)
+case("ZeroPad2d", (), IMAGES, padding=(1, (1, 0, 2, 3)))
+case("ReflectionPad2d", (), IMAGES, padding=(1, (1, 0, 2, 3)))
+case("CosineSimilarity", (), [STEPS, MEMORY], dim=(0, -1))
+case("LazyLinear", (2,), SIGNALS, bias=BOTH)
+for n, inputs in ((1, SIGNALS), (2, IMAGES)):
+    case(f"LazyConv{n}d", (6, 3), inputs, groups=(1, 2))
+    case(f"LazyBatchNorm{n}d", (), inputs, affine=BOTH)
 case("Upsample", (9,), SIGNALS, mode=("linear", "nearest", "area"))
 case("Upsample", (3,), [x(1, 2, 2, 4, 5)], mode=("trilinear",))
 case("InstanceNorm2d", (4,), IMAGES, affine=BOTH, track_running_stats=BOTH)
@@ -267,6 +275,9 @@ def test_layers(name, args, options, inputs, call):
     ours = build(minitorch, name, args, options).double()
     with warnings.catch_warnings(action="ignore"):  # PyTorch's, about its own fast paths
         theirs = build(torch, name, args, options).double()
+        if name.startswith("Lazy"):  # the first call makes the weights
+            theirs(torch.tensor(inputs[0]))
+            ours(minitorch.tensor(inputs[0]))
         for p in theirs.parameters():
             torch.nn.init.uniform_(p, -1, 1)
         assert list(ours.state_dict()) == list(theirs.state_dict())

@@ -69,12 +69,12 @@ def compare(make, kind="SGD", step=lambda scheduler, t: scheduler.step()):
     np.testing.assert_allclose(*histories, rtol=1e-9, atol=1e-15)
 
 
-@pytest.mark.parametrize("kind", ["SGD", "Adam"])
 def label(value):
     """Without the address of a lambda, on which pytest's workers would disagree."""
     return re.sub(r" at 0x\w+", "", str(value))
 
 
+@pytest.mark.parametrize("kind", ["SGD", "Adam"])
 @pytest.mark.parametrize(("name", "options"), CASES, ids=label)
 def test_100_steps(name, options, kind):
     def step(scheduler, t):
