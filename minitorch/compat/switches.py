@@ -175,7 +175,6 @@ def extend_classes() -> None:
         (Tensor, "pin_memory", _unchanged),
         (Tensor, "is_pinned", _no),
         (nn.Module, "compile", _nothing),
-        *((layer, "flatten_parameters", _nothing) for layer in (nn.RNN, nn.LSTM, nn.GRU)),
     ]
     for kind, name in (Tensor, "clone"), (Tensor, "contiguous"), (Tensor, "to"), (nn.Module, "to"):
         changes.append((kind, name, _accepting(getattr(kind, name), "memory_format")))

@@ -5,18 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from minitorch._tensor import Tensor
-from minitorch.distributions.distribution import Discrete, short_of_certain, times_log
+from minitorch.distributions.distribution import Discrete, short_of_certain
+from minitorch.nn.functional import logsigmoid
+from minitorch.nn.functional.losses import times_log
 from minitorch.ops.casting import as_float
 from minitorch.ops.creation import as_tensor
 from minitorch.ops.rearranging import stack
 
 __all__ = ["Bernoulli"]
-
-
-def _log_sigmoid(x: Tensor) -> Tensor:
-    """-log(1 + e⁻ˣ), or for negative x the equal x - log(1 + eˣ), so that nothing overflows."""
-    is_negative = x < 0
-    return x.where(is_negative, 0) - x.where(is_negative, -x).exp().log1p()
 
 
 class Bernoulli(Discrete):
@@ -62,7 +58,7 @@ class Bernoulli(Discrete):
         return self.variance.sqrt()
 
     def _table(self) -> tuple[Tensor, Tensor]:
-        logs = _log_sigmoid(stack([-self.logits, self.logits], -1))
+        logs = logsigmoid(stack([-self.logits, self.logits], -1))
         return logs.exp() if self._has_logits else stack([1 - self.probs, self.probs], -1), logs
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
@@ -74,4 +70,4 @@ class Bernoulli(Discrete):
         if self._validate_args:
             self._require((value == 0) | (value == 1), "a value must be 0 or 1")
         y, x = value.to(self._param.dtype), self.logits
-        return times_log(y, _log_sigmoid(x)) + times_log(1 - y, _log_sigmoid(-x))
+        return times_log(y, logsigmoid(x)) + times_log(1 - y, logsigmoid(-x))

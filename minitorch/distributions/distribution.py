@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from minitorch._tensor import Tensor
 from minitorch.autograd.modes import no_grad
 from minitorch.backend import dtypes
+from minitorch.nn.functional.losses import times_log
 from minitorch.ops.checks import broadcast_shapes
 from minitorch.ops.shapes import Size
 
@@ -100,11 +101,6 @@ class Discrete(Distribution):
     def entropy(self) -> Tensor:
         """-Σ p · log p"""
         return -times_log(*self._table()).sum(-1)
-
-
-def times_log(weight: Tensor, log: Tensor) -> Tensor:
-    """weight · log, where 0 · log 0 is 0 and not NaN, and likewise its gradient."""
-    return weight * log.masked_fill((weight == 0) & ~log.isfinite(), 0)
 
 
 def short_of_certain(probs: Tensor) -> Tensor:

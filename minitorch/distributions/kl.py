@@ -7,8 +7,9 @@ import math
 from minitorch._tensor import Tensor
 from minitorch.distributions.bernoulli import Bernoulli
 from minitorch.distributions.categorical import Categorical
-from minitorch.distributions.distribution import Discrete, Distribution, times_log
+from minitorch.distributions.distribution import Discrete, Distribution
 from minitorch.distributions.normal import Normal
+from minitorch.nn.functional.losses import times_log
 
 __all__ = ["kl_divergence"]
 
@@ -35,4 +36,5 @@ def _sum_over_outcomes(p: Discrete, q: Discrete) -> Tensor:
         )
     if not q._has_logits:  # then its logarithms were kept finite
         q_logs = q_logs.masked_fill(q_probs == 0, -math.inf)
-    return times_log(p_probs, p_logs - q_logs).sum(-1)
+    gap = (p_logs - q_logs).masked_fill(p_logs.isinf(), 0)  # both may rule an outcome out
+    return times_log(p_probs, gap).sum(-1)

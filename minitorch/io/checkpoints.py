@@ -53,7 +53,7 @@ def save_checkpoint(
         "model": weights_of(model),
         "optimizer": {"kind": _kind(optimizer), "state_dict": _by_name(optimizer, names)},
         "scheduler": scheduler and {"kind": _kind(scheduler), "state_dict": scheduler.state_dict()},
-        "random": _random_state(),
+        "random": global_state(),
         "epoch": operator.index(epoch),
         "extra": extra,
     }
@@ -81,7 +81,7 @@ def load_checkpoint(
         with _blaming(name, "optimizer"):
             optimizer.load_state_dict(_by_key(optimizer, own, saved["optimizer"]["state_dict"]))
         with _blaming(name, "random state"):
-            _set_random_state(saved["random"])
+            set_global_state(saved["random"])
     loading.copy(report)
     return Checkpoint(saved["epoch"], saved["extra"])
 
@@ -167,12 +167,13 @@ def _by_key(optimizer: Optimizer, own: dict[str, Tensor], saved: dict[str, Any])
     return saved | {"state": kept, "param_groups": groups}
 
 
-def _random_state() -> dict[str, Any]:
+def global_state() -> dict[str, Any]:
+    """The state of minitorch's, NumPy's and Python's default random streams."""
     numpy = storage.get_global_random_state()
     return {"minitorch": get_rng_state(), "numpy": numpy, "python": random.getstate()}
 
 
-def _set_random_state(state: dict[str, Any]) -> None:
+def set_global_state(state: dict[str, Any]) -> None:
     set_rng_state(state["minitorch"])
     storage.set_global_random_state(state["numpy"])
     random.setstate(state["python"])
@@ -190,12 +191,12 @@ def _blaming(name: str, part: str) -> Iterator[None]:
 @contextmanager
 def _undone_on_error(optimizer: Optimizer, scheduler: Any) -> Iterator[None]:
     """Loading replaces an optimizer's tensors and never writes to them, so they need no copy."""
-    randomness, schedule = _random_state(), scheduler and copy.deepcopy(scheduler.state_dict())
+    randomness, schedule = global_state(), scheduler and copy.deepcopy(scheduler.state_dict())
     state, groups = optimizer.state, [(group, dict(group)) for group in optimizer.param_groups]
     try:
         yield
     except BaseException:
-        _set_random_state(randomness)
+        set_global_state(randomness)
         if scheduler is not None:
             scheduler.load_state_dict(schedule)
         for group, settings in groups:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from minitorch._tensor import Tensor
 from minitorch.autograd import clues
 from minitorch.autograd.node import Node, Op, wrap
+from minitorch.autograd.twin import Twin
 from minitorch.learn import naming
 from minitorch.learn.report import Report, monospace, printable
 from minitorch.learn.watching import SMALL, Flow, glimpse, shape_of, watch
@@ -103,7 +104,7 @@ def explain(loss: Tensor, model: Module | None = None) -> Explanation:
 def _saved_values(node: Node) -> list[str]:
     """The small values that a node kept from the forward pass."""
     names = dict(enumerate(naming.input_names(node))) | {-1: "out"}
-    is_named = isinstance(node, Op) or hasattr(node, "kernel")
+    is_named = isinstance(node, Op | Twin)
     values = [
         f"{names[key] if is_named else saved.role} = {glimpse(wrap(saved.array)).text}"
         for key, saved in (node._saved or {}).items()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from minitorch.learn.naming import require_model
 from minitorch.learn.report import Report, printable
 from minitorch.nn import Module
 from minitorch.ops.random import get_rng_state, set_rng_state
+from minitorch.train.batches import tensors_in
 
 
 class Layer(NamedTuple):
@@ -55,8 +56,8 @@ def summary(model: Module, example_input: Any, *, depth: int | None = None) -> S
     sizes: dict[str, list[int]] = defaultdict(list)
 
     def note(name: str, module: Module, args: Any, output: Any) -> None:
-        shapes[name] = [tuple(x.shape) for x in _tensors_in(output)]
-        sizes[name].append(_bytes(_tensors_in(output)))
+        shapes[name] = [tuple(x.shape) for x in tensors_in(output)]
+        sizes[name].append(_bytes(tensors_in(output)))
 
     modules = dict(model.named_modules())
     inputs = example_input if type(example_input) is tuple else (example_input,)
@@ -91,14 +92,6 @@ def summary(model: Module, example_input: Any, *, depth: int | None = None) -> S
     ]
     shown = [x for x in layers if depth is None or x.name.count(".") + bool(x.name) <= depth]
     return Summary(shown, notes)
-
-
-def _tensors_in(output: Any) -> Iterator[Tensor]:
-    if isinstance(output, Tensor):
-        yield output
-    elif isinstance(output, list | tuple | Mapping):
-        for item in output.values() if isinstance(output, Mapping) else output:
-            yield from _tensors_in(item)
 
 
 def _bytes(tensors: Iterable[Tensor]) -> int:

@@ -49,11 +49,8 @@ class Module:
             self._require_init()
             self._buffers.pop(name, None)
         old = vars(self).get(name)
-        for kind in (
-            Parameter,
-            Module,
-            Tensor if name in vars(self).get("_buffers", ()) else Parameter,
-        ):
+        is_buffer = name in vars(self).get("_buffers", ())
+        for kind in (Tensor,) if is_buffer else (Parameter, Module):
             if isinstance(old, kind) and not isinstance(value, kind | Parameter | None):
                 raise TypeError(
                     f"{name!r} is a {kind.__name__}, and a {type(value).__name__} in its place "

@@ -36,9 +36,8 @@ def settle(
     """The dtype and the device that the options ask for, or else these, or else the defaults."""
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"got an unexpected keyword argument {unknown.pop()!r}")
-    return dtypes.resolve(options.get("dtype"), dtype), devices.resolve(
-        options.get("device"), device
-    )
+    dtype = dtypes.resolve(options.get("dtype"), dtype)
+    return dtype, devices.resolve(options.get("device"), device)
 
 
 def finish(array: Array, options: Options, dtype: dtypes.dtype | None = None) -> Tensor:
@@ -235,6 +234,17 @@ def new_ones(
 ) -> Tensor:
     """`ones`, with this tensor's dtype and device."""
     return new_full(input, shape_of(sizes, size), 1, **options)
+
+
+@public
+def new_empty(
+    input: Tensor,
+    *sizes: int | Sequence[int],
+    size: Sequence[int] | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """`empty`, with this tensor's dtype and device."""
+    return new_zeros(input, *sizes, size=size, **options)
 
 
 @public

@@ -14,18 +14,8 @@ if TYPE_CHECKING:
     from minitorch._tensor import Tensor
 
 __all__ = [
-    "cosh",
-    "erf",
-    "exp",
-    "expm1",
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "sigmoid",
-    "sinh",
-    "tanh",
-]
+    "cosh", "erf", "exp", "expm1", "log", "log1p", "log2", "log10", "sigmoid", "sinh", "tanh",
+]  # fmt: skip
 
 
 class Exp(Op):

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple, Unpack
 from minitorch.backend.dtypes import float64
 from minitorch.ops.casting import Operand
 from minitorch.ops.checks import Dims, axis_of, broadcast_shapes, integer, public, require_float
-from minitorch.ops.creation import Options, empty, eye, like, linspace, settle
+from minitorch.ops.creation import Options, eye, like, linspace, settle
 from minitorch.ops.piecewise import where
-from minitorch.ops.random import Generator, rand
 from minitorch.ops.rearranging import cat
 
 if TYPE_CHECKING:
@@ -174,24 +173,3 @@ def histogram(
     place += (x >= edges[place + 1]).long() - (x < edges[place]).long()  # the edges are rounded
     counts = place.clamp(max=bins - 1).bincount(minlength=bins).to(x.dtype)
     return Histogram(counts / (len(x) * diff(edges)) if density else counts, edges)
-
-
-@public
-def new_empty(
-    input: Tensor,
-    *sizes: int | Sequence[int],
-    size: Sequence[int] | None = None,
-    **options: Unpack[Options],
-) -> Tensor:
-    """`empty`, with this tensor's dtype and device."""
-    return empty(*sizes, size=size, **like(input, options))
-
-
-@public
-def exponential_(input: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
-    """Fill with draws from the exponential distribution, whose mean is 1 / lambd."""
-    require_float(input)
-    if not lambd > 0:
-        raise RuntimeError(f"lambd must be above 0, not {lambd}")
-    uniform = rand(input.shape, generator=generator, dtype=float64, device=input.device)
-    return input.copy_(-(-uniform).log1p() / lambd)

@@ -55,11 +55,9 @@ def _operator(function: Operator) -> Operator:
     def method(x: Tensor, other: Any) -> Any:
         if is_tensor(other) or isinstance(other, dtypes.Number):
             return function(x, other)
-        return (
-            function(x, creation.as_tensor(other, device="cpu"))
-            if host.is_array(other)
-            else NotImplemented
-        )
+        if host.is_array(other):
+            return function(x, creation.as_tensor(other, device="cpu"))
+        return NotImplemented
 
     return method
 
@@ -235,6 +233,7 @@ class Methods:
 
     copy_ = creation.copy_
     fill_ = creation.fill_
+    new_empty = creation.new_empty
     new_full = creation.new_full
     new_ones = creation.new_ones
     new_tensor = creation.new_tensor
@@ -243,6 +242,7 @@ class Methods:
 
     bernoulli = random.bernoulli
     bernoulli_ = random.bernoulli_
+    exponential_ = random.exponential_
     multinomial = random.multinomial
     normal_ = random.normal_
     random_ = random.random_
@@ -256,10 +256,8 @@ class Methods:
     count_nonzero = extras.count_nonzero
     diag_embed = extras.diag_embed
     diff = extras.diff
-    exponential_ = extras.exponential_
     histogram = extras.histogram
     index_fill = extras.index_fill
-    new_empty = extras.new_empty
     ravel = extras.ravel
     take_along_dim = extras.take_along_dim
 

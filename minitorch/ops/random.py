@@ -287,3 +287,13 @@ def random_(
         bounds = [2 if input.dtype is dtypes.bool_ else dtypes.iinfo(input.dtype).max + 1]
     start, end = [0, *bounds][-2:]
     return write(input, randint(start, end, input.shape, generator=generator, **like(input, {})))
+
+
+@public
+def exponential_(input: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
+    """Fill with draws from the exponential distribution, whose mean is 1 / lambd."""
+    require_float(input)
+    if not lambd > 0:
+        raise RuntimeError(f"lambd must be above 0, not {lambd}")
+    uniform = rand(input.shape, generator=generator, dtype=dtypes.float64, device=input.device)
+    return input.copy_(-(-uniform).log1p() / lambd)

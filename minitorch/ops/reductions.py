@@ -101,9 +101,9 @@ def var(
         dim, unbiased = None, dim
     if correction is not None and unbiased is not None:
         raise TypeError("give one of unbiased and correction")
-    freedom = _count(input, dim) - (
-        (unbiased is None or bool(unbiased)) if correction is None else correction
-    )
+    if correction is None:
+        correction = 1 if unbiased is None or unbiased else 0
+    freedom = _count(input, dim) - correction
     if freedom <= 0:
         warnings.warn("var(): too few elements, so the degrees of freedom are <= 0", stacklevel=3)
     x = widen(input)
@@ -264,8 +264,7 @@ def prod(
     """The product."""
     x = _accumulator(input, dtype)
     rows = x.flatten() if dim is None or not x.ndim else x.movedim(dim, -1)
-    out = cumprod(cat([rows.new_ones(*rows.shape[:-1], 1), rows], -1), -1, dtype=x.dtype)[
-        ..., -1
-    ].clone()
+    rows = cat([rows.new_ones(*rows.shape[:-1], 1), rows], -1)  # the product of nothing is 1
+    out = cumprod(rows, -1, dtype=x.dtype)[..., -1].clone()
     axes = axes_of(dim, x.ndim)
     return out.view([1 if i in axes else n for i, n in enumerate(x.shape)]) if keepdim else out

@@ -75,11 +75,9 @@ def max(
     dim = dim if other is None else other
     if dim is None:
         return input.amax(keepdim=keepdim)
-    return (
-        input.maximum(dim)
-        if is_tensor(dim)
-        else _found(input, dim, argmax(input, dim, True), keepdim)
-    )
+    if is_tensor(dim):
+        return input.maximum(dim)
+    return _found(input, dim, argmax(input, dim, True), keepdim)
 
 
 @overload
@@ -98,11 +96,9 @@ def min(
     dim = dim if other is None else other
     if dim is None:
         return input.amin(keepdim=keepdim)
-    return (
-        input.minimum(dim)
-        if is_tensor(dim)
-        else _found(input, dim, argmin(input, dim, True), keepdim)
-    )
+    if is_tensor(dim):
+        return input.minimum(dim)
+    return _found(input, dim, argmin(input, dim, True), keepdim)
 
 
 @public

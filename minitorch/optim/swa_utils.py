@@ -90,9 +90,7 @@ class AveragedModel(Module):
         self.module = copy.deepcopy(model).to(device=device)
         self.module.zero_grad()
         self.avg_fn, self.multi_avg_fn, self.use_buffers = avg_fn, multi_avg_fn, use_buffers
-        self.register_buffer(
-            "n_averaged", tensor(0, device="cpu")
-        )  # read without waiting for a GPU
+        self.register_buffer("n_averaged", tensor(0, device="cpu"))  # so no GPU is waited for
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self.module(*args, **kwargs)

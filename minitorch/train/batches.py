@@ -42,7 +42,7 @@ class Batch:
 
     def samples(self) -> int:
         """The length of the first label, or else of the first input."""
-        parts = _tensors((self.labels, self.inputs, self.keywords))
+        parts = tensors_in((self.labels, self.inputs, self.keywords))
         return next((len(x) for x in parts if x.ndim), 1)
 
 
@@ -51,12 +51,12 @@ def _spread(x: Any) -> tuple[Any, ...]:
     return tuple(x) if isinstance(x, list | tuple) and not hasattr(x, "to") else (x,)
 
 
-def _tensors(x: Any) -> Iterator[Tensor]:
+def tensors_in(x: Any) -> Iterator[Tensor]:
     if isinstance(x, Tensor):
         yield x
     elif isinstance(x, list | tuple | Mapping):
         for item in x.values() if isinstance(x, Mapping) else x:
-            yield from _tensors(item)
+            yield from tensors_in(item)
 
 
 def moved(x: Any, device: devices.device) -> Any:

@@ -10,6 +10,7 @@ from collections.abc import Generator as Generates
 from collections.abc import Iterator
 from typing import Any, cast
 
+from minitorch.io.checkpoints import global_state, set_global_state
 from minitorch.ops.random import set_rng_state
 from minitorch.train import ranks, streams
 from minitorch.utils.data import DataLoader, DistributedSampler, IterableDataset
@@ -91,9 +92,9 @@ class Feed:
 
     def open(self, make: Any, epoch: int, served: int, prefetch: int) -> Generates[Any, None, None]:
         """The batches of an epoch after the first `served`. `make()` gives its loader."""
-        now, latest = streams.global_state(), self._latest()
+        now, latest = global_state(), self._latest()
         if served:
-            streams.set_global_state(self._start["global"])
+            set_global_state(self._start["global"])
         before, self.loader, self._saved = self.loader, make(), {}
         self._generators = generators = streams.generators_in(self.loader)
         if served:
@@ -116,7 +117,7 @@ class Feed:
         else:  # and so do those of workers
             rest = _after(skip, share(self.loader))
         if served:
-            streams.set_global_state(now)
+            set_global_state(now)
             streams.set_states(generators, latest)
         return (batch for batch in rest)
 
@@ -125,15 +126,13 @@ class Feed:
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "global": streams.global_state(),
+            "global": global_state(),
             "generators": self._latest(),
             "start": self._start,
         }
 
     def load_state_dict(self, state: dict[str, Any], make: Any) -> None:
-        if state[
-            "generators"
-        ]:  # those that last from epoch to epoch will be in the next loader too
+        if state["generators"]:  # those that outlast an epoch will be in the next loader too
             streams.set_states(streams.generators_in(make()), state["generators"])
-        streams.set_global_state(state["global"])
+        set_global_state(state["global"])
         self.loader, self._saved, self._start = None, state["generators"], state["start"]

@@ -77,18 +77,13 @@ class Checkpoints(Callback):
             )
             raise unreadable(self.path, cause)
         try:
-            run.epoch = load_checkpoint(
-                self.path, run.model, run.optimizer, trainer.scheduler
-            ).epoch
+            loaded = load_checkpoint(self.path, run.model, run.optimizer, trainer.scheduler)
         except RuntimeError as error:
             error.add_note("If it is from another model, delete it or give another checkpoint=.")
             raise
-        vars(run).update({name: state[name] for name in _FIELDS})
-        run._seconds, run._rate, run.history.records = (
-            state["seconds"],
-            state["lr"],
-            state["history"],
-        )
+        vars(run).update({name: state[name] for name in _FIELDS}, epoch=loaded.epoch)
+        run._seconds, run._rate = state["seconds"], state["lr"]
+        run.history.records = state["history"]
         run.record = run.history[-1] if run.history else {}
         trainer._tally.load_state_dict(state["tally"])
         for name, hook in self.hooks.named.items():

@@ -13,6 +13,7 @@ from minitorch import metrics
 from minitorch._tensor import Tensor
 from minitorch.backend import devices
 from minitorch.train.batches import Batch, moved
+from minitorch.train.history import COUNTERS
 
 _OF_CLASSES: dict[Any, type[metrics.Metric]] = {
     metrics.accuracy: metrics.Accuracy,
@@ -20,7 +21,7 @@ _OF_CLASSES: dict[Any, type[metrics.Metric]] = {
     metrics.recall: metrics.Recall,
     metrics.f1: metrics.F1,
 }
-_TAKEN = ("loss", "base_loss", "epoch", "step", "lr", "seconds")
+_TAKEN = ("loss", "base_loss", *COUNTERS)
 
 
 def named_metrics(given: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:

@@ -10,20 +10,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from minitorch._tensor import Tensor
-from minitorch.backend import storage
 from minitorch.backend.random import Stream
-from minitorch.ops.random import Generator, default_generator, get_rng_state, set_rng_state
-
-
-def global_state() -> dict[str, Any]:
-    numpy = storage.get_global_random_state()
-    return {"minitorch": get_rng_state(), "numpy": numpy, "python": random.getstate()}
-
-
-def set_global_state(state: dict[str, Any]) -> None:
-    set_rng_state(state["minitorch"])
-    storage.set_global_random_state(state["numpy"])
-    random.setstate(state["python"])
+from minitorch.ops.random import Generator, default_generator
 
 
 def generators_in(x: Any, path: str = "loader", depth: int = 6) -> dict[str, Any]:

@@ -47,12 +47,8 @@ def make_grid(
         return x[0]
 
     n, channels, height, width = x.shape
-    rows, columns, down, across = (
-        math.ceil(n / nrow),
-        min(n, nrow),
-        height + padding,
-        width + padding,
-    )
+    rows, columns = math.ceil(n / nrow), min(n, nrow)
+    down, across = height + padding, width + padding
     grid = x.new_full((channels, rows * down + padding, columns * across + padding), pad_value)
     for i, image in enumerate(x):
         top, left = i // nrow * down + padding, i % nrow * across + padding

@@ -53,11 +53,8 @@ class _Conv(Weighted):
             (first, second // groups, *window.size[-n:]), out_channels, bias, placement
         )
         self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
-        self.kernel_size, self.stride, self.dilation = (
-            window.size[-n:],
-            window.stride[-n:],
-            window.dilation[-n:],
-        )
+        self.kernel_size, self.stride = window.size[-n:], window.stride[-n:]
+        self.dilation = window.dilation[-n:]
         self.padding = padding if isinstance(padding, str) else window.before[-n:]
         self.padding_mode = padding_mode
         self.reset_parameters()

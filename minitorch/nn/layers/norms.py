@@ -24,10 +24,7 @@ class _Norm(Layer):
     ) -> None:
         super().__init__()
         self.eps = eps
-        scale, shift = (
-            new_parameter(*shape, placement=placement),
-            new_parameter(*shape, placement=placement),
-        )
+        scale, shift = (new_parameter(*shape, placement=placement) for _ in range(2))
         self.weight, self.bias = scale if weight else None, shift if weight and bias else None
         _Norm.reset_parameters(self)
 

@@ -73,10 +73,8 @@ def pack_padded_sequence(
     enforce_sorted: bool = True,
 ) -> PackedSequence:
     """Drop the padding of (T, N, ...), so that a recurrent layer stops at each sequence's end."""
-    x, sizes = (
-        input.transpose(0, 1) if batch_first else input,
-        as_tensor(lengths, device="cpu").long(),
-    )
+    x = input.transpose(0, 1) if batch_first else input
+    sizes = as_tensor(lengths, device="cpu").long()
     if sizes.shape != x.shape[1:2] or not len(sizes) or sizes.min() < 1 or sizes.max() > len(x):
         raise RuntimeError(
             f"expected a length from 1 to {len(x)} for each sequence, not {sizes.tolist()}"
@@ -114,6 +112,5 @@ def pad_packed_sequence(
     )
     write(padded, data, places(sequence))
     lengths = (arange(int(sizes[0]), device="cpu")[:, None] < sizes).sum(1)
-    return padded.transpose(
-        0, 1
-    ) if batch_first else padded, lengths if unsorted is None else lengths[unsorted]
+    lengths = lengths if unsorted is None else lengths[unsorted]
+    return padded.transpose(0, 1) if batch_first else padded, lengths

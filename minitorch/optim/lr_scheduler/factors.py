@@ -168,10 +168,8 @@ class CosineAnnealingLR(_Scaled):
     def __init__(
         self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
     ) -> None:
-        self.T_max, self.eta_min = (
-            _positive(T_max, "T_max"),
-            within(0, math.inf, eta_min, "eta_min"),
-        )
+        self.T_max = _positive(T_max, "T_max")
+        self.eta_min = within(0, math.inf, eta_min, "eta_min")
         super().__init__(optimizer, last_epoch)
 
     def _factor(self, t: int) -> float:
