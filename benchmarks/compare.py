@@ -103,7 +103,8 @@ def save_chart(ratios, path):
     with pyplot.rc_context(style):
         figure, axes = pyplot.subplots(figsize=(7, 0.9 + 0.32 * len(ratios)), layout="constrained")
         colors = ["#2a7f62" if ratio <= 1 else "#c8742b" for ratio in ratios.values()]
-        axes.bar_label(axes.barh(*zip(*ratios.items(), strict=True), color=colors), fmt=" %.2f")
+        bars = axes.barh(list(ratios), list(ratios.values()), color=colors)
+        axes.bar_label(bars, fmt="%.2f", padding=5)
         axes.axvline(1, color="gray", linewidth=1, zorder=0)
         axes.set_xlabel("time of a step, over PyTorch's (shorter is faster)")
         axes.spines[["top", "right"]].set_visible(False)
