@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-SCRIPTS = sorted((ROOT / "tests" / "scripts").glob("*.py"))
 RUN = ("-m", "minitorch", "run")
 
 
@@ -31,12 +30,6 @@ def check(tmp_path):
         assert (code, errors) == (0, ""), errors
 
     return run
-
-
-@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
-def test_script_learns(script):
-    code, output, errors = python(*RUN, script)
-    assert (code, errors) == (0, ""), output + errors
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,22 @@
-"""The scripts that `minitorch run` is tested on are true PyTorch: they run and learn there too."""
+"""Scripts in plain PyTorch run and learn, both there and under `minitorch run`."""
 
 import subprocess
 import sys
 
 import pytest
 
-from tests.test_run import SCRIPTS
+from tests.test_run import ROOT, RUN, python
+
+SCRIPTS = sorted((ROOT / "tests" / "scripts").glob("*.py"))
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
 def test_script_learns_under_pytorch(script):
     result = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
+def test_script_learns_under_minitorch(script):
+    code, output, errors = python(*RUN, script)
+    assert (code, errors) == (0, ""), output + errors
