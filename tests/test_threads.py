@@ -123,6 +123,21 @@ def test_an_error_in_any_thread_reaches_the_caller(error, failing, three_threads
     assert threads.share_out(sum, range(6)) == [1, 5, 9]
 
 
+def test_ctrl_c_while_blas_gets_its_threads_back(three_threads, monkeypatch):
+    give, calls = threads._give_blas, []
+
+    def interrupted(counts):
+        calls.append(counts)
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        give(counts)
+
+    monkeypatch.setattr(threads, "_give_blas", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        threads.share_out(sum, range(6))
+    assert {each.get_num_threads() for each in threads._blas()} <= {3}
+
+
 def test_work_may_share_out_in_turn(three_threads):
     nested = threads.share_out(lambda share: threads.share_out(sum, share), range(6))
     assert nested == [[0, 1], [2, 3], [4, 5]]

@@ -29,10 +29,14 @@ def count() -> int:
     return min(8, max((int(blas.get_num_threads()) for blas in _blas()), default=1))
 
 
+def _give_blas(counts: Sequence[int]) -> None:
+    for blas, threads in zip(_blas(), counts, strict=True):
+        blas.set_num_threads(threads)
+
+
 def limit(most: int) -> None:
     """Use no more threads than this from now on, here and in BLAS."""
-    for blas in _blas():
-        blas.set_num_threads(min(most, blas.get_num_threads()))
+    _give_blas([min(most, blas.get_num_threads()) for blas in _blas()])
     count.cache_clear()
 
 
@@ -91,12 +95,12 @@ def share_out(work: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
 
     with _in_use:
         try:
-            for blas in _blas():  # every core has its share already
-                blas.set_num_threads(1)
+            _give_blas([1] * len(before))  # every core has its share already
             _runner()(task, n)
-        finally:
-            for blas, number in zip(_blas(), before, strict=True):
-                blas.set_num_threads(number)
+            _give_blas(before)
+        except BaseException:  # not `finally`, which Ctrl-C could cut short
+            _give_blas(before)
+            raise
     if len(results) < n:  # with no error, Ctrl-C came just outside the `try` of a task
         raise errors.pop() if errors else KeyboardInterrupt
     return [results[i] for i in range(n)]
