@@ -177,3 +177,22 @@ if not child:
 print(total, os.waitstatus_to_exitcode(os.wait()[1]))
 """
     assert run_python(code).split() == [b"10", b"10"]
+
+
+def test_a_program_ends_while_a_daemon_thread_shares_work_out():
+    code = """
+import threading, time, threadpoolctl
+from minitorch.backend import threads
+threadpoolctl.threadpool_limits(2)
+begun = threading.Event()
+def work(share):
+    begun.set()
+    time.sleep(0.001)
+def loop():
+    while True:
+        threads.share_out(work, range(2))
+threading.Thread(target=loop, daemon=True).start()
+begun.wait()
+print("done")
+"""
+    assert run_python(code).strip() == b"done"

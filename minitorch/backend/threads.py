@@ -1,5 +1,6 @@
 """Sharing work among the CPU's cores. NumPy releases the GIL while it computes, so threads do."""
 
+import atexit
 import contextvars
 import ctypes
 import os
@@ -72,17 +73,19 @@ def _runner() -> Callable[[Task, int], None]:
     for blas in _blas():
         run = getattr(blas.dynlib, "gotoblas_pthread", None)
         if run and blas.threading_layer == "pthreads" and sys.platform == "linux":
+            atexit.register(_wind_down)
             return lambda task, n: run(n, callback(task), None, 1)  # the argument starts at 0
     return _on_own_threads
 
 
-def share_out(work: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
-    """Call `work` on a share of the items in each thread. The shares are the same in every run."""
-    n = max(1, min(count(), len(items)))
-    shares = [items[i * len(items) // n : (i + 1) * len(items) // n] for i in range(n)]
-    before = [blas.get_num_threads() for blas in _blas()]
-    if n == 1 or min(before, default=n) < n or _in_use.locked():  # limited since, or busy
-        return [work(share) for share in shares]
+def _wind_down() -> None:
+    """At exit, OpenBLAS would wait for ever on work that a daemon thread had shared out."""
+    with _in_use:
+        limit(1)
+
+
+def _side_by_side(work: Callable[[T], R], shares: Sequence[T], before: list[int]) -> list[R]:
+    """`work` on each share in a thread. Afterwards BLAS has the threads that it had `before`."""
     context = contextvars.copy_context()  # it holds NumPy's error state
     results: dict[int, R] = {}
     errors: list[BaseException] = []
@@ -93,17 +96,28 @@ def share_out(work: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
         except BaseException as error:  # it could not pass through C
             errors.append(error)
 
-    with _in_use:
-        try:
-            _give_blas([1] * len(before))  # every core has its share already
-            _runner()(task, n)
-            _give_blas(before)
-        except BaseException:  # not `finally`, which Ctrl-C could cut short
-            _give_blas(before)
-            raise
-    if len(results) < n:  # with no error, Ctrl-C came just outside the `try` of a task
+    try:
+        _give_blas([1] * len(before))  # every core has its share already
+        _runner()(task, len(shares))
+        _give_blas(before)
+    except BaseException:  # not `finally`, which Ctrl-C could cut short
+        _give_blas(before)
+        raise
+    if len(results) < len(shares):  # with no error, Ctrl-C came just outside the `try` of a task
         raise errors.pop() if errors else KeyboardInterrupt
-    return [results[i] for i in range(n)]
+    return [results[i] for i in range(len(shares))]
+
+
+def share_out(work: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
+    """Call `work` on a share of the items in each thread. The shares are the same in every run."""
+    n = max(1, min(count(), len(items)))
+    shares = [items[i * len(items) // n : (i + 1) * len(items) // n] for i in range(n)]
+    if n > 1 and not _in_use.locked():  # by another thread, or by work that shares out in turn
+        with _in_use:
+            before = [blas.get_num_threads() for blas in _blas()]
+            if min(before, default=n) >= n:  # BLAS may have been limited since we counted
+                return _side_by_side(work, shares, before)
+    return [work(share) for share in shares]
 
 
 if hasattr(os, "register_at_fork"):
