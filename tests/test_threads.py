@@ -168,31 +168,44 @@ threadpoolctl.threadpool_limits(2)
 threads._runner = lambda runner={runner}: runner
 begun = threading.Event()
 work = lambda share: (begun.set(), time.sleep(0.2))
-threading.Thread(target=threads.share_out, args=(work, range(2))).start()
-begun.wait()
-child = os.fork()
-total = sum(threads.share_out(sum, range(5)))
-if not child:
-    os._exit(total)
-print(total, os.waitstatus_to_exitcode(os.wait()[1]))
+def fork():
+    begun.wait()
+    child = os.fork()
+    total = sum(threads.share_out(sum, range(5)))
+    if not child:
+        os._exit(total)
+    print(total, os.waitstatus_to_exitcode(os.wait()[1]))
+threading.Thread(target=fork).start()
+threads.share_out(work, range(2))
 """
     assert run_python(code).split() == [b"10", b"10"]
 
 
-def test_a_program_ends_while_a_daemon_thread_shares_work_out():
-    code = """
-import threading, time, threadpoolctl
-from minitorch.backend import threads
-threadpoolctl.threadpool_limits(2)
-begun = threading.Event()
-def work(share):
-    begun.set()
-    time.sleep(0.001)
-def loop():
-    while True:
-        threads.share_out(work, range(2))
-threading.Thread(target=loop, daemon=True).start()
-begun.wait()
+@pytest.mark.parametrize("owner", ["main", "other"])
+def test_any_thread_can_convolve_whichever_controls_blas(owner):
+    code = f"""
+import minitorch, threadpoolctl
+from concurrent.futures import ThreadPoolExecutor
+other = ThreadPoolExecutor(1)
+run = dict(main=lambda f, x: f(x), other=lambda f, x: other.submit(f, x).result())
+run[{owner!r}](threadpoolctl.threadpool_limits, 2)
+conv, x = minitorch.nn.Conv2d(8, 8, 3), minitorch.randn(32, 8, 32, 32)
+minitorch.testing.assert_close(run["main"](conv, x), run["other"](conv, x))
 print("done")
 """
     assert run_python(code).strip() == b"done"
+
+
+def test_a_program_ends_while_a_daemon_thread_convolves():
+    code = """
+import threading, minitorch, threadpoolctl
+threadpoolctl.threadpool_limits(2)
+conv, x, begun = minitorch.nn.Conv2d(8, 8, 3), minitorch.randn(32, 8, 32, 32), threading.Event()
+def loop():
+    while True:
+        conv(x)
+        begun.set()
+threading.Thread(target=loop, daemon=True).start()
+print(begun.wait())
+"""
+    assert run_python(code).strip() == b"True"

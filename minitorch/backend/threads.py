@@ -1,6 +1,5 @@
 """Sharing work among the CPU's cores. NumPy releases the GIL while it computes, so threads do."""
 
-import atexit
 import contextvars
 import ctypes
 import os
@@ -24,10 +23,14 @@ def _blas() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+def _blas_counts() -> list[int]:
+    return [blas.get_num_threads() for blas in _blas()]
+
+
 @cache
 def count() -> int:
     """As many threads as BLAS has, which follows OMP_NUM_THREADS and the like; but at most 8."""
-    return min(8, max((int(blas.get_num_threads()) for blas in _blas()), default=1))
+    return min(8, max(_blas_counts(), default=1))
 
 
 def _give_blas(counts: Sequence[int]) -> None:
@@ -37,7 +40,7 @@ def _give_blas(counts: Sequence[int]) -> None:
 
 def limit(most: int) -> None:
     """Use no more threads than this from now on, here and in BLAS."""
-    _give_blas([min(most, blas.get_num_threads()) for blas in _blas()])
+    _give_blas([min(most, threads) for threads in _blas_counts()])
     count.cache_clear()
 
 
@@ -73,19 +76,11 @@ def _runner() -> Callable[[Task, int], None]:
     for blas in _blas():
         run = getattr(blas.dynlib, "gotoblas_pthread", None)
         if run and blas.threading_layer == "pthreads" and sys.platform == "linux":
-            atexit.register(_wind_down)
             return lambda task, n: run(n, callback(task), None, 1)  # the argument starts at 0
     return _on_own_threads
 
 
-def _wind_down() -> None:
-    """At exit, OpenBLAS would wait for ever on work that a daemon thread had shared out."""
-    with _in_use:
-        limit(1)
-
-
-def _side_by_side(work: Callable[[T], R], shares: Sequence[T], before: list[int]) -> list[R]:
-    """`work` on each share in a thread. Afterwards BLAS has the threads that it had `before`."""
+def _side_by_side(work: Callable[[T], R], shares: Sequence[T]) -> list[R]:
     context = contextvars.copy_context()  # it holds NumPy's error state
     results: dict[int, R] = {}
     errors: list[BaseException] = []
@@ -96,28 +91,33 @@ def _side_by_side(work: Callable[[T], R], shares: Sequence[T], before: list[int]
         except BaseException as error:  # it could not pass through C
             errors.append(error)
 
-    try:
-        _give_blas([1] * len(before))  # every core has its share already
-        _runner()(task, len(shares))
-        _give_blas(before)
-    except BaseException:  # not `finally`, which Ctrl-C could cut short
-        _give_blas(before)
-        raise
+    _runner()(task, len(shares))
     if len(results) < len(shares):  # with no error, Ctrl-C came just outside the `try` of a task
         raise errors.pop() if errors else KeyboardInterrupt
     return [results[i] for i in range(len(shares))]
 
 
 def share_out(work: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
-    """Call `work` on a share of the items in each thread. The shares are the same in every run."""
+    """Call `work` on a share of the items in each thread. The shares are the same in every run.
+
+    They run in turn if BLAS has been limited since we counted, or if the caller is not the main
+    thread: BLAS has one setting for the whole process, and only one thread may change it.
+    """
     n = max(1, min(count(), len(items)))
     shares = [items[i * len(items) // n : (i + 1) * len(items) // n] for i in range(n)]
-    if n > 1 and not _in_use.locked():  # by another thread, or by work that shares out in turn
-        with _in_use:
-            before = [blas.get_num_threads() for blas in _blas()]
-            if min(before, default=n) >= n:  # BLAS may have been limited since we counted
-                return _side_by_side(work, shares, before)
-    return [work(share) for share in shares]
+    before, is_main = _blas_counts(), threading.get_ident() == threading.main_thread().ident
+    if n == 1 or min(before, default=n) < n or not is_main or _in_use.locked():
+        return [work(share) for share in shares]
+    with _in_use:
+        try:
+            _give_blas(ones := [1] * len(before))  # else it would wait for threads that are busy
+            obeyed = _blas_counts() == ones
+            results = _side_by_side(work, shares) if obeyed else list(map(work, shares))
+            _give_blas(before)
+        except BaseException:  # not `finally`, which Ctrl-C could cut short
+            _give_blas(before)
+            raise
+    return results
 
 
 if hasattr(os, "register_at_fork"):
