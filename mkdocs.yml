@@ -95,7 +95,6 @@ nav:
           - reference/functions.md
           - reference/autograd.md
           - reference/nn.md
-          - reference/functional.md
           - reference/optim.md
           - reference/data.md
           - reference/training.md

@@ -13,8 +13,8 @@ import time
 import minitorch
 from benchmarks.variety import VARIETY
 from benchmarks.workloads import WORKLOADS
+from minitorch.autograd.fused import FusedNode
 from minitorch.autograd.node import Op
-from minitorch.autograd.twin import Twin
 
 
 def main():
@@ -34,7 +34,7 @@ def main():
 
         return call
 
-    for kind in Op, Twin:
+    for kind in Op, FusedNode:
         kind.apply, kind.backward = timed(kind.apply), timed(kind.backward)
     update, end = timed(optimizer.step, "the optimizer"), time.perf_counter() + 5
     while (start := time.perf_counter()) < end or len(steps) < 4:

@@ -13,7 +13,7 @@ from unittest import mock
 
 import minitorch
 from benchmarks.workloads import tiny
-from minitorch.autograd import clues
+from minitorch.autograd import debug
 
 IMPORTS = ("import numpy", "import minitorch", "from minitorch import nn, optim")
 
@@ -44,7 +44,7 @@ def main():
     def with_lines():
         return timeit.timeit(step, number=50)
 
-    without_lines = mock.patch.object(clues, "user_line", lambda: None)(with_lines)
+    without_lines = mock.patch.object(debug, "user_line", lambda: None)(with_lines)
     noted, unnoted = best_of(100, with_lines, without_lines)
     print(f"noting each node's line adds {noted / unnoted - 1:.1%} to a step of tiny")
 

@@ -8,26 +8,29 @@ from math import pi as pi
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
-from minitorch._tensor import Tensor as Tensor  # first, since the core's modules refer to it
-
-# isort: split
+from minitorch import _methods as _methods  # importing it gives Tensor its methods
+from minitorch import _old_names
 from minitorch import autograd as autograd
 from minitorch import cuda as cuda
 from minitorch import linalg as linalg
+from minitorch._tensor import Size as Size
+from minitorch._tensor import Tensor as Tensor
+from minitorch._tensor import is_tensor as is_tensor
 from minitorch.autograd.modes import *
-from minitorch.autograd.node import is_tensor as is_tensor
 from minitorch.backend import cpu as _cpu
 from minitorch.backend import dtypes as _dtypes
 from minitorch.backend.devices import *
 from minitorch.backend.dtypes import *
+from minitorch.backend.threads import get_num_threads as get_num_threads
+from minitorch.backend.threads import set_num_threads as set_num_threads
 from minitorch.ops.arithmetic import *
 from minitorch.ops.casting import *
 from minitorch.ops.comparison import *
-from minitorch.ops.conveniences import *
 from minitorch.ops.creation import *
 from minitorch.ops.exponential import *
-from minitorch.ops.extras import *
+from minitorch.ops.gathering import *
 from minitorch.ops.indexing import *
+from minitorch.ops.legacy import *
 from minitorch.ops.linalg import *
 from minitorch.ops.piecewise import *
 from minitorch.ops.printing import *
@@ -59,6 +62,7 @@ bool, short, int, long = _dtypes.bool_, int16, int32, int64
 half, float, double = float16, float32, float64
 
 _cpu.keep_freed_memory()
+_old_names.install()
 
 # The core is imported at once, and these when they are first asked for.
 _PACKAGES = (

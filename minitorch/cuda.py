@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from minitorch._checks import integer
 from minitorch.backend import cuda, devices
 from minitorch.ops import random
-from minitorch.ops.checks import integer
 
 __all__ = [
     "current_device", "device_count", "empty_cache", "get_device_name", "is_available",

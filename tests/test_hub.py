@@ -1,80 +1,16 @@
 """`minitorch.hub`, through the real huggingface_hub, against a small Hub on loopback."""
 
-import hashlib
-import io
-import json
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from huggingface_hub import constants
 
 import minitorch
 from minitorch import hub, nn
+from tests.support import hub as loopback
+from tests.support.hub import COMMIT, FILES
 
-REPO, COMMIT = "course/tiny", "ab" * 20
-
-
-def saved(**tensors):
-    file = io.BytesIO()
-    minitorch.save(tensors, file)
-    return file.getvalue()
-
-
-def index(**weight_map):
-    return json.dumps({"weight_map": weight_map}).encode()
-
-
-FILES = {
-    "model.safetensors": saved(weight=minitorch.ones(1, 1)),
-    "big/model.index.json": index(weight="1.safetensors", bias="2.safetensors"),
-    "big/1.safetensors": saved(weight=minitorch.full((1, 1), 2.0)),
-    "big/2.safetensors": saved(bias=minitorch.full((1,), 3.0)),
-    "leaving.index.json": index(weight="../model.safetensors"),
-}
-
-
-class Hub(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        self.server.asked.append(self.path)
-        revision, _, name = self.path.removeprefix(f"/{REPO}/resolve/").partition("/")
-        body = FILES.get(name, b"") if revision in (COMMIT, "main") else b""
-        self.send_response(200 if body else 404)
-        self.send_header("X-Repo-Commit", COMMIT)
-        self.send_header("ETag", hashlib.sha256(body).hexdigest())
-        self.send_header("Content-Length", len(body))
-        if not body:
-            self.send_header("X-Error-Code", "EntryNotFound")
-        self.end_headers()
-        return body
-
-    def do_GET(self):
-        self.wfile.write(self.do_HEAD())
-
-    def log_message(self, *args):
-        pass
-
-
-@pytest.fixture
-def asked(tmp_path, monkeypatch):
-    """Points huggingface_hub at the server and at an empty cache. Gives the paths requested."""
-    with HTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.asked, address = [], f"http://127.0.0.1:{server.server_port}"
-        settings = {
-            "ENDPOINT": address,
-            "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
-            "HF_HUB_CACHE": str(tmp_path / "cache"),
-            "HF_HUB_OFFLINE": False,
-            "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
-            "HF_HUB_DISABLE_TELEMETRY": True,
-        }
-        for name, value in settings.items():
-            monkeypatch.setattr(constants, name, value)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server.asked
-        server.shutdown()
+asked = loopback.asked  # a fixture
 
 
 def test_a_pinned_file_is_downloaded_once(asked, tmp_path):

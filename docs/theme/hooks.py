@@ -10,6 +10,7 @@ from mkdocs.exceptions import PluginError
 from mkdocs.structure.files import File
 
 import minitorch
+from minitorch._methods import Methods
 
 ROOT = Path(__file__).parents[2]
 LESSONS = "minitorch/learn/course/pages"  # the site has them in course/
@@ -52,9 +53,9 @@ def quote(name, path):
 
 
 def methods():
-    """The methods that Tensor inherits. They are assignments, which mkdocstrings cannot follow."""
+    """Tensor's table of methods. They are assignments, which mkdocstrings cannot follow."""
     shared, in_place, rows = [], [], []
-    members = vars(minitorch.Tensor.__base__)
+    members = vars(Methods)
     for name, member in sorted(members.items(), key=lambda item: item[0].lower()):
         if name.startswith("_"):
             continue

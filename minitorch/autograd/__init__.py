@@ -1,8 +1,13 @@
-"""Automatic differentiation. To read it, start with `node.py` and go on to `engine.py`."""
+"""Automatic differentiation.
+
+The engine is `../_tensor.py`, `node.py` and `engine.py`, in that order. Each of the other files
+adds one feature to it, and can be read when that feature is of interest.
+"""
 
 from minitorch.autograd import functional
-from minitorch.autograd.engine import backward, grad, register_post_backward_hook
+from minitorch.autograd.api import backward, grad
 from minitorch.autograd.function import Function, FunctionCtx
+from minitorch.autograd.hooks import register_post_backward_hook
 from minitorch.autograd.modes import (
     detect_anomaly,
     enable_grad,

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from minitorch.autograd import aliasing
+from minitorch._tensor import Tensor, is_tensor
+from minitorch.autograd.gradients import Gradient
+from minitorch.autograd.in_place import mark_written, write
 from minitorch.autograd.modes import modes, no_grad
-from minitorch.autograd.node import Gradient, Node, Pieces, Saved, is_tensor
+from minitorch.autograd.node import Node, Saved
+from minitorch.autograd.outputs import OutputGrads, record_outputs, unpack_output
 from minitorch.ops.creation import zeros
-
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
 
 
 class FunctionCtx:
@@ -46,11 +46,28 @@ class FunctionCtx:
 
 
 class Function:
-    """Subclass this with two static methods, and call it as `MyFunction.apply(...)`.
+    """An operation whose derivative you write yourself. Call it as `MyFunction.apply(...)`.
 
-    `forward(ctx, *args)` computes the outputs, with no graph. `backward(ctx, *grads)` gets a
-    gradient for each output and returns one, or None, for each argument. Or `forward` leaves out
-    `ctx`, and `setup_context(ctx, inputs, output)` fills it in.
+    Use it when autograd cannot see inside the computation, or when you want a gradient other than
+    the true one. A subclass has two static methods. `forward(ctx, *args)` computes the outputs,
+    with no graph. `backward(ctx, *grads)` gets a gradient for each output, and returns one, or
+    None, for each argument. `forward` may leave out `ctx` if a third method,
+    `setup_context(ctx, inputs, output)`, fills it in.
+
+    Rounding has a slope of 0. The straight-through estimator pretends that the slope is 1:
+
+    >>> class RoundThrough(minitorch.autograd.Function):
+    ...     @staticmethod
+    ...     def forward(ctx, x):
+    ...         return x.round()
+    ...
+    ...     @staticmethod
+    ...     def backward(ctx, grad):
+    ...         return grad
+    >>> x = minitorch.tensor(2.7, requires_grad=True)
+    >>> RoundThrough.apply(x).backward()
+    >>> x.grad
+    tensor(1.)
     """
 
     forward: Callable[..., Any]
@@ -63,16 +80,15 @@ class Function:
     @classmethod
     def apply(cls, *args: Any) -> Any:
         """Run `forward`, and record it as one step of the graph."""
-        edges = [x._node if is_tensor(x) and modes.grad else None for x in args]
-        ctx = FunctionCtx(tuple(edge is not None for edge in edges))
+        ctx = FunctionCtx(tuple(modes.grad and is_tensor(x) and x.requires_grad for x in args))
         versions = [(x, x._version.count) for x in args if is_tensor(x) and x.requires_grad]
         with no_grad():
             result = cls.forward(*args) if cls.setup_context else cls.forward(ctx, *args)
             if cls.setup_context:
                 cls.setup_context(ctx, args, result)
         for x in ctx._dirty:  # in case it was changed through NumPy
-            x._version.bump()
-        if not any(edges):
+            mark_written(x)
+        if not any(ctx.needs_input_grad):
             return result
         outputs = result if isinstance(result, tuple) else (result,)
         for x, count in versions:
@@ -81,7 +97,7 @@ class Function:
                     f"{cls.__name__}.forward changed an input in place; work on a clone(), or pass "
                     "the input to ctx.mark_dirty() and return it"
                 )
-        outputs = Call(cls, ctx).record(args, edges, outputs)
+        outputs = FunctionNode(cls, ctx).record(args, outputs)
         return outputs if isinstance(result, tuple) else outputs[0]
 
 
@@ -89,81 +105,70 @@ def _among(x: object, items: Sequence[object]) -> bool:
     return any(x is item for item in items)  # `in` would compare the elements
 
 
-class Output(Node):
-    """The node of one output. It passes its gradient on, as that piece of the whole call's."""
+class FunctionNode(Node):
+    """The node behind all the outputs of one call of a Function."""
 
-    def __init__(self, call: Call, position: int, tensor: Tensor) -> None:
-        self.call, self.position = call, position
-        self.connect([call], tensor)
-
-    def backward(self, grad: Tensor, needed: Sequence[bool]) -> Sequence[Gradient]:
-        return [[(self.position, grad)]]
-
-    def name(self) -> str:
-        return self.call.name()
-
-
-class Call(Node):
-    """The node behind all the outputs of one call."""
+    output_shapes: list[tuple[int, ...] | None]
 
     def __init__(self, function: type[Function], ctx: FunctionCtx) -> None:
         self.function, self.ctx = function, ctx
 
-    def record(
-        self, args: Sequence[Any], edges: Sequence[Node | None], outputs: Sequence[Any]
-    ) -> tuple[Any, ...]:
+    def record(self, args: Sequence[Any], outputs: Sequence[Any]) -> tuple[Any, ...]:
+        """Enter the graph, and return the outputs as tensors that are part of it."""
         ctx, results = self.ctx, list(outputs)
-        self.connect(edges, zeros((), device="cpu"))
         self.types = [(x.shape, x.dtype, x.device) if is_tensor(x) else None for x in outputs]
         for i, x in enumerate(outputs):
-            if not is_tensor(x):
-                continue
-            # An output on another tensor's memory would let writes reach that behind its back.
-            is_alias = any(is_tensor(z) and z._version is x._version for z in (*args, *outputs[:i]))
-            results[i] = x.detach().clone() if is_alias else x.detach()
-            if x.is_floating_point() and not _among(x, ctx._constant):
-                results[i]._history = Output(self, i, x)
+            if is_tensor(x):
+                # An output on another tensor's memory would let writes reach it unrecorded.
+                others = [z for z in (*args, *outputs[:i]) if is_tensor(z)]
+                is_alias = any(z._version is x._version for z in others)
+                results[i] = x.detach().clone() if is_alias else x.detach()
+        differentiable = [
+            result if is_tensor(x) and not _among(x, ctx._constant) else None
+            for x, result in zip(outputs, results, strict=True)
+        ]
+        record_outputs(self, [x if is_tensor(x) else None for x in args], differentiable)
+        for i, x in enumerate(outputs):
             if _among(x, ctx._dirty):
-                results[i] = aliasing.write(x, results[i])
-
-        # A saved tensor's history is an input's node, or else the position of an output.
-        self.sources: list[Node | int | None] = []
-        self._saved = {}
-        for i, x in enumerate(ctx.saved_tensors):
-            made = [at for at, out in enumerate(outputs) if out is x and results[at].requires_grad]
-            if made and (_among(x, ctx._dirty) or not _among(x, args)):
-                self.sources.append(made[0])
-            else:
-                self.sources.append(None if x is None else x._node)
-            if x is not None:
-                self._saved[i] = Saved(x, f"saved tensor {i}")
-        self.kept = list(self._saved)
+                results[i] = write(x, results[i])
+        self.save(args, outputs, results)
         ctx.saved_tensors = ctx._dirty = ctx._constant = ()
         return tuple(results)
 
-    def assemble(self, total: Tensor | None, pieces: Pieces) -> list[Tensor | None]:
-        grads: list[Tensor | None] = [None] * len(self.types)
-        for i, grad in pieces:  # copies, since backward() may write to them
-            grads[i] = grad.clone() if (earlier := grads[i]) is None else earlier + grad
-        for i, kind in enumerate(self.types):
-            if grads[i] is None and kind and self.ctx._materialize:
-                grads[i] = zeros(kind[0], dtype=kind[1], device=kind[2])
-        return grads
+    def save(self, args: Sequence[Any], outputs: Sequence[Any], results: Sequence[Any]) -> None:
+        """Keep what `forward` saved, and for each its node, or else its position as an output."""
+        self.sources: list[tuple[str, Node | int | None] | None] = []
+        self.saved = {}
+        for i, x in enumerate(self.ctx.saved_tensors):
+            if x is None:
+                self.sources.append(None)
+                continue
+            name = f"saved tensor {i}"
+            made = [at for at, out in enumerate(outputs) if out is x and results[at].requires_grad]
+            is_output = made and (_among(x, self.ctx._dirty) or not _among(x, args))
+            self.sources.append((name, made[0] if is_output else x._current_node()))
+            self.saved[name] = Saved(x)
 
-    def unpack(self, i: int) -> Tensor:
-        source, x = self.sources[i], self.saved(i, None)
-        x._history = Output(self, source, x) if isinstance(source, int) else source
-        return x
+    def saved_tensor(self, name: str, source: Node | int | None) -> Tensor:
+        if isinstance(source, int):
+            return unpack_output(self, name, source)
+        return self.unpack(name, source)
+
+    def arguments(self, grads: OutputGrads) -> list[Tensor | None]:
+        """The gradients for the user's `backward`: copies, since it may write to them."""
+        copies = [grad if grad is None else grad.clone() for grad in grads]
+        for i, kind in enumerate(self.types):
+            if copies[i] is None and kind and self.ctx._materialize:
+                copies[i] = zeros(kind[0], dtype=kind[1], device=kind[2])
+        return copies
 
     def backward(self, grad: Any, needed: Sequence[bool]) -> Sequence[Gradient]:
         name = f"{self.function.__name__}.backward"
         if not hasattr(self.function, "backward"):
             raise NotImplementedError(f"{name} is not defined, so this Function has no gradient")
-        self.ctx.saved_tensors = tuple(
-            self.unpack(i) if i in self.kept else None for i in range(len(self.sources))
-        )
+        self.ctx.saved_tensors = tuple(each and self.saved_tensor(*each) for each in self.sources)
         try:
-            result = self.function.backward(self.ctx, *grad)
+            result = self.function.backward(self.ctx, *self.arguments(grad))
         finally:
             self.ctx.saved_tensors = ()
         grads = list(result) if isinstance(result, tuple | list) else [result]

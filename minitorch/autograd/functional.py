@@ -8,15 +8,12 @@ depend on an input is an error; otherwise that derivative is zero.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from minitorch.autograd.engine import grad
+from minitorch._tensor import Tensor, is_tensor
+from minitorch.autograd.api import grad
 from minitorch.autograd.modes import enable_grad
-from minitorch.autograd.node import is_tensor
 from minitorch.ops.rearranging import stack
-
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
 
 __all__ = ["hessian", "jacobian", "jvp", "vjp"]
 

@@ -1,10 +1,14 @@
-"""Lists of users' callbacks."""
+"""Hooks: users' functions that are called during a backward pass, or around a module's call."""
 
 from __future__ import annotations
 
 import itertools
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
+
+from minitorch._tensor import Tensor
+from minitorch.autograd.node import Leaf, Node
 
 _keys = itertools.count()
 
@@ -44,3 +48,68 @@ class RemovableHandle:
 
     def __exit__(self, *error: object) -> None:
         self.remove()
+
+
+def _required_node(x: Tensor, caller: str) -> Node:
+    if (node := x._current_node()) is None:
+        raise RuntimeError(f"{caller}(): this tensor does not require grad, so it gets none")
+    return node
+
+
+def retain_grad(self: Tensor) -> None:
+    """Keep this tensor's gradient in `.grad`, although it is not a leaf."""
+    node = _required_node(self, "retain_grad")
+    node.grad_owner = node.grad_owner or weakref.ref(self)
+
+
+def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+    """Call `hook(grad)` when this tensor's gradient is complete. It may return a replacement."""
+    node = _required_node(self, "register_hook")
+    if node.hooks is None:
+        node.hooks = Hooks()
+    return node.hooks.add(hook)
+
+
+def run_on_gradient(hooks: Hooks, grad: Tensor) -> Tensor:
+    """Pass a gradient through the hooks from `register_hook`."""
+    grad = grad.clone()  # other branches may hold the same tensor, and a hook may write to it
+    for hook in hooks:
+        if (new := hook(grad)) is not None:
+            if not isinstance(new, Tensor) or not new._is_like(grad):
+                raise RuntimeError(
+                    f"a hook must return None or, as it was given, {grad._describe()}"
+                )
+            grad = new
+    return grad
+
+
+def register_post_accumulate_grad_hook(
+    self: Tensor, hook: Callable[[Tensor], None]
+) -> RemovableHandle:
+    """Call `hook(tensor)` each time a backward pass has updated this leaf's `.grad`."""
+    node = _required_node(self, "register_post_accumulate_grad_hook")
+    if not isinstance(node, Leaf):
+        raise RuntimeError("register_post_accumulate_grad_hook(): this tensor is not a leaf")
+    if node.after_accumulate is None:
+        node.after_accumulate = Hooks()
+    return node.after_accumulate.add(hook)
+
+
+_post_backward = Hooks()
+
+
+def register_post_backward_hook(hook: Callable[[list[Tensor]], None]) -> RemovableHandle:
+    """Call `hook(leaves)` at the end of each `backward()`, with the leaves that got a gradient."""
+    return _post_backward.add(hook)
+
+
+def run_after_backward(updated: list[tuple[Tensor, Node]]) -> None:
+    """Call the hooks that wait for `.grad`, given the tensors that got one, with their nodes."""
+    leaves = []
+    for x, node in updated:
+        if isinstance(node, Leaf):
+            leaves.append(x)
+            for hook in node.after_accumulate or ():
+                hook(x)
+    for hook in _post_backward:
+        hook(leaves.copy())

@@ -17,8 +17,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 class _Modes(threading.local):
     grad = True  # operations record a graph
-    textbook = False  # plain definitions run in place of their fused twins
+    textbook = False  # reference implementations run in place of their fused kernels
     anomaly = False  # a NaN is an error, and writes remember where they were made
+    interceptors: tuple[Any, ...] = ()  # the active ones, outermost first; see interceptors.py
 
 
 modes = _Modes()
@@ -98,7 +99,17 @@ def no_grad() -> _Switch: ...
 @overload
 def no_grad(function: F, /) -> F: ...
 def no_grad(function: F | None = None, /) -> _Switch | F:
-    """Record no graph: `with no_grad():`, `@no_grad()` or `@no_grad`."""
+    """Record no graph: `with no_grad():`, `@no_grad()` or `@no_grad`.
+
+    A graph keeps the intermediate values that the backward pass will need. When no backward pass
+    follows, as in evaluation, leaving it out saves that memory and some time. It is also the way
+    to change a weight in place, since an update should not itself be differentiated.
+
+    >>> w = minitorch.ones(2, requires_grad=True)
+    >>> with minitorch.no_grad():
+    ...     (w * 2).requires_grad
+    False
+    """
     return _Switch("grad", False)(function) if function else _Switch("grad", False)
 
 
@@ -121,7 +132,18 @@ def inference_mode(mode: bool | F = True) -> _Switch | F:
 
 
 def textbook(mode: bool = True) -> _Switch:
-    """Run plain definitions in place of their fused twins, so a graph shows every primitive."""
+    """Run reference implementations in place of fused kernels, so a graph shows every primitive.
+
+    A layer such as `Linear` normally runs as one fast kernel, which makes a single node. In this
+    mode it runs as the few lines that a textbook would give, which are easier to step through.
+
+    >>> layer, x = nn.Linear(3, 2), minitorch.ones(1, 3)
+    >>> layer(x).grad_fn.name()
+    'LinearBackward0'
+    >>> with minitorch.textbook():
+    ...     layer(x).grad_fn.name()  # the last step of x @ weight.T + bias
+    'AddBackward0'
+    """
     return _Switch("textbook", mode)
 
 

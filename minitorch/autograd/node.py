@@ -1,205 +1,224 @@
-"""The graph. Each tensor that needs a gradient has a node, which knows how the tensor was made.
+"""The computation graph, which the forward pass records as it runs.
 
-A tensor points to its node, and a node to the nodes of its inputs. Nothing points back, so a graph
-is freed as soon as its last tensor is, with no help from the garbage collector.
+Each tensor that requires grad has a node, which knows how the tensor was made. A tensor points to
+its node, and a node points to the nodes of its inputs. Nothing points the other way, so a graph is
+freed as soon as its last tensor is, with no help from the garbage collector.
 """
 
 from __future__ import annotations
 
+import itertools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from operator import attrgetter
+from typing import TYPE_CHECKING, ClassVar
 
-from minitorch import _tensor  # Tensor's methods are made of nodes, so it is looked up at call time
-from minitorch.autograd import clues
-from minitorch.autograd.hooks import Hooks
+from minitorch._tensor import Tensor, wrap
+from minitorch.autograd import debug
 from minitorch.autograd.modes import modes
-from minitorch.backend import Array, devices, xp
+from minitorch.backend import Array, devices, dtypes
 
 if TYPE_CHECKING:
-    from typing_extensions import TypeIs
+    from minitorch.autograd.gradients import Gradient
+    from minitorch.autograd.hooks import Hooks
 
-    from minitorch._tensor import Tensor
-
-Pieces: TypeAlias = "list[tuple[Any, Tensor]]"
-"""A gradient that is zero but for some parts, as (index, gradient of that part) pairs."""
-
-Gradient: TypeAlias = "Tensor | Pieces | None"
+sequence_numbers = itertools.count()  # 0, 1, 2, ...: one for each node, in the order of creation
+array_of = attrgetter("_array")
 
 
-def is_tensor(obj: object) -> TypeIs[Tensor]:
-    """Whether `obj` is a Tensor."""
-    return isinstance(obj, _tensor.Tensor)
+class Node(debug.Traceable):
+    """One step of the forward pass, which can turn its output's gradient into its inputs'."""
 
+    edges: Sequence[Node | None]  # the node of each input, or None if the input needs no gradient
+    sequence_number: int  # higher than that of any input, since the inputs were made first
 
-def wrap(array: Array) -> Tensor:
-    """A tensor, with no history, of an array that nobody else holds."""
-    tensor = object.__new__(_tensor.Tensor)
-    tensor._hold(xp.asarray(array))
-    return tensor
-
-
-def compute(function: Callable[..., Array], *inputs: Tensor) -> Tensor:
-    """Apply a function of arrays to tensors. The result is a constant: no graph is recorded."""
-    return wrap(devices.run(function, *[x._array for x in inputs]))
-
-
-class Node:
-    """One step of the graph. A node with no edges stands for a leaf, such as a parameter."""
-
+    # The output's shape, dtype and device, which its gradient must have too
     shape: tuple[int, ...]
-    edges: Sequence[Node | None] = ()  # one per input; None where that needs no gradient
-    hooks: Hooks | None = None
-    keeper: weakref.ref[Tensor] | None = None  # the tensor that keeps this gradient in its .grad
-    cut: tuple[int, clues.Line] | None = None  # when and where a result of it was last detached
-    nan_source = ""  # under detect_anomaly, where a NaN in its output comes from
-    _saved: dict[int, Saved] | None = None
+    dtype: dtypes.dtype
+    device: devices.device
 
-    def connect(self, edges: Sequence[Node | None], output: Tensor) -> Node:
-        """Enter the graph, as the step from `edges` to `output`."""
-        self.edges = edges
-        self.number = next(clues.clock)  # so every node has a higher number than its inputs have
-        self.shape, self.dtype, self.device = output._array.shape, output.dtype, output.device
-        self.made_at = clues.user_line()
-        if modes.anomaly and edges:
-            self.nan_source = clues.first_nan(self, output)
-        return self
+    saved: dict[str, Saved] | None = {}  # noqa: RUF012 (values for the backward pass, until freed)
+    grad_owner: weakref.ref[Tensor] | None = None  # the tensor whose .grad gets this gradient
+    hooks: Hooks | None = None  # from Tensor.register_hook
 
     def backward(self, grad: Tensor, needed: Sequence[bool]) -> Sequence[Gradient]:
-        """From the gradient of the output, the gradient of each input that is `needed`."""
+        """Given `grad`, the gradient of the output, return that of each input that is `needed`.
+
+        This is a vector-Jacobian product: `grad` times the Jacobian of the step. The Jacobian
+        itself, which would be enormous, is never built.
+        """
         raise NotImplementedError
 
-    def filled(self, value: float) -> Tensor:
-        """A tensor like the output, with one value throughout."""
-        return wrap(devices.full(self.shape, value, self.dtype._numpy, self.device))
-
-    def assemble(self, total: Tensor | None, pieces: Pieces) -> Any:
-        """Join the gradients of parts of the output, and of all of it, into one tensor."""
-        whole = self.filled(0)
-        for index, grad in pieces:
-            whole[index].add_(grad)
-        return whole if total is None else whole + total
-
-    def saved(self, key: int, node: Node | None) -> Tensor:
-        """A tensor that the forward pass saved, with `node` as its history."""
-        return self.unchanged(key).rebuild(node)
-
-    def unchanged(self, key: int) -> Saved:
-        """What was saved, after making sure that it is still as it was."""
-        if self._saved is None:
-            raise RuntimeError(
-                f"backward(): this graph was freed by an earlier backward pass, and {self.name()} "
-                "needs its values a second time. Run the forward pass again, or pass "
-                "retain_graph=True the first time; detach() what one step carries to the next."
-            )
-        saved = self._saved[key]
-        if saved.version.count != saved.count:
-            line = saved.version.written_at
-            culprit = clues.describe(line) if line else "a line that detect_anomaly() will show"
-            raise RuntimeError(
-                f"backward(): {self.name()} needs {saved.role}, a {saved.array.dtype} tensor of "
-                f"shape {saved.array.shape}, which has since been modified by an inplace operation "
-                f"(it is at version {saved.version.count}, not {saved.count}). Write y = y + z "
-                "for y += z, modify a clone(), or step the optimizer only after backward().\n"
-                f"  saved at {clues.describe(self.made_at)}\n  overwritten at {culprit}"
-            )
-        return saved
+    def unpack(self, name: str, node: Node | None) -> Tensor:
+        """Return a saved value as a tensor whose place in the graph is `node`."""
+        saved = self.saved.get(name) if self.saved else None
+        if saved is None or saved.version.count != saved.count:
+            raise debug.why_unavailable(self, name)  # freed, never saved, or overwritten
+        tensor = wrap(saved.array)
+        tensor._node, tensor._version, tensor._shared = node, saved.version, saved.shared
+        return tensor
 
     def release(self) -> None:
-        """Free what was saved for the backward pass."""
-        if self._saved:
-            self._saved = None
+        """Free the saved values, once the backward pass has used them."""
+        if self.saved:
+            self.saved = None
 
-    def name(self) -> str:
-        return f"{type(self).__name__}Backward0"
-
-    @property
-    def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
-        """The edges, in PyTorch's form."""
-        return tuple((edge, 0) for edge in self.edges)
-
-    def __repr__(self) -> str:
-        return f"<{self.name()} object at {id(self):#x}>"
-
-
-class Leaf(Node):
-    """The node of a tensor that the user made with `requires_grad=True`."""
-
-    def __init__(self, tensor: Tensor) -> None:
-        self.keeper = weakref.ref(tensor)
-        self.after_accumulate = Hooks()
-        self.connect((), tensor)
-
-    def name(self) -> str:
-        return "AccumulateGrad"
+    def full_like_output(self, value: float) -> Tensor:
+        """A tensor like the output, with every element `value`."""
+        return wrap(devices.full(self.shape, value, self.dtype._numpy, self.device))
 
 
 class Saved:
-    """A tensor's values, kept for the backward pass, and how often they had been written to.
+    """A tensor's values, kept for the backward pass, and their version at the time.
 
-    It holds the array and not the tensor: a node that held its own output would form a cycle.
+    This holds the array rather than the tensor. A node that held its own output tensor would form
+    a reference cycle, and the graph would stay in memory until the garbage collector ran.
     """
 
-    def __init__(self, tensor: Tensor, role: str) -> None:
-        self.array, self.shared, self.role = tensor._array, tensor._shared, role
+    __slots__ = ("array", "count", "shared", "version")
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.array, self.shared = tensor._array, tensor._shared
         self.version, self.count = tensor._version, tensor._version.count
 
-    def rebuild(self, node: Node | None) -> Tensor:
-        tensor = wrap(self.array)
-        tensor._version, tensor._shared, tensor._history = self.version, self.shared, node
-        return tensor
+
+def record(node: Node, inputs: Sequence[Tensor | None], output: Tensor) -> bool:
+    """Add `node` to the graph, as the step that made `output` from `inputs`.
+
+    Every node enters the graph here. A step is left out, and the result is False, if no gradient
+    could flow through it: if none of its inputs requires grad, or its output is made of integers.
+    """
+    edges: list[Node | None] = []
+    for x in inputs:
+        if x is None:  # an optional input, such as a bias
+            edges.append(None)
+        else:
+            edges.append(x._node if x._view is None else x._view.current_node(x))
+    if (inputs and not any(edges)) or not output._dtype.is_differentiable:
+        return False
+    node.edges = edges
+    node.sequence_number = next(sequence_numbers)
+    node.shape, node.dtype, node.device = output._array.shape, output._dtype, output._device
+    debug.note_creation(node, output)
+    output._node = node
+    return True
+
+
+class Leaf(Node):
+    """The node of a tensor that was not computed from others, such as a weight. It has no edges."""
+
+    after_accumulate: Hooks | None = None  # from Tensor.register_post_accumulate_grad_hook
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.grad_owner = weakref.ref(tensor)
+        record(self, [], tensor)
+
+    def name(self) -> str:
+        return "AccumulateGrad"  # as in PyTorch
+
+
+def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
+    """Make this tensor a leaf of the graph, or with False, freeze it. Returns the tensor."""
+    if not isinstance(requires_grad, bool):
+        raise TypeError(f"requires_grad must be True or False, not {requires_grad!r}")
+    if requires_grad == self.requires_grad:
+        return self
+    if not self.is_leaf:
+        raise RuntimeError("requires_grad can be turned off only on a leaf; use detach()")
+    if not self.dtype.is_differentiable:
+        raise RuntimeError(
+            f"only floating-point tensors can require gradients, and this is {self._describe()}; "
+            "write 1.0 for 1, or call .float()"
+        )
+    self._leaf = self._leaf or Leaf(self)
+    self._node = self._leaf if requires_grad else None
+    self._view = None  # a leaf has no history, so it stops following that of its base
+    return self
 
 
 class Op(Node):
     """A primitive operation, `out = forward(x)` or `out = forward(x, y)`, and its derivative.
 
-    A subclass gives `forward`, on arrays, and a rule for each input: `backward_x` turns `grad`, the
-    gradient of `out`, into the gradient of `x`. Rules are written with tensors, so they can be
-    differentiated in turn. They may read whichever of `self.x`, `self.y` and `self.out` the class
-    names in `saves`. Broadcasting and dtypes are not their concern: the engine sees to those.
+    A subclass defines `forward`, which works on arrays, and one rule for each input: `backward_x`
+    turns `grad`, the gradient of `out`, into the gradient of `x`, and `backward_y` into that of
+    `y`. Rules work on tensors, so they can be differentiated in turn, which gives second
+    derivatives. They can ignore broadcasting and dtypes, because the engine deals with both.
+
+    A rule may read `self.x`, `self.y` and `self.out`, if the class asks for them to be saved.
+    `saves` names the values that every rule reads. `saves_for_x` and `saves_for_y` name those that
+    only one rule reads, and these are saved only if that input requires grad.
+
+    Each use of a primitive makes a new instance, which becomes a node of the graph.
+
+    >>> class Cube(Op):
+    ...     saves = ("x",)
+    ...
+    ...     def forward(self, x):
+    ...         return x * x * x
+    ...
+    ...     def backward_x(self, grad):
+    ...         return grad * 3 * self.x * self.x
+    >>> x = minitorch.tensor(2.0, requires_grad=True)
+    >>> Cube().apply(x).backward()
+    >>> x.grad
+    tensor(12.)
     """
 
     saves: ClassVar[tuple[str, ...]] = ()
+    saves_for_x: ClassVar[tuple[str, ...]] = ()
+    saves_for_y: ClassVar[tuple[str, ...]] = ()
+
     forward: Callable[..., Array]
     backward_x: Callable[..., Gradient]
     backward_y: Callable[..., Gradient]
 
     def apply(self, *inputs: Tensor) -> Tensor:
-        """Compute the output, and become its node if it needs one."""
-        out = compute(self.forward, *inputs)
-        if modes.grad and out.dtype.is_floating_point:
-            edges = [x._node for x in inputs]
-            if any(edges):
-                out._history = self.connect(edges, out)
-                self._saved = {}
-                for name in self.saves:
-                    key, role = _SAVABLE[name]
-                    self._saved[key] = Saved((*inputs, out)[key], role)
+        """Compute the output, record this step in the graph, and save what its rules will read."""
+        out = wrap(devices.run(self.forward, *map(array_of, inputs)))
+        if modes.grad and record(self, inputs, out):
+            names = self.saves
+            if self.edges[0]:
+                names += self.saves_for_x
+            if self.edges[-1]:
+                names += self.saves_for_y
+            if names:
+                values, self.saved = {"x": inputs[0], "y": inputs[-1], "out": out}, {}
+                for name in names:
+                    self.saved[name] = Saved(values[name])
         return out
 
     def backward(self, grad: Tensor, needed: Sequence[bool]) -> Sequence[Gradient]:
+        """Call the rule of each input that needs a gradient."""
+        if len(needed) > 2:
+            raise NotImplementedError(
+                f"{type(self).__name__} has {len(needed)} inputs, but there are rules only for x "
+                "and y; define backward(self, grad, needed), and return a gradient for each input"
+            )
         grad_x = self.backward_x(grad) if needed[0] else None
         if len(needed) == 1:
             return (grad_x,)
-        return grad_x, self.backward_y(grad) if needed[1] else None
+        grad_y = self.backward_y(grad) if needed[1] else None
+        return grad_x, grad_y
 
     @property
     def x(self) -> Tensor:
-        return self.saved(0, self.edges[0])
+        return self.unpack("x", self.edges[0])
 
     @property
     def y(self) -> Tensor:
-        return self.saved(1, self.edges[1])
+        return self.unpack("y", self.edges[-1])
 
     @property
     def out(self) -> Tensor:
-        return self.saved(-1, self)
+        return self.unpack("out", self)
 
     @property
     def x_shape(self) -> tuple[int, ...]:
-        """The shape of `x`, which its node knows, so that it need not be saved."""
+        """The shape of `x`, for `backward_x`. The node of `x` knows it, so nothing is saved."""
         assert self.edges[0] is not None
         return self.edges[0].shape
 
 
-_SAVABLE = {"x": (0, "its first input"), "y": (1, "its second input"), "out": (-1, "its output")}
+def compute(function: Callable[..., Array], *inputs: Tensor) -> Tensor:
+    """Apply a function of arrays that has no gradient, such as a comparison. No node is made."""
+    return wrap(devices.run(function, *map(array_of, inputs)))

@@ -5,17 +5,14 @@ from __future__ import annotations
 import itertools
 import warnings
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from minitorch._tensor import Tensor, is_tensor
 from minitorch.autograd.functional import jacobians, pull_back
 from minitorch.autograd.modes import enable_grad
-from minitorch.autograd.node import is_tensor
 from minitorch.backend import dtypes
 from minitorch.ops.random import Generator, randn_like
 from minitorch.ops.rearranging import cat
-
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
 
 
 class GradcheckError(RuntimeError):
@@ -79,7 +76,16 @@ def gradcheck(
     rtol: float = 1e-3,
     raise_exception: bool = True,
 ) -> bool:
-    """Check the derivative of `func(*inputs)` by each input that requires grad. Use float64."""
+    """Check the derivative of `func(*inputs)` with respect to each input that requires grad.
+
+    Each element of each input is nudged by ±eps, and the slope (f(x + eps) - f(x - eps)) / 2eps is
+    compared with what `backward` gives. That takes two calls for each element, so keep the inputs
+    small. Use float64, because in float32 the rounding errors swamp so small a difference.
+
+    >>> x = minitorch.randn(3, dtype=minitorch.float64, requires_grad=True)
+    >>> minitorch.autograd.gradcheck(minitorch.tanh, x)
+    True
+    """
     args = _items(inputs)
     if not (xs := _variables(args)):
         raise ValueError("gradcheck(): at least one input must be a tensor that requires grad")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -49,6 +50,7 @@ Place: TypeAlias = device | str | int
 CPU = device("cpu")
 _gpus: dict[int, device] = {}  # one object per device, so that `is` compares them
 _default = CPU
+_ON_CPU = (np.ndarray, np.generic)
 
 
 def _gpu(index: int) -> device:
@@ -83,7 +85,7 @@ def set_default_device(device: Place | None) -> None:
 
 
 def device_of(array: Array) -> device:
-    return _gpu(array.device.id) if cuda.is_array(array) else CPU
+    return CPU if isinstance(array, _ON_CPU) else _gpu(array.device.id)
 
 
 @contextmanager
@@ -98,7 +100,9 @@ def library_on(place: device) -> Iterator[Any]:
 
 def full(shape: Sequence[int], value: Any, dtype: np.dtype[Any], place: device) -> Array:
     if place is CPU:
-        return np.full(shape, value, dtype)
+        array = np.empty(shape, dtype)
+        array.fill(value)
+        return array
     with library_on(place) as cupy:
         return cupy.full(shape, value, dtype)
 
@@ -132,10 +136,17 @@ def _common_device(arrays: Sequence[Array]) -> device:
     return next(iter(places), CPU)
 
 
-@np.errstate(all="ignore")  # infinities and NaNs are results like any other, as they are on a GPU
+# Infinities and NaNs are results like any other, as they are on a GPU, so NumPy must not warn of
+# them. Its error state is a context variable. Running in a copy of this context sets that state at
+# a tenth of the cost of `with np.errstate(...)`.
+_NO_WARNINGS = contextvars.Context()
+_NO_WARNINGS.run(np.seterr, all="ignore")
+
+
 def run(function: Callable[..., T], *arrays: Array) -> T:
     """Call a function of arrays (or None), on the device that holds them."""
     if not _gpus or (place := _common_device(arrays)) is CPU:
-        return function(*arrays)
+        return _NO_WARNINGS.copy().run(function, *arrays)
     with library_on(place):  # CuPy takes a NumPy scalar as an operand, but not a 0-d NumPy array
-        return function(*(x[()] if isinstance(x, np.ndarray) else x for x in arrays))
+        operands = [x[()] if isinstance(x, np.ndarray) else x for x in arrays]
+        return _NO_WARNINGS.copy().run(function, *operands)

@@ -17,16 +17,47 @@ __all__ = [
 Number: TypeAlias = bool | int | float | np.bool_ | np.integer | np.floating
 
 
+_BOOL, _INTEGER, _FLOAT = range(3)  # in a mix of dtypes, the higher kind wins
+_KINDS = {
+    "bool": _BOOL,
+    **dict.fromkeys(["uint8", "int8", "int16", "int32", "int64"], _INTEGER),
+    **dict.fromkeys(["float16", "float32", "float64"], _FLOAT),
+}
+
+
 class dtype:
-    """The type of a tensor's elements, such as `minitorch.float32`."""
+    """The type of a tensor's elements, such as `minitorch.float32`.
+
+    Code asks a dtype for its properties, and never tests for a particular dtype or for NumPy's
+    `kind`. So a new dtype needs to be described only here.
+
+    Attributes:
+        itemsize: The bytes that one element takes.
+        is_floating_point: Whether it holds fractions.
+        is_integer: Whether it holds whole numbers. Bools do not count.
+        is_complex: Whether it holds complex numbers, which no dtype does at present.
+        is_signed: Whether it holds negative numbers.
+        is_differentiable: Whether a tensor of this dtype can have a gradient.
+        is_low_precision: Whether it is too coarse to compute in, as float16 is.
+        compute_dtype: What sums and other long computations are done in: float32 for a
+            low-precision dtype, and otherwise the dtype itself.
+    """
 
     __module__ = "minitorch"  # pickles then hold the public name
 
     def __init__(self, name: str) -> None:
         self._numpy = np.dtype(name)
-        self._kind = {"b": 0, "u": 1, "i": 1, "f": 2}[self._numpy.kind]  # bool < integer < float
-        self.is_floating_point = self._numpy.kind == "f"
+        if self._numpy.name not in _KINDS:
+            raise TypeError(f"minitorch has no dtype {name}; it has {', '.join(_KINDS)}")
+        self._kind = _KINDS[self._numpy.name]
         self.itemsize = self._numpy.itemsize
+        self.is_floating_point = self._kind == _FLOAT
+        self.is_integer = self._kind == _INTEGER
+        self.is_complex = False
+        self.is_signed = self._numpy.name not in ("bool", "uint8")
+        self.is_differentiable = self.is_floating_point
+        self.is_low_precision = self.is_floating_point and self.itemsize < 4
+        self.compute_dtype: dtype = float32 if self.is_low_precision else self
 
     def __repr__(self) -> str:
         return f"minitorch.{self._numpy.name}"
@@ -37,7 +68,8 @@ class dtype:
 
 bool_, uint8 = dtype("bool"), dtype("uint8")
 int8, int16, int32, int64 = dtype("int8"), dtype("int16"), dtype("int32"), dtype("int64")
-float16, float32, float64 = dtype("float16"), dtype("float32"), dtype("float64")
+float32: dtype = dtype("float32")
+float16, float64 = dtype("float16"), dtype("float64")
 
 FROM_NUMPY: dict[np.dtype[Any], dtype] = {
     each._numpy: each
@@ -45,6 +77,11 @@ FROM_NUMPY: dict[np.dtype[Any], dtype] = {
 }
 _FROM_PYTHON: dict[type, dtype] = {bool: bool_, int: int64, float: float64}
 _default = float32
+
+
+def of(array: Any) -> dtype:
+    """The dtype of a NumPy or CuPy array."""
+    return FROM_NUMPY[array.dtype]
 
 
 def get_default_dtype() -> dtype:
@@ -73,18 +110,19 @@ def resolve(wanted: object, otherwise: dtype | None = None) -> dtype:
 
 def of_number(number: Number) -> dtype:
     """The dtype that stands for a number. A NumPy scalar counts as the Python number it holds."""
-    if isinstance(number, float | np.floating):
+    if isinstance(number, (float, np.floating)):
         return _default
-    if isinstance(number, bool | np.bool_):
+    if isinstance(number, (bool, np.bool_)):
         return bool_
-    if isinstance(number, int | np.integer):
+    if isinstance(number, (int, np.integer)):
         return int64
     raise TypeError(f"expected a tensor or a number, not {type(number).__name__}")
 
 
 def require_fit(number: Number, type: dtype) -> None:
     """Refuse a number that would overflow this dtype."""
-    of_number(number)
+    if not isinstance(number, Number):
+        raise TypeError(f"expected a tensor or a number, not {number.__class__.__name__}")
     if 0 <= number <= 1 or type is bool_ or (type.is_floating_point and not math.isfinite(number)):
         return
     limits = finfo(type) if type.is_floating_point else iinfo(type)
@@ -97,6 +135,8 @@ def promote_types(type1: dtype, type2: dtype) -> dtype:
     """The dtype for a mix of two. A float beats any integer, so float32 and int64 give float32."""
     if type1._kind != type2._kind:
         return type1 if type1._kind > type2._kind else type2
+    if type1.is_low_precision and type2.is_low_precision and type1 is not type2:
+        return float32  # neither holds all the values of the other
     return FROM_NUMPY[np.promote_types(type1._numpy, type2._numpy)]
 
 
@@ -138,7 +178,7 @@ class iinfo:
 
     def __init__(self, type: dtype) -> None:
         type = resolve(type)
-        if type.is_floating_point or type is bool_:
+        if not type.is_integer:
             raise TypeError(f"iinfo(): {type} is not an integer dtype; finfo() describes floats")
         info = np.iinfo(type._numpy)
         self.bits, self.min, self.max = info.bits, int(info.min), int(info.max)

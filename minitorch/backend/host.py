@@ -9,6 +9,7 @@ import numpy as np
 
 from minitorch.backend import Array, dtypes
 
+ndarray, Scalar = np.ndarray, np.generic
 arange, linspace = np.arange, np.linspace
 plain = np.asarray  # the same memory, but never a subclass such as np.matrix
 

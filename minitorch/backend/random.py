@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from minitorch.backend import Array, devices
-from minitorch.backend.dtypes import dtype, float16, float64
+from minitorch.backend.dtypes import dtype, float64
 
 STATE_SIZES = (45, 61)  # in bytes; the GPUs' part is left out for as long as it is untouched
 
@@ -59,8 +59,8 @@ class Stream:
             values = getattr(source, method)(
                 tuple(shape), "float64" if type is float64 else "float32"
             )
-            if method == "random" and (type is float16 or place is not devices.CPU):
-                # Rounding to float16 can give 1, and so can CUDA's generator.
+            if method == "random" and (type.is_low_precision or place is not devices.CPU):
+                # Rounding to half precision can give 1, and so can CUDA's generator.
                 below_one = 1 - float(np.finfo(type._numpy).epsneg)
                 values = library.asarray(library.minimum(values, below_one))
             return values.astype(type._numpy, copy=False)

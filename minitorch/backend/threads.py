@@ -2,6 +2,7 @@
 
 import contextvars
 import ctypes
+import operator
 import os
 import sys
 import threading
@@ -33,6 +34,9 @@ def count() -> int:
     return min(8, max(_blas_counts(), default=1))
 
 
+_forget_count = count.cache_clear
+
+
 def _give_blas(counts: Sequence[int]) -> None:
     for blas, threads in zip(_blas(), counts, strict=True):
         blas.set_num_threads(threads)
@@ -42,6 +46,19 @@ def limit(most: int) -> None:
     """Use no more threads than this from now on, here and in BLAS."""
     _give_blas([min(most, threads) for threads in _blas_counts()])
     count.cache_clear()
+
+
+def get_num_threads() -> int:
+    """How many threads minitorch computes with on the CPU."""
+    return count()
+
+
+def set_num_threads(count: int) -> None:
+    """Choose how many threads to compute with on the CPU. It applies to NumPy's BLAS too."""
+    if operator.index(count) < 1:
+        raise RuntimeError(f"set_num_threads(): expected 1 or more, not {count}")
+    _give_blas([count] * len(_blas()))
+    _forget_count()
 
 
 def describe_blas() -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from minitorch.backend import Array, blocks, cpu, cuda
+from minitorch.backend import Array, blocks, cpu, cuda, dtypes
 from minitorch.backend.blocks import elementwise as elementwise
 from minitorch.backend.blocks import in_blocks as in_blocks
 
@@ -21,7 +21,13 @@ def library(*arrays: Any) -> Any:
 
 
 def _either(name: str) -> Callable[..., Array]:
-    return lambda *args, **options: getattr(library(*args), name)(*args, **options)
+    in_numpy = getattr(np, name)
+
+    def call(*args: Any, **options: Any) -> Array:
+        function = in_numpy if cuda.cupy is None else getattr(library(*args), name)
+        return function(*args, **options)
+
+    return call
 
 
 exp, expm1, sqrt = _either("exp"), _either("expm1"), _either("sqrt")
@@ -51,11 +57,6 @@ def on_cpu(x: Array) -> bool:
     return not cuda.is_array(x)
 
 
-def asarray(x: Array) -> Array:
-    """NumPy gives a scalar where a result has no dimensions. Make that an array again."""
-    return np.asarray(x) if isinstance(x, np.generic) else x
-
-
 def empty(shape: Sequence[int], like: Array) -> Array:
     return library(like).empty(shape, like.dtype)
 
@@ -78,8 +79,8 @@ def contiguous(x: Array) -> Array:
 
 
 def widen(x: Array) -> Array:
-    """float16 is for storage: long sums of it lose too much, so they are done in float32."""
-    return x.astype("float32") if x is not None and x.dtype == np.float16 else x
+    """An array in its dtype's `compute_dtype`: half precision loses too much in a long sum."""
+    return x.astype(dtypes.FROM_NUMPY[x.dtype].compute_dtype._numpy, copy=False)
 
 
 def as_strided(x: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
@@ -127,7 +128,7 @@ def power(x: Array, n: float) -> Array:
 
 def floor_divmod(x: Array, y: Array) -> tuple[Array, Array]:
     """`x // y` and `x % y`. For floats CuPy rounds x / y first, and so makes 1 // 0.1 ten."""
-    if library(x, y) is np or x.dtype.kind != "f":
+    if library(x, y) is np or not dtypes.of(x).is_floating_point:
         return x // y, x % y
     rest = cuda.cupy.fmod(x, y)  # exact, but with the sign of x
     borrows = (rest != 0) & ((rest < 0) != (y < 0))
@@ -145,7 +146,7 @@ def keep(x: Array, mask: Array) -> Array:
         return where(mask.astype("bool", copy=False), x, x.dtype.type(0))
 
     def work(bits: Array, mask: Array, out: Array = None) -> Array:
-        return np.multiply(bits, mask if mask.dtype.kind == "b" else mask != 0, out=out)
+        return np.multiply(bits, mask if mask.dtype == bool else mask != 0, out=out)
 
     bits = x.view(f"i{x.itemsize}")
     if x.size < 4096 or x.shape != mask.shape:
@@ -156,16 +157,19 @@ def keep(x: Array, mask: Array) -> Array:
 
 def sum(x: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
     """A sum that stays accurate however long it is. NumPy's does only along the last axis."""
-    if x.dtype.kind != "f":
-        return x.sum(axes, x.dtype, keepdims=keepdims)
-    is_long = x.size > 4096 and math.prod(x.shape[axis] for axis in axes) > 4096
-    is_pairwise = x.flags.c_contiguous and axes == tuple(range(x.ndim - len(axes), x.ndim))
-    exact = "float64" if is_long and not is_pairwise and not cuda.is_array(x) else None
-    return widen(x).sum(axes, exact, keepdims=keepdims).astype(x.dtype, copy=False)
+    dtype = dtypes.FROM_NUMPY[x.dtype]
+    accumulator = dtype.compute_dtype._numpy
+    if dtype.is_floating_point and x.size > 4096 and on_cpu(x):
+        is_long = math.prod(x.shape[axis] for axis in axes) > 4096
+        is_pairwise = x.flags.c_contiguous and axes == tuple(range(x.ndim - len(axes), x.ndim))
+        if is_long and not is_pairwise:
+            accumulator = np.dtype("float64")
+    source = widen(x) if dtype.is_low_precision else x
+    return source.sum(axes, accumulator, keepdims=keepdims).astype(x.dtype, copy=False)
 
 
 def matmul(x: Array, y: Array, out: Array = None) -> Array:
-    if x.dtype == np.float16 and out is None and not cuda.is_array(x):  # no BLAS for float16
+    if dtypes.FROM_NUMPY[x.dtype].is_low_precision and out is None and on_cpu(x):  # BLAS lacks it
         return (widen(x) @ widen(y)).astype(x.dtype)
     return library(x).matmul(x, y, out=out)
 
@@ -221,7 +225,7 @@ def put(x: Array, index: Any, values: Array) -> None:
 def add_at(x: Array, index: Any, values: Array) -> None:
     """`x[index] += values`, where an element that is indexed twice gets both."""
     if cuda.is_array(x) and x.itemsize < 4:  # CuPy adds atomically only to the wider dtypes
-        wide = x.astype("float32" if x.dtype.kind == "f" else "int32")
+        wide = x.astype("float32" if dtypes.of(x).is_floating_point else "int32")
         add_at(wide, index, values.astype(wide.dtype))
         x[...] = wide
     elif x.ndim > 1 and x.size and _picks_rows(x, index):

@@ -126,9 +126,12 @@ class _Importer(MetaPathFinder, Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         """Give it the submodules that are ours, which `from torch import *` has to find."""
-        for name, value in vars(_source(module.__name__) or object).items():
+        source = vars(_source(module.__name__) or object)
+        for name, value in list(source.items()):
             path = f"{module.__name__}.{name}"
-            if isinstance(value, ModuleType) and value.__name__ == _ours(path) and _source(path):
+            is_ours = isinstance(value, ModuleType) and value.__name__ == _ours(path)
+            is_topic = module.__name__ == "torch.nn" and name not in source["__all__"]  # nn.linear
+            if is_ours and not is_topic and _source(path):
                 setattr(module, name, import_module(path))
 
 

@@ -1,4 +1,4 @@
-"""Old and second names for things that minitorch has. Many tutorials still use them."""
+"""Names and signatures that PyTorch has deprecated, and that many tutorials still use."""
 
 from __future__ import annotations
 
@@ -11,18 +11,18 @@ from typing import Any
 import minitorch
 from minitorch import Tensor, nn, optim
 from minitorch.nn import functional as F
+from minitorch.nn import loss as losses
 from minitorch.nn import structure
-from minitorch.nn.layers import losses
-from minitorch.ops.conveniences import type_
-from minitorch.ops.creation import legacy_tensor
+from minitorch.ops.legacy import legacy_tensor, type_
 
 _TYPES = ("Bool", "Byte", "Double", "Float", "Half", "Int", "Long")
 _INITS = (
     "constant", "kaiming_normal", "kaiming_uniform", "normal", "orthogonal", "uniform",
     "xavier_normal", "xavier_uniform",
 )  # fmt: skip
-_SYNONYMS = {"divide": "div", "multiply": "mul", "subtract": "sub", "true_divide": "div"}
-_RANDOM = ("default_generator", "get_rng_state", "initial_seed", "manual_seed", "set_rng_state")
+_RANDOM = (
+    "default_generator", "get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state",
+)  # fmt: skip
 
 
 def _release(version: Any) -> tuple[int, ...]:
@@ -139,11 +139,6 @@ _VERSION = _Version(f"2.13.0+minitorch.{minitorch.__version__}")  # the PyTorch 
 NAMES: dict[str, dict[str, Any]] = {
     "torch": {
         "__version__": _VERSION,
-        **{name: getattr(minitorch, ours) for name, ours in _SYNONYMS.items()},
-        "concatenate": minitorch.cat,
-        "det": minitorch.linalg.det,
-        "inverse": minitorch.linalg.inv,
-        "seed": minitorch.default_generator.seed,
         "set_default_tensor_type": set_default_tensor_type,
     },
     "torch.autograd": {"Variable": Variable},
@@ -161,10 +156,7 @@ NAMES: dict[str, dict[str, Any]] = {
     "torch.nn.modules.loss": {"_Loss": losses._Loss, "_WeightedLoss": losses._WeightedLoss},
     "torch.nn.utils": {"clip_grad_norm": nn.utils.clip_grad_norm_},
     "torch.optim.lr_scheduler": {"_LRScheduler": optim.lr_scheduler.LRScheduler},
-    "torch.random": {
-        "seed": minitorch.default_generator.seed,
-        **{name: getattr(minitorch, name) for name in _RANDOM},
-    },
+    "torch.random": {name: getattr(minitorch, name) for name in _RANDOM},
     "torch.version": {"__version__": _VERSION, "cuda": None, "hip": None},
 }
 
@@ -173,12 +165,8 @@ def extend_classes() -> None:
     """Add the spellings that are methods, or arguments of methods."""
     changes: list[tuple[type, str, Any]] = [
         (Tensor, "new", _new),
-        (Tensor, "ndimension", Tensor.dim),
         (Tensor, "resize_", _resize_),
         (Tensor, "type", _type),
-        (Tensor, "det", minitorch.linalg.det),
-        (Tensor, "inverse", minitorch.linalg.inv),
-        *((Tensor, name, getattr(Tensor, ours)) for name, ours in _SYNONYMS.items()),
         (nn.Module, "type", lambda module, kind: module.to(minitorch.empty(0).type(kind))),
         (nn.Module, "_modules", property(_modules)),
     ]

@@ -9,11 +9,8 @@ from enum import Enum
 from types import SimpleNamespace
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 import minitorch
 from minitorch import Tensor, cuda, nn, optim
-from minitorch.backend import threads
 
 memory_format = Enum("memory_format", "contiguous_format channels_last preserve_format")
 SDPBackend = Enum("SDPBackend", "MATH FLASH_ATTENTION EFFICIENT_ATTENTION CUDNN_ATTENTION")
@@ -69,14 +66,6 @@ def _setting(value: Any) -> tuple[Callable[..., None], Callable[[], Any]]:
     return setter, lambda: value
 
 
-def set_num_threads(count: int) -> None:
-    """The one switch that has its effect here too."""
-    if count < 1:
-        raise RuntimeError(f"set_num_threads(): expected 1 or more, not {count}")
-    threadpool_limits(count, "blas")
-    threads.count.cache_clear()
-
-
 def checkpoint(
     function: Callable[..., Any],
     *args: Any,
@@ -119,8 +108,6 @@ NAMES: dict[str, dict[str, Any]] = {
         **memory_format.__members__,
         "memory_format": memory_format,
         "compile": _unchanged,
-        "set_num_threads": set_num_threads,
-        "get_num_threads": threads.count,
         "set_num_interop_threads": _nothing,
         "set_float32_matmul_precision": _set_precision,
         "get_float32_matmul_precision": _get_precision,

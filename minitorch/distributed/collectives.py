@@ -6,18 +6,22 @@ import enum
 from typing import Any
 
 from minitorch import cuda
+from minitorch._checks import integer
 from minitorch._tensor import Tensor
 from minitorch.autograd.modes import no_grad
+from minitorch.autograd.views import share
 from minitorch.backend import Array, devices, dtypes
 from minitorch.distributed import group, mpi
-from minitorch.ops.checks import integer
 
 __all__ = [
     "ReduceOp", "all_gather", "all_gather_object", "all_reduce", "barrier", "broadcast",
     "broadcast_object_list",
 ]  # fmt: skip
 
-_REDUCED_AS = {dtypes.float16: dtypes.float32, dtypes.bool_: dtypes.int32}  # MPI cannot add these
+
+def _reduced_as(dtype: dtypes.dtype) -> dtypes.dtype:
+    """MPI cannot add bools or half-precision numbers, so they travel in a wider dtype."""
+    return dtypes.int32 if dtype is dtypes.bool_ else dtype.compute_dtype
 
 
 class ReduceOp(enum.Enum):
@@ -58,7 +62,7 @@ def _staged(x: Tensor, dtype: dtypes.dtype | None = None) -> Tensor:
 
 def _memory(x: Tensor) -> Array:
     """The elements of a staged tensor, in a row."""
-    array = x._share().reshape(-1)
+    array = share(x).reshape(-1)
     if x.device is not devices.CPU:
         cuda.synchronize(x.device)  # MPI does not wait for the kernels that write them
     return array
@@ -78,7 +82,7 @@ def all_reduce(tensor: Tensor, op: ReduceOp = ReduceOp.SUM) -> None:
     if op is ReduceOp.AVG and not tensor.is_floating_point():
         raise RuntimeError(f"all_reduce(): AVG needs floats, not {tensor._describe()}; use SUM")
     if ranks := _meet(f"all_reduce({kind}, {op})"):
-        total = _staged(tensor, _REDUCED_AS.get(tensor.dtype))
+        total = _staged(tensor, _reduced_as(tensor.dtype))
         name = {ReduceOp.AVG: "SUM", ReduceOp.PRODUCT: "PROD"}.get(op, op.name)
         ranks.Allreduce(mpi.MPI.IN_PLACE, _memory(total), getattr(mpi.MPI, name))
         tensor.copy_(total.div_(ranks.size) if op is ReduceOp.AVG else total)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from minitorch._tensor import Tensor
 from minitorch.distributions.distribution import Discrete, short_of_certain
 from minitorch.nn.functional import logsigmoid
-from minitorch.nn.functional.losses import times_log
+from minitorch.nn.loss import times_log
 from minitorch.ops.casting import as_float
 from minitorch.ops.creation import as_tensor
 from minitorch.ops.rearranging import stack

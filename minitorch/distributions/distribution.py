@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from minitorch._tensor import Tensor
+from minitorch._tensor import Size, Tensor
 from minitorch.autograd.modes import no_grad
 from minitorch.backend import dtypes
-from minitorch.nn.functional.losses import times_log
+from minitorch.nn.loss import times_log
 from minitorch.ops.checks import broadcast_shapes
-from minitorch.ops.shapes import Size
 
 __all__ = ["Distribution"]
 

@@ -9,7 +9,7 @@ from minitorch.distributions.bernoulli import Bernoulli
 from minitorch.distributions.categorical import Categorical
 from minitorch.distributions.distribution import Discrete, Distribution
 from minitorch.distributions.normal import Normal
-from minitorch.nn.functional.losses import times_log
+from minitorch.nn.loss import times_log
 
 __all__ = ["kl_divergence"]
 

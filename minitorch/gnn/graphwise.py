@@ -6,13 +6,14 @@
 from __future__ import annotations
 
 from minitorch._tensor import Tensor
+from minitorch.autograd.precision import widen
 from minitorch.backend import dtypes
 from minitorch.gnn.groups import Groups
 from minitorch.nn import Parameter
-from minitorch.nn.layers.base import Layer
-from minitorch.ops.casting import widen
-from minitorch.ops.checks import public, require_float
+from minitorch.nn.layer import Layer
+from minitorch.ops.checks import require_float
 from minitorch.ops.creation import ones, zeros
+from minitorch.ops.dispatch import public
 
 __all__ = ["GraphNorm", "global_add_pool", "global_max_pool", "global_mean_pool"]
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from typing import Self
 
+from minitorch._checks import integer
 from minitorch._tensor import Tensor
-from minitorch.autograd.aliasing import write
+from minitorch.autograd.in_place import write
+from minitorch.autograd.precision import widen
 from minitorch.backend import Array, dtypes
-from minitorch.ops.casting import widen
-from minitorch.ops.checks import integer, public, require_float, require_indices
-from minitorch.ops.grouping import GroupMax
+from minitorch.ops.checks import require_float, require_indices
+from minitorch.ops.dispatch import public
+from minitorch.ops.gathering import ScatterMax
 from minitorch.ops.indexing import take
 from minitorch.ops.rearranging import stack
 
@@ -91,7 +93,7 @@ class Groups:
     def max(self, x: Tensor) -> Tensor:
         require_float(x)
         (index,) = self._where(x, len(self.index))
-        largest = GroupMax(index, self.count).apply(widen(x))
+        largest = ScatterMax(index, self.count).apply(widen(x))
         return largest.masked_fill(self.sizes(x.ndim) == 0, 0).to(x.dtype)
 
     def reduce(self, x: Tensor, how: str) -> Tensor:

@@ -9,12 +9,12 @@ import math
 from collections.abc import Callable
 
 from minitorch._tensor import Tensor
+from minitorch.autograd.precision import widen
 from minitorch.gnn.edges import Edges
 from minitorch.gnn.message_passing import MessagePassing
 from minitorch.nn import Linear, Parameter, init
 from minitorch.nn import functional as F
-from minitorch.nn.functional.noise import require_probability
-from minitorch.ops.casting import widen
+from minitorch.nn.dropout import require_probability
 from minitorch.ops.creation import empty, full, zeros
 from minitorch.ops.rearranging import cat
 

@@ -9,7 +9,7 @@ from typing import Any
 from minitorch._tensor import Tensor
 from minitorch.gnn.edges import Edges
 from minitorch.gnn.groups import reduction
-from minitorch.nn.layers.base import Layer
+from minitorch.nn.layer import Layer
 
 __all__ = ["MessagePassing"]
 

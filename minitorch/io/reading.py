@@ -12,8 +12,7 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
-from minitorch._tensor import Tensor
-from minitorch.autograd.node import wrap
+from minitorch._tensor import Tensor, wrap
 from minitorch.backend import Array, dtypes, storage
 from minitorch.io.writing import METADATA_KEY, VERSION, File, name_of
 from minitorch.nn.state import Outline

@@ -1,8 +1,15 @@
-"""The fast twins of the plain definitions, on arrays. Speed tricks live here and nowhere else.
+"""Fused kernels: fast versions, on arrays, of the reference implementations in `nn/` and `ops/`.
 
-A kernel takes its plain definition's arguments, as arrays. It returns the result, and a function
-that turns the result's gradient into that of each input that is `needed`. That function must leave
-what it reads unchanged, since `retain_graph=True` calls it again.
+Nobody has to read these to understand minitorch. A kernel's file has the same name as the file that
+holds its reference implementation, and `@fused` pairs the two.
+
+A kernel takes the arguments of its reference implementation, as arrays. It returns the result, and
+a backward function that turns the result's gradient into that of each input that is `needed`.
+
+- With several outputs, the result is a tuple. So is the gradient, with None for an unused output.
+- If `@fused` was given `saves=`, the backward function also gets those values, as keywords. It must
+  not hold on to them itself, or they could not be freed.
+- The backward function must leave what it reads unchanged, since it may be called again.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,6 +18,6 @@ from typing import TypeAlias
 from minitorch.backend import Array
 
 Needed: TypeAlias = Sequence[bool]
-Backward: TypeAlias = Callable[[Array, Needed], Sequence[Array]]
+Backward: TypeAlias = Callable[..., Sequence[Array]]
 Result: TypeAlias = tuple[Array, Backward]
 Kernel: TypeAlias = Callable[..., Result]

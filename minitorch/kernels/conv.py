@@ -1,8 +1,8 @@
-"""Convolution as a matrix product.
+"""Convolution as a matrix product, by im2col.
 
-Each window of the input is copied into a row of a matrix ("unfolding"), and the filters form the
-columns of another. That is done a few images at a time, so that the copy is still in the cache when
-the product reads it. Below, images are (N, H, W, C), and matrices come in a stack, one per group.
+Each window of the input is copied into a row of a matrix, and the filters form the columns of
+another. That is done a few images at a time, so that the copy is still in the cache when the
+product reads it. Below, images are (N, H, W, C), and matrices come in a stack, one per group.
 """
 
 import math
@@ -18,7 +18,7 @@ def _pixels(x: Array, groups: int) -> Array:
     return x.reshape(math.prod(x.shape[:3]), groups, x.shape[3] // groups).transpose(1, 0, 2)
 
 
-def _unfolded(patches: Array, groups: int) -> Array:
+def _im2col(patches: Array, groups: int) -> Array:
     """The windows of some images, as (G, windows, KH · KW · C / G)."""
     channels = patches.shape[5] // groups
     row = math.prod(patches.shape[3:5]) * channels
@@ -30,7 +30,7 @@ def _unfolded(patches: Array, groups: int) -> Array:
 
 
 def _filters(weight: Array, groups: int) -> Array:
-    """(O, C / G, KH, KW) as (G, KH · KW · C / G, O / G), to match `_unfolded`."""
+    """(O, C / G, KH, KW) as (G, KH · KW · C / G, O / G), to match `_im2col`."""
     return xp.contiguous(channels_last(weight)).reshape(groups, len(weight) // groups, -1).mT
 
 
@@ -50,15 +50,19 @@ def _is_depthwise(weight: Array, groups: int) -> bool:
     return groups > 1 and weight.shape[:2] == (groups, 1) and xp.on_cpu(weight)
 
 
-def _by_matmul(patches: Array, groups: int, filters: Array, out: Array, partner: Array) -> Array:
-    """Fill `out` with Σ patch · filter, and return Σ patch · partner. Either may be None."""
-    windows = _unfolded(patches, groups)
+def _by_matmul(
+    patches: Array, groups: int, filters: Array, out: Array, output_grad: Array
+) -> Array:
+    """Fill `out` with Σ patch · filter, and return Σ patch · output_grad. Either may be None."""
+    windows = _im2col(patches, groups)
     if out is not None:
         xp.matmul(windows, filters, out=_pixels(out, groups))
-    return None if partner is None else xp.matmul(windows.mT, _pixels(partner, groups))
+    return None if output_grad is None else xp.matmul(windows.mT, _pixels(output_grad, groups))
 
 
-def _by_channel(patches: Array, groups: int, filters: Array, out: Array, partner: Array) -> Array:
+def _by_channel(
+    patches: Array, groups: int, filters: Array, out: Array, output_grad: Array
+) -> Array:
     """The same for depthwise filters, along whole rows of pixels, with no copy at stride 1."""
     images, down, across, *size, _ = patches.shape
     shape = images, down, across * groups
@@ -66,8 +70,8 @@ def _by_channel(patches: Array, groups: int, filters: Array, out: Array, partner
     if out is not None:
         tiled = xp.tile(filters.reshape(groups, -1).T, across).reshape(*size, -1)
         xp.einsum("ijnhx,ijx->nhx", rows, tiled, out=out.reshape(shape))
-    if partner is not None:
-        sums = xp.einsum("ijnhx,nhx->ijx", rows, partner.reshape(shape))
+    if output_grad is not None:
+        sums = xp.einsum("ijnhx,nhx->ijx", rows, output_grad.reshape(shape))
         return sums.reshape(-1, across, groups).sum(1).T[..., None]
 
 
@@ -77,28 +81,29 @@ def _add_bias(out: Array, bias: Array) -> None:
         rows += xp.tile(bias, out.shape[2])
 
 
-def _slide(
+def _convolve(
     x: Array,
     weight: Array,
     window: Window,
     groups: int,
     *,
-    convolve: bool = True,
+    want_output: bool = True,
     bias: Array = None,
-    partner: Array = None,
+    output_grad: Array = None,
 ) -> tuple[Array, Array]:
-    """Two products that share one unfolding of `x`. Each is None unless it is asked for.
+    """Return the convolution and the weight's gradient, which share one im2col matrix of `x`.
 
-    With `convolve`, the convolution. With `partner`, the weight's gradient if that is the output's.
+    The convolution is None unless `want_output` is set. The weight's gradient is None unless
+    `output_grad`, the gradient of the convolution's output, is given.
     """
-    grid, filters = window.grid(x.shape[1:3]), _filters(weight, groups) if convolve else None
-    out = xp.empty((len(x), *grid, len(weight)), like=x) if convolve else None
+    grid, filters = window.grid(x.shape[1:3]), _filters(weight, groups) if want_output else None
+    out = xp.empty((len(x), *grid, len(weight)), like=x) if want_output else None
     multiply = _by_channel if _is_depthwise(weight, groups) else _by_matmul
 
     def work(block: slice) -> Array:
         padded, result = window.pad(x[block]), None if out is None else out[block]
         patches = window.patches(xp.contiguous(padded) if xp.on_cpu(x) else padded)
-        other = None if partner is None else xp.contiguous(partner[block])
+        other = None if output_grad is None else xp.contiguous(output_grad[block])
         total = multiply(patches, groups, filters, result, other)
         _add_bias(result, bias)
         return total
@@ -107,10 +112,10 @@ def _slide(
     return out, None if total is None else _as_weight(total, window.size)
 
 
-def _spread(
+def _col2im(
     x: Array, weight: Array, image: Pair, window: Window, groups: int, bias: Array = None
 ) -> Array:
-    """The reverse of convolving: each pixel adds a whole window to images of the given size."""
+    """The transpose of a convolution: each pixel of `x` adds a whole window to the output."""
     filters, channels = _filters(weight, groups), weight.shape[1] * groups
     out = xp.empty((len(x), *image, channels), like=x)
 
@@ -142,24 +147,30 @@ def convolution(x: Array, weight: Array, bias: Array, *, window: Window, groups:
     def backward(grad: Array, needed: Needed) -> list[Array]:
         grad = xp.contiguous(channels_last(grad))
         if needed[0] and window.stride == (1, 1) and min(before + after) >= 0:
-            # Then dx is itself a convolution, of grad, and that one unfolding also gives dweight.
+            # Then dx is itself a convolution, of grad, and its im2col matrix also gives dweight.
             back = window._replace(before=before, after=after)
-            dx, swapped = _slide(
-                grad, _swap_channels(weight, groups), back, groups, partner=x if needed[1] else None
+            dx, swapped = _convolve(
+                grad,
+                _swap_channels(weight, groups),
+                back,
+                groups,
+                output_grad=x if needed[1] else None,
             )
             dweight = _swap_channels(swapped, groups) if needed[1] else None
         else:
-            dx = _spread(grad, weight, x.shape[1:3], window, groups) if needed[0] else None
+            dx = _col2im(grad, weight, x.shape[1:3], window, groups) if needed[0] else None
             dweight = None
             if needed[1]:
-                _, dweight = _slide(x, weight, window, groups, convolve=False, partner=grad)
+                _, dweight = _convolve(
+                    x, weight, window, groups, want_output=False, output_grad=grad
+                )
         return [
             channels_first(dx) if needed[0] else None,
             dweight,
             column_sums(grad) if needed[2] else None,
         ]
 
-    return channels_first(_slide(x, weight, window, groups, bias=bias)[0]), backward
+    return channels_first(_convolve(x, weight, window, groups, bias=bias)[0]), backward
 
 
 def transposed_convolution(
@@ -172,8 +183,13 @@ def transposed_convolution(
 
     def backward(grad: Array, needed: Needed) -> list[Array]:
         grad = xp.contiguous(channels_last(grad))
-        dx, dweight = _slide(
-            grad, weight, window, groups, convolve=needed[0], partner=x if needed[1] else None
+        dx, dweight = _convolve(
+            grad,
+            weight,
+            window,
+            groups,
+            want_output=needed[0],
+            output_grad=x if needed[1] else None,
         )
         return [
             channels_first(dx) if needed[0] else None,
@@ -181,4 +197,4 @@ def transposed_convolution(
             column_sums(grad) if needed[2] else None,
         ]
 
-    return channels_first(_spread(x, weight, image, window, groups, bias)), backward
+    return channels_first(_col2im(x, weight, image, window, groups, bias)), backward

@@ -113,16 +113,20 @@ def lstm(x: Array, weight: Array, bias: Array, h: Array, c: Array) -> Result:
         xp.add(f[t] * cs[t], i[t] * g[t], out=cs[t + 1])
         xp.multiply(o[t], xp.tanh(cs[t + 1], out=squashed[t]), out=hs[t + 1])
 
-    def backward(grad: Array, needed: Needed) -> list[Array]:
+    def backward(grads: tuple[Array, Array], needed: Needed) -> list[Array]:
+        grad_hs, grad_cs = grads
         dx, dh, dc = xp.empty_like(gates), xp.zeros_like(h), xp.zeros_like(c)
         di, df, dg, do = dx.reshape(steps, batch, 4, width).transpose(2, 0, 1, 3)
         for t in reversed(range(steps)):
-            dh += grad[0, t]
-            dc += grad[1, t] + dh * o[t] * (1 - squashed[t] * squashed[t])
+            if grad_hs is not None:
+                dh += grad_hs[t]
+            if grad_cs is not None:
+                dc += grad_cs[t]
+            dc += dh * o[t] * (1 - squashed[t] * squashed[t])
             di[t], df[t], dg[t], do[t] = dc * g[t], dc * cs[t], dc * i[t], dh * squashed[t]
             dx[t] *= (1 - gates[t]) * (gates[t] + (half - offset))  # s(1 - s), or 1 - g² for tanh
             dh = xp.matmul(dx[t], weight)
             dc *= f[t]
         return [dx, *_weight_grads(dx, padded, needed), dh, dc]
 
-    return xp.concatenate([hs[None, 1:], cs[None, 1:]], 0), backward
+    return (hs[1:].copy(), cs[1:].copy()), backward

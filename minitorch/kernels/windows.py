@@ -36,17 +36,15 @@ class Window(NamedTuple):
     @property
     def span(self) -> Pair:
         """How many pixels a window reaches across, with its gaps."""
-        return tuple(d * (k - 1) + 1 for k, d in zip(self.size, self.dilation, strict=True))
+        return tuple([d * (k - 1) + 1 for k, d in zip(self.size, self.dilation, strict=True)])
 
     def padded(self, image: Sequence[int]) -> Pair:
-        return tuple(map(sum, zip(image, self.before, self.after, strict=True)))
+        return tuple([sum(parts) for parts in zip(image, self.before, self.after, strict=True)])
 
     def grid(self, image: Sequence[int]) -> Pair:
         """How many windows fit down and across an image of this height and width."""
-        return tuple(
-            (n - span) // s + 1
-            for n, span, s in zip(self.padded(image), self.span, self.stride, strict=True)
-        )
+        sizes = zip(self.padded(image), self.span, self.stride, strict=True)
+        return tuple([(n - span) // stride + 1 for n, span, stride in sizes])
 
     def taps(self) -> Iterator[tuple[slice | int, ...]]:
         """For each place in a window, in reading order, the index of that place in `patches`."""

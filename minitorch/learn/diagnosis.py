@@ -7,15 +7,13 @@ import math
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from minitorch._tensor import Tensor
-from minitorch.autograd import clues
-from minitorch.autograd.node import Node, Op, wrap
-from minitorch.autograd.twin import Twin
+from minitorch._tensor import Tensor, wrap
+from minitorch.autograd import debug
+from minitorch.autograd.node import Node
 from minitorch.learn import naming, watching
 from minitorch.learn.report import Report, monospace, printable
-from minitorch.learn.watching import Flow, Watch, glimpse
+from minitorch.learn.watching import BackwardTrace, Flow, summarize
 from minitorch.nn import Module
-from minitorch.ops.piecewise import Relu
 
 
 class Finding(NamedTuple):
@@ -61,17 +59,17 @@ def diagnose(
     feeders, modules = _strongest_feeders(seen) if seen else {}, dict(model.named_modules())
 
     def finding(name: str, p: Tensor) -> Finding:
-        if p._history is None or p._history not in reached:
+        if p._node is None or p._node not in reached:
             return Finding(name, "missing", None, _why_unreached(name, p, modules, root))
-        if seen and p._history not in seen.totals:
+        if seen and p._node not in seen.totals:
             return Finding(name, "missing", None, "a Function's backward returned None for it")
         if seen:
-            size = seen.totals[p._history].size
+            size = seen.totals[p._node].size
             status = _status(size, vanishing, exploding)
-            return Finding(name, status, size, _blame(status, p._history, seen, feeders))
+            return Finding(name, status, size, _blame(status, p._node, seen, feeders))
         if p._grad is None:
             return Finding(name, "missing", None, "cleared by zero_grad(), or backward() failed")
-        size = glimpse(p._grad).size
+        size = summarize(p._grad).size
         return Finding(name, _status(size, vanishing, exploding), size, "")
 
     rows = [finding(name, p) for name, p in model.named_parameters()]
@@ -82,7 +80,7 @@ def diagnose(
         notes.append("The loss has no graph, so backward() would fail.")
     elif seen is None and counts.keys() - {"ok", "missing"}:
         notes.append("To see the steps to blame, call diagnose() before backward().")
-    if not math.isfinite(glimpse(loss).size):
+    if not math.isfinite(summarize(loss).size):
         notes.append("The loss itself is not finite. Check the data, or use detect_anomaly().")
     return Diagnosis(rows, notes)
 
@@ -96,19 +94,19 @@ def _status(size: float, vanishing: float, exploding: float) -> str:
 
 
 def _why_unreached(name: str, p: Tensor, modules: dict[str, Module], root: Node | None) -> str:
-    """Why a parameter is not in the graph, from the clues that the forward pass left."""
+    """Why a parameter is not in the graph, from the notes that the forward pass left."""
     if p._leaf is None or not p.requires_grad:
         return "frozen: its requires_grad is False"
     holders = [path for path in modules if not path or name.startswith(path + ".")]
     last = max(holders, key=lambda path: modules[path]._last_call)  # parents are called first
     (called, recording), where = modules[last]._last_call, last or "the model"
-    end = root.number if root else math.inf
+    end = root.sequence_number if root else math.inf
     if called > end:
         return "not in the graph; the model has run again since, so the cause is lost"
     if not recording:
         return f"under no_grad: {where} ran while no graph was recorded"
-    if p._leaf.cut and called < p._leaf.cut[0] < end:
-        return f"cut by detach() or .data, at {clues.describe(p._leaf.cut[1])}"
+    if p._leaf.detached_at and called < p._leaf.detached_at[0] < end:
+        return f"cut by detach() or .data, at {debug.describe(p._leaf.detached_at[1])}"
     if last != holders[-1] or called < 0:
         return f"unused in forward: {holders[-1] or 'the model'} was not called"
     return (
@@ -117,14 +115,16 @@ def _why_unreached(name: str, p: Tensor, modules: dict[str, Module], root: Node 
     )
 
 
-def _strongest_feeders(seen: Watch) -> dict[Node, tuple[Node, Flow]]:
+def _strongest_feeders(seen: BackwardTrace) -> dict[Node, tuple[Node, Flow]]:
     """For each node, the step that sent it the largest gradient, and that gradient."""
     flows = [(step, flow) for step, sent in seen.flows.items() for flow in sent]
     flows.sort(key=lambda item: watching.nan_is_largest(item[1].fitted.size))
     return {flow.target: (step, flow) for step, flow in flows}
 
 
-def _blame(status: str, node: Node, seen: Watch, feeders: dict[Node, tuple[Node, Flow]]) -> str:
+def _blame(
+    status: str, node: Node, seen: BackwardTrace, feeders: dict[Node, tuple[Node, Flow]]
+) -> str:
     """Follow the largest gradient from the loss to a leaf, and find the steps that spoil it."""
     if status == "ok":
         return ""
@@ -149,10 +149,10 @@ def _blame(status: str, node: Node, seen: Watch, feeders: dict[Node, tuple[Node,
 
 
 def _place(step: Node, remark: str = "") -> str:
-    return f"{naming.operation(step)}{remark}, at {clues.describe(step.made_at)}"
+    return f"{naming.operation(step)}{remark}, at {debug.describe(step.made_at)}"
 
 
-def _cancels(step: Node, flow: Flow, seen: Watch) -> bool:
+def _cancels(step: Node, flow: Flow, seen: BackwardTrace) -> bool:
     """Whether a gradient is a plain sum, of which no more than rounding errors are left."""
     is_sum = naming.rule(step).endswith(f"d{naming.input_names(step)[flow.position]} = Σ grad")
     terms = seen.totals[step] if is_sum else flow.given
@@ -161,19 +161,20 @@ def _cancels(step: Node, flow: Flow, seen: Watch) -> bool:
 
 def _why_zero(step: Node, flow: Flow) -> str:
     """A step sends no gradient if it is a dead ReLU, or a product whose other factor is zero."""
-    if _saved_zero(step, -1):
+    if _saved_zero(step, "out"):
         return ", whose output is all zero"
-    if not _saved_zero(step, other := 1 - flow.position):
+    names, other = naming.input_names(step), 1 - flow.position
+    if not 0 <= other < len(names) or not _saved_zero(step, names[other]):
         return ""
-    remark = f", whose input {naming.input_names(step)[other]} is all zero"
+    remark = f", whose input {names[other]} is all zero"
     source = step.edges[other]
-    while source and not isinstance(source, Relu):  # look back through pooling, dropout and such
+    while source and naming.operation(source) != "Relu":  # look back through pooling and dropout
         inputs = [edge for edge in source.edges if edge]
         source = inputs[0] if len(inputs) == 1 else None
-    return remark + " after a dead ReLU" if source and _saved_zero(source, -1) else remark
+    return remark + " after a dead ReLU" if source and _saved_zero(source, "out") else remark
 
 
-def _saved_zero(step: Node, key: int) -> bool:
-    """Whether a step kept one of its inputs, or under the key -1 its output, and that is zero."""
-    saved = (step._saved or {}).get(key) if isinstance(step, Op | Twin) else None
-    return saved is not None and glimpse(wrap(saved.array)).size == 0
+def _saved_zero(step: Node, name: str) -> bool:
+    """Whether a step saved a value under this name, and that value is all zero."""
+    saved = (step.saved or {}).get(name)
+    return saved is not None and summarize(wrap(saved.array)).size == 0

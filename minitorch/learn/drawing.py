@@ -18,7 +18,7 @@ from minitorch.autograd.node import Node
 from minitorch.learn import naming, watching
 from minitorch.learn.folding import Box, fold, inputs_of
 from minitorch.learn.report import printable
-from minitorch.learn.watching import SMALL, Glimpse, extent, glimpse, shape_of
+from minitorch.learn.watching import SMALL, TensorSummary, extent, shape_of, summarize
 from minitorch.nn import Module
 
 _COLOURS = {"step": "#f3f4f6", "leaf": "#dbeafe", "folded": "#dcfce7", "broken": "#fecaca"}
@@ -117,11 +117,13 @@ def draw(
         raise ValueError(f"draw(): max_boxes must be a whole number above 0, not {max_boxes!r}")
     names = naming.tensor_names(model, sys._getframe(1))
     kinds = {} if model is None else {k: type(x).__name__ for k, x in model.named_modules()}
-    tensors = {node: x for node in nodes if node.keeper and (x := node.keeper()) is not None}
+    tensors = {
+        node: x for node in nodes if node.grad_owner and (x := node.grad_owner()) is not None
+    }
     if seen := loss.numel() == 1 and watching.watch_unless_spent(loss, "draw"):
         grads = seen.totals
     else:
-        grads = {node: glimpse(x._grad) for node, x in tensors.items() if x._grad is not None}
+        grads = {node: summarize(x._grad) for node, x in tensors.items() if x._grad is not None}
     tensors[nodes[-1]] = loss
 
     def label(box: Box) -> Label:
@@ -143,22 +145,24 @@ def draw(
     return Drawing([label(box) for box in boxes], arrows, "LR" if horizontal else "TB")
 
 
-def _single(node: Node, name: str | None, value: Tensor | None, grad: Glimpse | None) -> list[str]:
+def _single(
+    node: Node, name: str | None, value: Tensor | None, grad: TensorSummary | None
+) -> list[str]:
     title, shape = naming.operation(node), shape_of(node)
     lines = [(f"{name} = {title}" if node.edges else name) if name else title, f"shape {shape}"]
     is_small = 0 < math.prod(shape) <= SMALL
 
-    def brief(x: Glimpse) -> str:
+    def brief(x: TensorSummary) -> str:
         return x.text if is_small and len(x.text) <= _LONGEST else extent(x.size)
 
     if value is not None and is_small:
-        lines.append(f"value {brief(glimpse(value))}")
+        lines.append(f"value {brief(summarize(value))}")
     if grad is not None:
         lines.append(f"grad {brief(grad)}")
     return lines
 
 
-def _folded(box: Box, kind: str | None, grads: dict[Node, Glimpse]) -> list[str]:
+def _folded(box: Box, kind: str | None, grads: dict[Node, TensorSummary]) -> list[str]:
     leaves = [node for node in box.nodes if not node.edges]
     steps, count = len(box.nodes) - len(leaves), sum(math.prod(leaf.shape) for leaf in leaves)
     lines = [

@@ -7,13 +7,12 @@ import sys
 from collections import Counter
 from typing import NamedTuple
 
-from minitorch._tensor import Tensor
-from minitorch.autograd import clues
-from minitorch.autograd.node import Node, Op, wrap
-from minitorch.autograd.twin import Twin
+from minitorch._tensor import Tensor, wrap
+from minitorch.autograd import debug
+from minitorch.autograd.node import Node
 from minitorch.learn import naming
 from minitorch.learn.report import Report, monospace, printable
-from minitorch.learn.watching import SMALL, Flow, glimpse, shape_of, watch
+from minitorch.learn.watching import SMALL, Flow, shape_of, summarize, watch
 from minitorch.nn import Module
 
 
@@ -61,13 +60,11 @@ def explain(loss: Tensor, model: Module | None = None) -> Explanation:
         naming.require_model(model, "explain")
     try:
         seen = watch(loss, "explain")
-    except RuntimeError as error:
-        if "was freed" in str(error):
-            raise RuntimeError(
-                "explain(): backward() has freed this graph's values. Call explain() before it, "
-                "or use backward(retain_graph=True)."
-            ) from None
-        raise
+    except debug.GraphFreedError:
+        raise RuntimeError(
+            "explain(): backward() has freed this graph's values. Call explain() before it, or use "
+            "backward(retain_graph=True)."
+        ) from None
     names = naming.tensor_names(model, sys._getframe(1))
     order = [*seen.flows, *(node for node in seen.totals if node not in seen.flows)]
     numbers = {node: i for i, node in enumerate(order, 1)}
@@ -95,19 +92,19 @@ def explain(loss: Tensor, model: Module | None = None) -> Explanation:
             grad += ", after its hooks"
         if node not in seen.flows:
             return Step(name, "", "", [grad], [f"backward() adds it to {names.get(node, '')}.grad"])
-        line, outputs = clues.describe(node.made_at), [sent(node, f) for f in seen.flows[node]]
+        line, outputs = debug.describe(node.made_at), [sent(node, f) for f in seen.flows[node]]
         return Step(name, printable(line), naming.rule(node), [grad, *_saved_values(node)], outputs)
 
     return Explanation([step(node) for node in order])
 
 
 def _saved_values(node: Node) -> list[str]:
-    """The small values that a node kept from the forward pass."""
-    names = dict(enumerate(naming.input_names(node))) | {-1: "out"}
-    is_named = isinstance(node, Op | Twin)
+    """The small values that a node saved in the forward pass, in the order of its inputs."""
+    order = {name: i for i, name in enumerate(naming.input_names(node))}
+    saved = sorted((node.saved or {}).items(), key=lambda item: order.get(item[0], len(order)))
     values = [
-        f"{names[key] if is_named else saved.role} = {glimpse(wrap(saved.array)).text}"
-        for key, saved in (node._saved or {}).items()
-        if 0 < saved.array.size <= SMALL and saved.version.count == saved.count
+        f"{name} = {summarize(wrap(each.array)).text}"
+        for name, each in saved
+        if 0 < each.array.size <= SMALL and each.version.count == each.count
     ]
     return [",  ".join(values)] if values else []

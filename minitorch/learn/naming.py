@@ -7,9 +7,9 @@ from collections import ChainMap
 from types import FrameType
 
 from minitorch._tensor import Tensor
-from minitorch.autograd.function import Call
+from minitorch.autograd.function import FunctionNode
+from minitorch.autograd.fused import FusedNode
 from minitorch.autograd.node import Leaf, Node
-from minitorch.autograd.twin import Twin
 from minitorch.learn.report import printable
 from minitorch.nn import Module
 
@@ -32,7 +32,7 @@ def tensor_names(model: Module | None, scope: FrameType) -> dict[Node, str]:
         if issubclass(type(x), Module) and "_ignored" in vars(x):
             named += x.named_parameters(prefix=name)
     named += [(name, x) for name, x in variables if issubclass(type(x), Tensor)]
-    return {x._history: printable(name) for name, x in reversed(named) if x._history}
+    return {x._node: printable(name) for name, x in reversed(named) if x._node}
 
 
 def operation(node: Node) -> str:
@@ -44,9 +44,9 @@ def operation(node: Node) -> str:
 def rule(node: Node) -> str:
     """The first paragraph of the docstring of the code that works out the node's gradients."""
     source: object = type(node)
-    if isinstance(node, Twin):
-        source = node.kernel
-    elif isinstance(node, Call):
+    if isinstance(node, FusedNode):
+        source = node.fusion.kernel
+    elif isinstance(node, FunctionNode):
         source = node.function.backward if node.function.backward.__doc__ else node.function
     paragraph = inspect.cleandoc(source.__doc__ or "").split("\n\n")[0]
     return printable(paragraph.replace(",\n", ",  ").replace("\n", " "))
@@ -55,11 +55,12 @@ def rule(node: Node) -> str:
 def input_names(node: Node) -> list[str]:
     """What a node's rule calls each of its inputs."""
     count = len(node.edges)
-    if isinstance(node, Twin | Call):
-        function = node.kernel if isinstance(node, Twin) else node.function.forward
-        code = getattr(inspect.unwrap(function), "__code__", None)
+    if isinstance(node, FusedNode):
+        return list(node.fusion.input_names)
+    if isinstance(node, FunctionNode):
+        code = getattr(inspect.unwrap(node.function.forward), "__code__", None)
         names = code.co_varnames[: code.co_argcount] if code else ()
-        skipped = int(isinstance(node, Call) and not node.function.setup_context)  # that is ctx
+        skipped = int(not node.function.setup_context)  # that is ctx
         if len(names) - skipped >= count:
             return list(names[skipped : skipped + count])
     elif count <= 2:

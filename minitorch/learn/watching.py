@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from minitorch._tensor import Tensor
-from minitorch.autograd import engine
-from minitorch.autograd.function import Output
+from minitorch.autograd import anomaly, api, debug
+from minitorch.autograd.engine import match_node, propagate, reverse_topological_order
+from minitorch.autograd.gradients import Gradient
+from minitorch.autograd.interceptors import Interceptor
 from minitorch.autograd.modes import no_grad
-from minitorch.autograd.node import Gradient, Node
+from minitorch.autograd.node import Node
+from minitorch.autograd.outputs import Output
 
 SMALL = 8  # tensors with no more elements than this have their values shown
 
 
-class Glimpse(NamedTuple):
+class TensorSummary(NamedTuple):
     """What is worth keeping of a tensor."""
 
     shape: tuple[int, ...]
@@ -24,7 +26,7 @@ class Glimpse(NamedTuple):
     text: str
 
 
-def glimpse(x: Tensor) -> Glimpse:
+def summarize(x: Tensor) -> TensorSummary:
     def spelled(values: Any) -> str:
         if isinstance(values, list):
             return f"[{', '.join(map(spelled, values))}]"
@@ -33,8 +35,8 @@ def glimpse(x: Tensor) -> Glimpse:
     with no_grad():
         shape, size = tuple(x.shape), x.double().abs().max().item() if x.numel() else 0.0
     if 0 < x.numel() <= SMALL:
-        return Glimpse(shape, size, spelled(x.tolist()))
-    return Glimpse(shape, size, f"shape {shape}, {extent(size)}")
+        return TensorSummary(shape, size, spelled(x.tolist()))
+    return TensorSummary(shape, size, f"shape {shape}, {extent(size)}")
 
 
 def extent(size: float) -> str:
@@ -46,15 +48,15 @@ class Flow(NamedTuple):
 
     position: int
     target: Node
-    given: Glimpse  # as the rule gave it
-    fitted: Glimpse  # after any sum over a broadcast
+    given: TensorSummary  # as the rule gave it
+    fitted: TensorSummary  # after any sum over a broadcast
     is_part: bool  # it is the gradient of only some elements, and the rest get 0
 
 
-class Watch(NamedTuple):
+class BackwardTrace(NamedTuple):
     """A whole backward pass."""
 
-    totals: dict[Node, Glimpse]  # the gradient of each node's output
+    totals: dict[Node, TensorSummary]  # the gradient of each node's output
     flows: dict[Node, list[Flow]]  # in the order that the engine came to the nodes
 
 
@@ -65,67 +67,73 @@ def require_tensor(loss: object, caller: str) -> None:
 
 def root_of(loss: Tensor, caller: str) -> Node:
     require_tensor(loss, caller)
-    return behind(engine._nodes(loss, f"{caller}(): the loss")[0])
+    return behind(api.nodes_of([loss], f"{caller}(): the loss")[0])
 
 
 def behind(node: Node) -> Node:
-    """A user's Function is one step, though each of its outputs has a node too."""
-    return node.call if isinstance(node, Output) else node
+    """An operation with several outputs is one step, although each output has a node too."""
+    return node.operation if isinstance(node, Output) else node
 
 
 def nodes_of(root: Node) -> list[Node]:
     """The steps and leaves of a graph, in the order that they were made."""
-    order = engine._backward_order([root], None)
+    order = reverse_topological_order([root], None)
     return [node for node in reversed(order) if not isinstance(node, Output)]
 
 
 def shape_of(node: Node) -> tuple[int, ...]:
-    """The shape of a node's output, or of its first."""
-    return next((tuple(kind[0]) for kind in getattr(node, "types", ()) if kind), node.shape)
+    """The shape of a node's output, or of its first if it has several."""
+    shapes = getattr(node, "output_shapes", ())
+    return next((shape for shape in shapes if shape is not None), node.shape)
 
 
-def watch(loss: Tensor, caller: str) -> Watch:
-    nodes, seen = nodes_of(root_of(loss, caller)), Watch({}, {})
+class _Recorder(Interceptor):
+    """Notes the gradient that reaches each node, and those that its rules send on."""
 
-    def spy(
-        node: Node, backward: Callable[..., Sequence[Gradient]], grad: Any, needed: Sequence[bool]
-    ) -> Sequence[Gradient]:
-        incoming = grad if isinstance(grad, list) else [grad]  # a Function's outputs have one each
-        seen.totals[node] = next(glimpse(each) for each in incoming if each is not None)
-        grads, seen.flows[node] = backward(grad, needed), []
-        for i, (edge, each) in enumerate(zip(node.edges, grads, strict=True)):
-            if edge is not None and each is not None:
-                for part in [piece for _, piece in each] if isinstance(each, list) else [each]:
-                    fitted = part if isinstance(each, list) else engine._fit(part, edge)
-                    flow = Flow(i, behind(edge), glimpse(part), glimpse(fitted), part is not each)
-                    seen.flows[node].append(flow)
+    def __init__(self, nodes: list[Node]) -> None:
+        self.nodes, self.trace = set(nodes), BackwardTrace({}, {})
+
+    def backward(self, node: Node, grad: Any, needed: Sequence[bool]) -> Sequence[Gradient]:
+        grads = super().backward(node, grad, needed)
+        if node in self.nodes:
+            incoming = grad if isinstance(grad, tuple) else (grad,)  # one for each output
+            self.trace.totals[node] = next(summarize(each) for each in incoming if each is not None)
+            self.trace.flows[node] = list(_flows(node, grads))
         return grads
 
+
+def _flows(node: Node, grads: Sequence[Gradient]) -> Iterator[Flow]:
+    for i, (edge, grad) in enumerate(zip(node.edges, grads, strict=True)):
+        if edge is None or grad is None:
+            continue
+        if isinstance(grad, Tensor):
+            yield Flow(i, behind(edge), summarize(grad), summarize(match_node(grad, edge)), False)
+        else:
+            for _, part in grad.parts:
+                yield Flow(i, behind(edge), summarize(part), summarize(part), True)
+
+
+def watch(loss: Tensor, caller: str) -> BackwardTrace:
+    recorder = _Recorder(nodes_of(root_of(loss, caller)))
     if loss.numel() != 1:
         raise RuntimeError(
             f"{caller}(): the loss must be one number, and this one has shape {tuple(loss.shape)}; "
             "reduce it with .sum() or .mean()"
         )
-    try:
-        for node in nodes:  # an attribute of the instance hides the method of the class
-            vars(node)["backward"] = functools.partial(spy, node, node.backward)
-        with no_grad():
-            kept = engine.propagate(engine._seeds(loss, None, caller), None, retain_graph=True)
-    finally:
-        for node in nodes:
-            vars(node).pop("backward", None)
-    seen.totals.update({node: glimpse(grad) for node, grad in kept.items() if not node.edges})
-    return seen
+    seeds = api.make_seeds(loss, None, caller)
+    with no_grad(), anomaly.watch_for_nan(seeds), recorder:
+        results = propagate(seeds, None, retain_graph=True)
+    leaves = {node: summarize(grad) for node, grad in results.items() if not node.edges}
+    recorder.trace.totals.update(leaves)
+    return recorder.trace
 
 
-def watch_unless_spent(loss: Tensor, caller: str) -> Watch | None:
+def watch_unless_spent(loss: Tensor, caller: str) -> BackwardTrace | None:
     """None if values that the graph saved have since been freed or overwritten."""
     try:
         return watch(loss, caller)
-    except RuntimeError as error:
-        if "graph was freed" in str(error) or "modified by an inplace" in str(error):
-            return None
-        raise
+    except (debug.GraphFreedError, debug.OverwrittenError):
+        return None
 
 
 def nan_is_largest(size: float) -> tuple[bool, float]:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any, SupportsFloat
 
+from minitorch._checks import integer
 from minitorch._tensor import Tensor
 from minitorch.metrics import classification
 from minitorch.metrics.classification import Average
-from minitorch.ops.checks import integer, public
+from minitorch.ops.dispatch import public
 
 __all__ = [
     "F1", "Accuracy", "ConfusionMatrix", "Mean", "Metric", "MovingAverage", "Precision", "Recall",

@@ -9,9 +9,9 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
 from minitorch._tensor import Tensor
-from minitorch.autograd import clues
 from minitorch.autograd.hooks import Hooks, RemovableHandle
 from minitorch.autograd.modes import modes, no_grad
+from minitorch.autograd.node import sequence_numbers
 from minitorch.backend import devices, dtypes
 from minitorch.nn import state, structure
 from minitorch.nn.parameter import Parameter
@@ -20,7 +20,7 @@ from minitorch.ops.casting import destination
 added_losses: ContextVar[list[Tensor] | None] = ContextVar("added_losses", default=None)
 
 
-class Module:
+class Module(structure.Branch):
     """The base of every layer and model. Set attributes in `__init__`, and define `forward`.
 
     A `Parameter` among the attributes is trained and saved. A tensor from `register_buffer` is
@@ -28,21 +28,14 @@ class Module:
     """
 
     forward: Callable[..., Any]
-    _last_call = (-1, True)  # when, and whether a graph was being recorded: clues for diagnose()
+    _last_call = (-1, True)  # when, and whether a graph was being recorded; for diagnose()
 
     def __init__(self) -> None:
         own = {"_buffers", "_forward_hooks", "_forward_pre_hooks", "_ignored", "_last_call"}
         vars(self).update(_ignored=own)
-        self._ignored: set[str]
-        self._buffers: dict[str, bool] = {}  # whether each is part of the state_dict
+        self._buffers = {}
         self._forward_pre_hooks, self._forward_hooks = Hooks(), Hooks()
         self.training = True
-
-    def _require_init(self) -> None:
-        if "_ignored" not in vars(self):
-            raise AttributeError(
-                f"{type(self).__name__}.__init__ must call super().__init__() first"
-            )
 
     def __setattr__(self, name: str, value: Any) -> None:
         if isinstance(value, Module | Parameter):
@@ -65,14 +58,22 @@ class Module:
     # Calling it
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """`model(x)` runs `model.forward(x)`, together with any hooks."""
+        self._before_call()
+        if self._forward_pre_hooks or self._forward_hooks:
+            return self._call_with_hooks(args, kwargs)
+        return self.forward(*args, **kwargs)
+
+    def _before_call(self) -> None:
+        """Check that the module can be called, and note the call for `diagnose`."""
         self._require_init()
         if not hasattr(self, "forward"):
             raise NotImplementedError(
                 f"{type(self).__name__} has no forward method, so it cannot be called"
             )
-        vars(self)["_last_call"] = next(clues.clock), modes.grad
-        if not (self._forward_pre_hooks or self._forward_hooks):
-            return self.forward(*args, **kwargs)
+        vars(self)["_last_call"] = next(sequence_numbers), modes.grad
+
+    def _call_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         for hook in self._forward_pre_hooks:
             if (new := hook(self, args)) is not None:
                 args = new if isinstance(new, tuple) else (new,)

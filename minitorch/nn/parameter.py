@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from minitorch._tensor import Tensor
+from minitorch.ops.copying import initialize
 from minitorch.ops.creation import empty
 
 
@@ -17,7 +18,7 @@ class Parameter(Tensor):
                 f"Parameter(): expected a tensor, not {type(data).__name__}; use tensor()"
             )
         data = empty(0) if data is None else data
-        self._hold(data._array)
+        initialize(self, data._array)
         self.data = data
         self.requires_grad = requires_grad
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from minitorch._tensor import Tensor
-from minitorch.autograd.aliasing import check_writable
+from minitorch.autograd.in_place import check_writable
 from minitorch.backend import dtypes
 
 

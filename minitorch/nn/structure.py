@@ -13,7 +13,6 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from minitorch._tensor import Tensor
-from minitorch.nn import module as _module  # Module is made of these, so it is looked up late
 from minitorch.nn.parameter import Parameter
 
 if TYPE_CHECKING:
@@ -22,11 +21,24 @@ if TYPE_CHECKING:
 _PLAIN = {bool, int, float, str, type(None), Tensor}
 
 
+class Branch:
+    """What this file needs to know of a Module. That class is built on this file, and on this."""
+
+    _ignored: set[str]  # the attributes that are not searched
+    _buffers: dict[str, bool]  # the names of the buffers, and whether each is saved
+
+    def _require_init(self) -> None:
+        if "_ignored" not in vars(self):
+            raise AttributeError(
+                f"{type(self).__name__}.__init__ must call super().__init__() first"
+            )
+
+
 def joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
-def attributes(module: Module) -> list[tuple[str, Any]]:
+def attributes(module: Branch) -> list[tuple[str, Any]]:
     """The attributes that may hold state."""
     module._require_init()
     return [item for item in vars(module).items() if item[0] not in module._ignored]
@@ -49,7 +61,7 @@ def _nested(path: str, container: Any, outer: tuple[int, ...] = ()) -> Iterator[
     """The modules and parameters in a container, at any depth."""
     if id(container) not in outer:
         for key, item in _contents(container):
-            if isinstance(item, _module.Module | Parameter):
+            if isinstance(item, Branch | Parameter):
                 yield f"{path}.{key}", item
             elif type(item) not in _PLAIN:
                 yield from _nested(f"{path}.{key}", item, (*outer, id(container)))
@@ -57,12 +69,12 @@ def _nested(path: str, container: Any, outer: tuple[int, ...] = ()) -> Iterator[
 
 def _assigned(root: Module) -> set[int]:
     """The ids of the modules and parameters that attributes alone lead to."""
-    found, stack = {id(root)}, [root]
+    found, stack = {id(root)}, list[Branch]([root])
     while stack:
         for _, value in attributes(stack.pop()):
-            if isinstance(value, _module.Module | Parameter) and id(value) not in found:
+            if isinstance(value, Branch | Parameter) and id(value) not in found:
                 found.add(id(value))
-                stack += [value] if isinstance(value, _module.Module) else []
+                stack += [value] if isinstance(value, Branch) else []
     return found
 
 
@@ -73,9 +85,7 @@ def _members(module: Module, assigned: Callable[[], set[int]]) -> Iterator[tuple
     layers beside a Sequential of them adds no second set of names.
     """
     for name, value in attributes(module):
-        if isinstance(value, _module.Module | Parameter) or (
-            name in module._buffers and value is not None
-        ):
+        if isinstance(value, Branch | Parameter) or (name in module._buffers and value is not None):
             yield name, value
         elif type(value) not in _PLAIN:
             yield from (item for item in _nested(name, value) if id(item[1]) not in assigned())
@@ -89,7 +99,7 @@ def walk(
     With `repeats`, a shared module comes once for each of its names. A cycle is never followed.
     """
     assigned, seen = functools.cache(lambda: _assigned(root)), set()
-    stack: list[tuple[str, Module, tuple[int, ...]]] = [(prefix, root, ())]
+    stack: list[tuple[str, Any, tuple[int, ...]]] = [(prefix, root, ())]
     while stack:
         path, module, parents = stack.pop()
         if repeats or id(module) not in seen:
@@ -100,13 +110,13 @@ def walk(
             stack += [
                 (joined(path, name), x, parents)
                 for name, x in reversed(members)
-                if isinstance(x, _module.Module)
+                if isinstance(x, Branch)
             ]
 
 
-def children(module: Module) -> list[tuple[str, Module]]:
+def children(module: Module) -> list[tuple[str, Any]]:
     _, _, members = next(walk(module))
-    return [(name, x) for name, x in members if isinstance(x, _module.Module)]
+    return [(name, x) for name, x in members if isinstance(x, Branch)]
 
 
 _visiting: ContextVar[tuple[int, ...]] = ContextVar("visiting", default=())

@@ -1,20 +1,25 @@
-"""Arithmetic, element by element. In the formulas, `dx` is the gradient that `x` receives."""
+"""Arithmetic, element by element.
+
+In the formulas, `grad` is the gradient of the loss with respect to `out`, and `dx` and `dy` are its
+gradients with respect to `x` and `y`. Each rule is `grad` times a partial derivative of `out`.
+"""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from minitorch.autograd.node import Op, is_tensor
+from minitorch._tensor import Tensor, is_tensor
+from minitorch.autograd import precision
+from minitorch.autograd.node import Op
+from minitorch.autograd.precision import widen
 from minitorch.backend import Array, dtypes, xp
-from minitorch.ops.casting import Operand, as_float, cast, constant, promote, result_type, widen
-from minitorch.ops.checks import public
-
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
+from minitorch.ops.casting import Operand, as_float, cast, constant, promote, result_type
+from minitorch.ops.dispatch import public
 
 __all__ = [
-    "add", "addcdiv", "addcmul", "atan2", "div", "floor_divide", "lerp", "mul", "neg", "pow",
-    "reciprocal", "remainder", "rsqrt", "sqrt", "square", "sub",
+    "add", "addcdiv", "addcmul", "atan2", "div", "divide", "floor_divide", "lerp", "mul",
+    "multiply", "neg", "pow", "reciprocal", "remainder", "rsqrt", "sqrt", "square", "sub",
+    "subtract", "true_divide",
 ]  # fmt: skip
 
 
@@ -47,7 +52,8 @@ class Sub(Op):
 class Mul(Op):
     """out = x · y;  dx = grad · y,  dy = grad · x"""
 
-    saves = ("x", "y")
+    saves_for_x = ("y",)
+    saves_for_y = ("x",)
 
     def forward(self, x: Array, y: Array) -> Array:
         return x * y
@@ -62,7 +68,8 @@ class Mul(Op):
 class Div(Op):
     """out = x / y;  dx = grad / y,  dy = -grad · x / y²"""
 
-    saves = ("x", "y")
+    saves = ("y",)
+    saves_for_y = ("x",)
 
     def forward(self, x: Array, y: Array) -> Array:
         return x / y
@@ -92,25 +99,26 @@ class Pow(Op):
     def __init__(self, n: float) -> None:
         self.n = n
 
+    @precision.upcast
     def forward(self, x: Array) -> Array:
-        return xp.power(xp.widen(x), self.n).astype(x.dtype, copy=False)
+        return xp.power(x, self.n)
 
     def backward_x(self, grad: Tensor) -> Tensor:
         if self.n == 0:  # the formula would give 0 · ∞ at x = 0
-            return self.filled(0)
+            return self.full_like_output(0)
         return grad * (self.n * widen(self.x) ** (self.n - 1))
 
 
 class PowTensor(Op):
     """out = xʸ;  dx = grad · y · xʸ⁻¹,  dy = grad · xʸ · log x
 
-    Where x = 0 makes one of these 0 · ∞, its limit is 0, and putting 1 for x gives just that.
+    At x = 0 a formula may give 0 · ∞. Its limit there is 0, which is what replacing x with 1 gives.
     """
 
     saves = ("x", "y")
 
     def forward(self, x: Array, y: Array) -> Array:
-        if x.dtype.kind != "i":
+        if dtypes.of(x).is_floating_point or not dtypes.of(x).is_signed:
             return x**y
         # Among the integers, only 1 and -1 have negative powers that do not round to 0.
         return xp.where(y < 0, (abs(x) == 1) * x ** (y % 2), x ** abs(y))
@@ -127,7 +135,7 @@ class PowTensor(Op):
 class Remainder(Op):
     """out = x - y · ⌊x / y⌋;  dx = grad,  dy = -grad · ⌊x / y⌋"""
 
-    saves = ("x", "y")
+    saves_for_y = ("x", "y")
 
     def forward(self, x: Array, y: Array) -> Array:
         return xp.floor_divmod(x, y)[1]
@@ -146,7 +154,7 @@ class FloorDivide(Op):
         return xp.floor_divmod(x, y)[0]
 
     def backward_x(self, grad: Tensor) -> Tensor:
-        return self.filled(0)
+        return self.full_like_output(0)
 
     backward_y = backward_x
 
@@ -171,16 +179,15 @@ class Atan2(Op):
 
 
 def _scaled(x: Tensor, factor: dtypes.Number) -> Tensor:
-    if factor == 1:
-        return x
     if not dtypes.can_cast(dtypes.of_number(factor), x.dtype):
         raise RuntimeError(f"the factor {factor} would be cut to {x.dtype}; call .float() first")
     return x * factor
 
 
-def _refuse_bool(x: Operand) -> None:
-    if type(x) is bool or (is_tensor(x) and x.dtype is dtypes.bool_):
-        raise RuntimeError("bools have no negatives; use ~ or ^, or convert them with .float()")
+def _refuse_bool(*operands: Operand) -> None:
+    for x in operands:
+        if type(x) is bool or (isinstance(x, Tensor) and x._dtype is dtypes.bool_):
+            raise RuntimeError("bools have no negatives; use ~ or ^, or convert them with .float()")
 
 
 def _refuse_zero(divisor: Tensor) -> None:
@@ -188,34 +195,28 @@ def _refuse_zero(divisor: Tensor) -> None:
         raise RuntimeError("ZeroDivisionError: an integer was divided by 0")
 
 
-def _product(op: Op, x: Operand, y: Operand, floating: bool = False) -> Tensor:
-    """A factor such as 1e5 or 1e-8 does not fit in float16, though the product may."""
-    a, b = promote(x, y, floating)
-    if a.dtype is dtypes.float16 and not (a.ndim and b.ndim):
-        return cast(op.apply(constant(x, dtypes.float32), constant(y, dtypes.float32)), a.dtype)
-    return op.apply(a, b)
-
-
 @public
 def add(input: Operand, other: Operand, *, alpha: dtypes.Number = 1) -> Tensor:
     """`input + alpha * other`"""
     x, y = promote(input, other)
-    return Add().apply(x, _scaled(y, alpha))
+    return Add().apply(x, y if alpha == 1 else _scaled(y, alpha))
 
 
 @public
 def sub(input: Operand, other: Operand, *, alpha: dtypes.Number = 1) -> Tensor:
     """`input - alpha * other`"""
-    for operand in (input, other):
-        _refuse_bool(operand)
+    _refuse_bool(input, other)
     x, y = promote(input, other)
-    return Sub().apply(x, _scaled(y, alpha))
+    return Sub().apply(x, y if alpha == 1 else _scaled(y, alpha))
 
 
 @public
 def mul(input: Operand, other: Operand) -> Tensor:
     """`input * other`"""
-    return _product(Mul(), input, other)
+    x, y = promote(input, other)
+    if x._dtype.is_low_precision:
+        return precision.scale(Mul(), input, other, x.dtype)
+    return Mul().apply(x, y)
 
 
 @public
@@ -224,13 +225,25 @@ def div(
 ) -> Tensor:
     """`input / other`. Integers give floats, unless the quotient is rounded down or toward 0."""
     if rounding_mode is None:
-        return _product(Div(), input, other, floating=True)
+        x, y = promote(input, other, floating=True)
+        if x._dtype.is_low_precision:
+            return precision.scale(Div(), input, other, x.dtype)
+        return Div().apply(x, y)
     if rounding_mode not in ("floor", "trunc"):
         raise RuntimeError(f"rounding_mode must be None, 'floor' or 'trunc', not {rounding_mode!r}")
     x, y = promote(input, other)
     if rounding_mode == "floor":
         return x // y
     return (x / y).trunc() if x.is_floating_point() else x.abs() // y.abs() * x.sign() * y.sign()
+
+
+@public
+def true_divide(input: Operand, other: Operand) -> Tensor:
+    """`input / other`, with no rounding."""
+    return div(input, other)
+
+
+subtract, multiply, divide = sub, mul, div  # NumPy's names
 
 
 @public

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
-from minitorch.autograd.node import Op, is_tensor, wrap
+from minitorch._tensor import Tensor, is_tensor, wrap
+from minitorch.autograd.node import Op
 from minitorch.backend import Array, devices, dtypes, host
-from minitorch.ops.checks import broadcast_shapes, public
+from minitorch.ops.checks import broadcast_shapes
+from minitorch.ops.dispatch import public
 
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
+__all__ = ["clone", "is_floating_point", "result_type"]
 
-__all__ = ["clone", "result_type"]
-
-Operand: TypeAlias = "Tensor | dtypes.Number"
+Operand: TypeAlias = Tensor | dtypes.Number
 
 
 class Copy(Op):
@@ -36,17 +35,17 @@ def clone(input: Tensor) -> Tensor:
 
 
 def cast(x: Tensor, dtype: dtypes.dtype) -> Tensor:
-    return x if x.dtype is dtype else Copy(dtype, x.device).apply(x)
+    return x if x._dtype is dtype else Copy(dtype, x.device).apply(x)
 
 
 def destination(*args: Any, device: Any = None, dtype: Any = None) -> tuple[Any, Any]:
     """The (device, dtype) that the arguments of `to` name. Either may be None."""
-    if sum(isinstance(arg, dtypes.dtype) for arg in (*args, dtype)) > 1:
-        raise TypeError("the dtype was given twice")
     for arg in args:
         if is_tensor(arg):
             device, dtype = arg.device, arg.dtype
-        elif isinstance(arg, dtypes.dtype | type):
+        elif isinstance(arg, (dtypes.dtype, type)):
+            if dtype is not None:
+                raise TypeError("the dtype was given twice")
             dtype = arg
         elif isinstance(arg, devices.device | str | int) and not isinstance(arg, bool):
             device = arg
@@ -76,6 +75,41 @@ def to(
     return Copy(kind, place).apply(input)
 
 
+@public
+def type_as(input: Tensor, other: Tensor) -> Tensor:
+    """`to(other)`: convert to the dtype of `other`, and move to its device."""
+    return input.to(other)
+
+
+@public
+def cpu(input: Tensor) -> Tensor:
+    """`to("cpu")`"""
+    return input.to(devices.CPU)
+
+
+@public
+def cuda(input: Tensor, device: devices.Place | None = None, non_blocking: bool = False) -> Tensor:
+    """`to("cuda")`, or to the GPU that is named."""
+    if device is not None and devices.device(device).type != "cuda":
+        raise RuntimeError(f"{device} is not a GPU; use .to(device) for any device")
+    return input.to("cuda" if device is None else device)
+
+
+def is_cuda(input: Tensor) -> bool:
+    """Whether the tensor is on a GPU."""
+    return input.device is not devices.CPU
+
+
+def is_floating_point(input: Tensor) -> bool:
+    """Whether the dtype is float16, float32 or float64."""
+    return input.dtype.is_floating_point
+
+
+def element_size(input: Tensor) -> int:
+    """The bytes that one element takes."""
+    return input.dtype.itemsize
+
+
 def result_type(*operands: Operand) -> dtypes.dtype:
     """The dtype of arithmetic on these: tensors rank above 0-d tensors, and those above numbers."""
     return dtypes.promote_ranked(
@@ -89,7 +123,7 @@ def constant(value: Operand, dtype: dtypes.dtype, exact: bool = False) -> Tensor
 
     With `exact`, a number that is too large for the dtype is an error.
     """
-    if is_tensor(value):
+    if isinstance(value, Tensor):
         return cast(value, dtype)
     if exact:
         dtypes.require_fit(value, dtype)
@@ -97,17 +131,20 @@ def constant(value: Operand, dtype: dtypes.dtype, exact: bool = False) -> Tensor
 
 
 def promote(x: Operand, y: Operand, floating: bool = False) -> tuple[Tensor, Tensor]:
-    """Two operands as tensors of one dtype, with shapes that broadcast."""
-    if is_tensor(x) and is_tensor(y):
+    """Bring two operands to one dtype, and check that their shapes broadcast.
+
+    A number becomes a 0-d tensor. With `floating`, integers become floats, as division needs.
+    """
+    if isinstance(x, Tensor) and isinstance(y, Tensor):
         if x._array.shape != y._array.shape:
             broadcast_shapes(x._array.shape, y._array.shape)
-        if x.dtype is y.dtype and x.dtype.is_floating_point:  # the common cases first, for speed
+        if x._dtype is y._dtype and x._dtype.is_floating_point:
             return x, y
-    elif is_tensor(x) and type(y) in (int, float) and x.dtype.is_floating_point:
-        return x, constant(y, x.dtype)
-    elif is_tensor(y) and type(x) in (int, float) and y.dtype.is_floating_point:
-        return constant(x, y.dtype), y
-    dtype = result_type(x, y)
+    elif isinstance(x, Tensor) and type(y) in (int, float) and x._dtype.is_floating_point:
+        return x, constant(y, x._dtype)
+    elif isinstance(y, Tensor) and type(x) in (int, float) and y._dtype.is_floating_point:
+        return constant(x, y._dtype), y
+    dtype = result_type(x, y)  # the general rule, which the common cases above agree with
     if floating and not dtype.is_floating_point:
         dtype = dtypes.get_default_dtype()
     return constant(x, dtype), constant(y, dtype)
@@ -124,9 +161,4 @@ def promote_exactly(x: Operand, y: Operand) -> tuple[Tensor, Tensor]:
 
 def as_float(x: Tensor) -> Tensor:
     """Integers become floats of the default dtype, for functions such as `exp`."""
-    return x if x.dtype.is_floating_point else cast(x, dtypes.get_default_dtype())
-
-
-def widen(x: Tensor) -> Tensor:
-    """float16 becomes float32, for formulas whose intermediate values would overflow it."""
-    return cast(x, dtypes.float32) if x.dtype is dtypes.float16 else x
+    return x if x._dtype.is_floating_point else cast(x, dtypes.get_default_dtype())

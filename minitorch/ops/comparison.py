@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from minitorch._tensor import Tensor
 from minitorch.autograd.node import compute
 from minitorch.backend import Array, xp
 from minitorch.ops.casting import Operand, as_float, promote
-from minitorch.ops.checks import public, require_same_dtype
-
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
+from minitorch.ops.checks import require_same_dtype
+from minitorch.ops.dispatch import public
 
 __all__ = [
     "allclose", "bitwise_and", "bitwise_left_shift", "bitwise_not", "bitwise_or",
@@ -22,7 +20,7 @@ __all__ = [
 
 
 def _compare(test: Callable[[Array, Array], Array], x: Tensor, y: Operand) -> Tensor:
-    if type(y) is int and x._array.dtype.kind in "iu":
+    if type(y) is int and x.dtype.is_integer:
         x = x.long()  # so that 300 is not wrapped to the 44 that a uint8 could hold
     return compute(test, *promote(x, y))
 
@@ -174,3 +172,8 @@ def logical_xor(input: Tensor, other: Tensor) -> Tensor:
 def logical_not(input: Tensor) -> Tensor:
     """Where the element is zero."""
     return ~input.bool()
+
+
+def contains(x: Tensor, element: Operand) -> bool:
+    """`element in x`"""
+    return bool(x.eq(element).any())

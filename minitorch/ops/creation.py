@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
-from minitorch.autograd.aliasing import write
-from minitorch.autograd.node import is_tensor, wrap
+from minitorch._checks import integer, integers
+from minitorch._tensor import Tensor, is_tensor, wrap
+from minitorch.autograd.in_place import write
 from minitorch.backend import Array, cuda, devices, dtypes, host
 from minitorch.ops.casting import Operand, constant
-from minitorch.ops.checks import integer, integers, public
-from minitorch.ops.shapes import Size
-
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
+from minitorch.ops.dispatch import public
+from minitorch.ops.shapes import require_broadcastable
 
 __all__ = [
     "arange", "as_tensor", "empty", "empty_like", "eye", "from_dlpack", "from_numpy", "full",
-    "full_like", "linspace", "ones", "ones_like", "tensor", "zeros", "zeros_like",
+    "full_like", "linspace", "logspace", "ones", "ones_like", "tensor", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -30,25 +28,25 @@ class Options(TypedDict, total=False):
     requires_grad: bool
 
 
-def settle(
+def resolve_options(
     options: Options, dtype: dtypes.dtype | None = None, device: devices.device | None = None
 ) -> tuple[dtypes.dtype, devices.device]:
-    """The dtype and the device that the options ask for, or else these, or else the defaults."""
-    if unknown := options.keys() - Options.__optional_keys__:
+    """The dtype and the device that the options ask for. `dtype` and `device` are fallbacks."""
+    if options and (unknown := options.keys() - Options.__optional_keys__):
         raise TypeError(f"got an unexpected keyword argument {unknown.pop()!r}")
     dtype = dtypes.resolve(options.get("dtype"), dtype)
     return dtype, devices.resolve(options.get("device"), device)
 
 
-def finish(array: Array, options: Options, dtype: dtypes.dtype | None = None) -> Tensor:
+def new_tensor_from(array: Array, options: Options, dtype: dtypes.dtype | None = None) -> Tensor:
     """A new array as a tensor of the dtype, and on the device, that the options ask for."""
-    dtype, device = settle(options, dtype)
+    dtype, device = resolve_options(options, dtype)
     return wrap(array).to(device, dtype).requires_grad_(options.get("requires_grad", False))
 
 
-def like(x: Tensor, options: Options) -> Options:
+def options_like(x: Tensor, options: Options) -> Options:
     """The options, with the dtype and device of `x` wherever they name none."""
-    dtype, device = settle(options, x.dtype, x.device)
+    dtype, device = resolve_options(options, x.dtype, x.device)
     return {**options, "dtype": dtype, "device": device}
 
 
@@ -57,7 +55,7 @@ def shape_of(sizes: Sequence[Any], size: Sequence[int] | None = None) -> tuple[i
     if bool(sizes) == (size is not None):
         raise TypeError("expected one shape, such as (2, 3)")
     shape = integers(sizes or [size])
-    if min(shape, default=0) < 0:
+    if shape and min(shape) < 0:
         raise RuntimeError(f"a size cannot be negative, as one is in {shape}")
     return shape
 
@@ -76,16 +74,21 @@ def _without_tensors(data: Any) -> Any:
 
 @public
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
-    """A copy of a number, nested lists, an array or a tensor, with no history.
+    """A new tensor with a copy of a number, nested lists, an array or another tensor.
 
-    Python floats become float32, and Python ints int64. An array keeps its dtype.
+    Python floats become float32, and Python ints become int64. An array keeps its dtype. With
+    `requires_grad=True` the tensor is a leaf of the graph, and `backward()` gives it a `.grad`.
+
+    >>> minitorch.tensor([[1.0, 2.0], [3.0, 4.0]], requires_grad=True)
+    tensor([[1., 2.],
+            [3., 4.]], requires_grad=True)
     """
     if is_tensor(data) or cuda.is_array(data):
         source = as_tensor(data).detach()
-        return finish(source.clone()._array, like(source, options))
+        return new_tensor_from(source.clone()._array, options_like(source, options))
     wanted = options.get("dtype")
     array = host.from_data(_without_tensors(data), wanted and dtypes.resolve(wanted))
-    return finish(array, options, dtypes.FROM_NUMPY[array.dtype])
+    return new_tensor_from(array, options, dtypes.FROM_NUMPY[array.dtype])
 
 
 def _borrow(array: Array) -> Tensor:
@@ -133,23 +136,19 @@ def as_tensor(
     return tensor(data, dtype=dtype, device=device)
 
 
-def legacy_tensor(args: Sequence[Any], dtype: dtypes.dtype) -> Tensor:
-    """What `Tensor(...)` and `FloatTensor(...)` make: ints or a Size give a shape, lists data."""
-    if len(args) == 1 and isinstance(args[0], float):
-        raise TypeError(f"Tensor(): expected a sequence or a shape; use tensor({args[0]})")
-    if len(args) == 1 and not isinstance(args[0], Size | dtypes.Number):
-        return tensor(args[0], dtype=dtype)
-    return empty(*args or [0], dtype=dtype)
-
-
 @public
 def full(size: Sequence[int], fill_value: Operand, **options: Unpack[Options]) -> Tensor:
     """A tensor with every element `fill_value`, whose type decides the dtype by default."""
     value = fill_value.item() if is_tensor(fill_value) else fill_value
-    dtype, device = settle(options, dtypes.of_number(value))
+    dtype = dtypes.resolve(options.get("dtype"), dtypes.of_number(value))
     dtypes.require_fit(value, dtype)
-    array = devices.full(shape_of([size]), value, dtype._numpy, device)
-    return wrap(array).requires_grad_(options.get("requires_grad", False))
+    return _filled(shape_of([size]), value, {**options, "dtype": dtype})
+
+
+def _filled(shape: tuple[int, ...], value: dtypes.Number, options: Options) -> Tensor:
+    dtype, device = resolve_options(options)
+    out = wrap(devices.full(shape, value, dtype._numpy, device))
+    return out.requires_grad_(options["requires_grad"]) if "requires_grad" in options else out
 
 
 @public
@@ -157,7 +156,7 @@ def zeros(
     *sizes: int | Sequence[int], size: Sequence[int] | None = None, **options: Unpack[Options]
 ) -> Tensor:
     """A tensor of zeros."""
-    return full(shape_of(sizes, size), 0.0, **options)
+    return _filled(shape_of(sizes, size), 0, options)
 
 
 @public
@@ -165,7 +164,7 @@ def ones(
     *sizes: int | Sequence[int], size: Sequence[int] | None = None, **options: Unpack[Options]
 ) -> Tensor:
     """A tensor of ones."""
-    return full(shape_of(sizes, size), 1.0, **options)
+    return _filled(shape_of(sizes, size), 1, options)
 
 
 @public
@@ -179,7 +178,7 @@ def empty(
 @public
 def full_like(input: Tensor, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
     """`full`, with the shape, dtype and device of `input`."""
-    return full(input.shape, fill_value, **like(input, options))
+    return full(input.shape, fill_value, **options_like(input, options))
 
 
 @public
@@ -203,7 +202,7 @@ def empty_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
 @public
 def new_tensor(input: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
     """`tensor`, with this tensor's dtype and device."""
-    return tensor(data, **like(input, options))
+    return tensor(data, **options_like(input, options))
 
 
 @public
@@ -211,7 +210,7 @@ def new_full(
     input: Tensor, size: Sequence[int], fill_value: Operand, **options: Unpack[Options]
 ) -> Tensor:
     """`full`, with this tensor's dtype and device."""
-    return full(size, fill_value, **like(input, options))
+    return full(size, fill_value, **options_like(input, options))
 
 
 @public
@@ -222,7 +221,7 @@ def new_zeros(
     **options: Unpack[Options],
 ) -> Tensor:
     """`zeros`, with this tensor's dtype and device."""
-    return new_full(input, shape_of(sizes, size), 0, **options)
+    return _filled(shape_of(sizes, size), 0, options_like(input, options))
 
 
 @public
@@ -233,7 +232,7 @@ def new_ones(
     **options: Unpack[Options],
 ) -> Tensor:
     """`ones`, with this tensor's dtype and device."""
-    return new_full(input, shape_of(sizes, size), 1, **options)
+    return _filled(shape_of(sizes, size), 1, options_like(input, options))
 
 
 @public
@@ -250,9 +249,9 @@ def new_empty(
 @public
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
     """The identity matrix, with `n` rows and `m` or `n` columns."""
-    dtype, device = settle(options)
+    dtype, device = resolve_options(options)
     with devices.library_on(device) as library:
-        return finish(
+        return new_tensor_from(
             library.eye(*shape_of([n, n if m is None else m]), dtype=dtype._numpy), options
         )
 
@@ -272,7 +271,7 @@ def arange(
     if not (gap and math.isfinite(last - first) and (last - first) * gap >= 0):
         raise RuntimeError(f"steps of {gap} do not lead from {first} to {last}")
     count = math.ceil((last - first) / gap)
-    return finish(
+    return new_tensor_from(
         first + gap * host.arange(count, dtype="int64"),
         options,
         None if are_floats else dtypes.int64,
@@ -284,14 +283,24 @@ def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
     if integer(steps, "steps") < 0:
         raise RuntimeError(f"steps cannot be negative, as {steps} is")
-    return finish(host.linspace(float(start), float(end), steps), options)
+    return new_tensor_from(host.linspace(float(start), float(end), steps), options)
+
+
+@public
+def logspace(
+    start: Operand, end: Operand, steps: int, base: float = 10.0, **options: Unpack[Options]
+) -> Tensor:
+    """`base` to the powers `linspace(start, end, steps)`."""
+    dtype, device = resolve_options(options)
+    powers = base ** linspace(start, end, steps, dtype=dtypes.float64, device=device)
+    return powers.to(dtype).requires_grad_(options.get("requires_grad", False))
 
 
 @public
 def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
     """Overwrite the elements with those of `src`, which is broadcast, cast and moved to fit."""
     src = src if is_tensor(src) else constant(src, input.dtype, exact=True)
-    src.expand(input.shape)  # raises unless it fits
+    require_broadcastable(src, input._array.shape)
     return write(input, src)
 
 

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
+from minitorch._tensor import Tensor
+from minitorch.autograd import precision
 from minitorch.autograd.node import Op
 from minitorch.backend import Array, xp
 from minitorch.ops.casting import as_float
-from minitorch.ops.checks import public
-
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
+from minitorch.ops.dispatch import public
 
 __all__ = [
     "cosh", "erf", "exp", "expm1", "log", "log1p", "log2", "log10", "sigmoid", "sinh", "tanh",
@@ -110,9 +108,9 @@ class Sigmoid(Op):
 
     saves = ("out",)
 
+    @precision.upcast
     def forward(self, x: Array) -> Array:
-        out = 1 / (1 + xp.exp(-xp.widen(x)))  # far to the left, e⁻ˣ = ∞ rightly gives 0
-        return out.astype(x.dtype, copy=False)
+        return 1 / (1 + xp.exp(-x))  # for a very negative x, e⁻ˣ = ∞ rightly gives 0
 
     def backward_x(self, grad: Tensor) -> Tensor:
         return grad * self.out * (1 - self.out)
@@ -120,7 +118,14 @@ class Sigmoid(Op):
 
 @public
 def sigmoid(input: Tensor) -> Tensor:
-    """1 / (1 + e⁻ˣ), which squeezes any number into (0, 1)."""
+    """1 / (1 + e⁻ˣ), which squeezes any number into (0, 1).
+
+    It turns a score into a probability, and serves as a gate in an LSTM. Its slope is at most 1/4,
+    and almost 0 far from the origin, which is why gradients vanish in a deep stack of sigmoids.
+
+    >>> minitorch.sigmoid(minitorch.tensor([-2.0, 0.0, 2.0]))
+    tensor([0.1192, 0.5000, 0.8808])
+    """
     return Sigmoid().apply(as_float(input))
 
 

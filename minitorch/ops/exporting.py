@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from minitorch._tensor import Tensor
 from minitorch.autograd.modes import modes
+from minitorch.autograd.views import share
 from minitorch.backend import Array, devices, host
-from minitorch.ops.checks import public
-
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
+from minitorch.ops.creation import as_tensor
+from minitorch.ops.dispatch import public
 
 
 def tolist(input: Tensor) -> Any:
@@ -36,7 +36,7 @@ def numpy(input: Tensor, *, force: bool = False) -> Array:
         raise RuntimeError(
             "this tensor requires grad, which NumPy would lose; use .detach().numpy()"
         )
-    return x._share()[...]  # a view, so that reshaping it in place leaves the tensor alone
+    return share(x)[...]  # a view, so that reshaping it in place leaves the tensor alone
 
 
 def to_array(x: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -44,11 +44,16 @@ def to_array(x: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
     return host.plain(numpy(x), dtype, copy=copy)
 
 
+def wrap_result(x: Tensor, array: Array, *context: Any) -> Tensor:
+    """NumPy calls this on the result of a call such as `np.exp(x)`, to make it a tensor."""
+    return as_tensor(array, device=x.device)
+
+
 def to_dlpack(x: Tensor, **options: Any) -> Any:
     if x.requires_grad:
         raise BufferError("a tensor that requires grad cannot be exported; use .detach()")
     with devices.library_on(x.device):
-        return x._share().__dlpack__(**options)
+        return share(x).__dlpack__(**options)
 
 
 def dlpack_device(x: Tensor) -> tuple[int, int]:
@@ -61,7 +66,7 @@ def cuda_interface(x: Tensor) -> dict[str, Any]:
         raise AttributeError("a CPU tensor has no __cuda_array_interface__; call .cuda() first")
     if x.requires_grad:
         raise RuntimeError("a tensor that requires grad cannot be exported; use .detach()")
-    return dict(x._share().__cuda_array_interface__)
+    return dict(share(x).__cuda_array_interface__)
 
 
 def _number(x: Tensor) -> Any:

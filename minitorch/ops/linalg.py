@@ -1,24 +1,25 @@
-"""Norms, inverses, linear systems and determinants. Each also takes a batch of matrices."""
+"""Norms, distances, inverses, linear systems and determinants, of one matrix or of a batch."""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
+from minitorch._tensor import Tensor
 from minitorch.autograd.modes import modes
 from minitorch.autograd.node import Op, compute
+from minitorch.autograd.outputs import MultiOutputOp
+from minitorch.autograd.precision import widen
 from minitorch.backend import Array, dtypes, xp
 from minitorch.ops import checks
-from minitorch.ops.casting import cast, widen
-from minitorch.ops.checks import Dims, axes_of, public
+from minitorch.ops.casting import cast
+from minitorch.ops.checks import Dims, axes_of
 from minitorch.ops.creation import eye
+from minitorch.ops.dispatch import public
 from minitorch.ops.rearranging import stack
 from minitorch.ops.reductions import root
 
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
-
-__all__ = ["norm"]
+__all__ = ["cdist", "det", "inverse", "norm"]
 
 
 def _require_square(a: Tensor) -> None:
@@ -29,7 +30,8 @@ def _require_square(a: Tensor) -> None:
 class Solve(Op):
     """out = x⁻¹ @ y;  dy = x⁻ᵀ @ grad,  dx = -dy @ outᵀ"""
 
-    saves = ("x", "out")
+    saves = ("x",)
+    saves_for_x = ("out",)
 
     def forward(self, x: Array, y: Array) -> Array:
         batch = checks.broadcast_shapes(x.shape[:-2], y.shape[:-2])  # CuPy does not broadcast
@@ -64,6 +66,12 @@ def inv(A: Tensor) -> Tensor:
     return Solve().apply(A, eye(A.shape[-1], dtype=A.dtype, device=A.device))
 
 
+@public
+def inverse(input: Tensor) -> Tensor:
+    """The inverse of a square matrix: the same as `linalg.inv`."""
+    return inv(input)
+
+
 class Det(Op):
     """out = det x;  dx = grad · the cofactors of x, which are det x · x⁻ᵀ if x has an inverse"""
 
@@ -93,26 +101,43 @@ def det(A: Tensor) -> Tensor:
     return Det().apply(A)
 
 
-class SingularValues(Op):
-    """out = s, where x = u @ diag(s) @ vᵀ;  dx = u @ diag(grad) @ vᵀ"""
+class Svd(MultiOutputOp):
+    """outs = (u, s, vᵀ), where x = u @ diag(s) @ vᵀ;  dx = u @ diag(grad of s) @ vᵀ, plus terms
+    for any gradients of u and v
 
-    saves = ("x",)
+    See Townsend (2016), "Differentiating the Singular Value Decomposition".
+    """
 
-    def forward(self, x: Array) -> Array:
-        return xp.linalg("svd", x, compute_uv=False)
+    saves = ("outs",)
 
-    def backward_x(self, grad: Tensor) -> Tensor:
-        if modes.grad:
-            raise NotImplementedError(
-                "matrix norms of order 2, -2 and 'nuc' have no second derivative in minitorch, so "
-                "they cannot be differentiated with create_graph=True"
-            )
+    def forward(self, x: Array) -> Sequence[Array]:
+        return tuple(xp.linalg("svd", x, full_matrices=False))
 
-        def rebuild(x: Array, s: Array) -> Array:
-            u, _, vt = xp.linalg("svd", x, full_matrices=False)
-            return xp.matmul(u * s[..., None, :], vt)
+    def backward_x(
+        self, grad_u: Tensor | None, grad_s: Tensor | None, grad_vt: Tensor | None
+    ) -> Tensor:
+        u, s, vt = self.outs
+        dx = (u * (s.new_zeros(s.shape) if grad_s is None else grad_s).unsqueeze(-2)) @ vt
+        if grad_u is not None:
+            dx = dx + _through_singular_vectors(u, s, grad_u) @ vt
+        if grad_vt is not None:
+            dx = dx + u @ _through_singular_vectors(vt.mT, s, grad_vt.mT).mT
+        return dx
 
-        return compute(rebuild, self.x, grad)
+
+def _through_singular_vectors(u: Tensor, s: Tensor, grad: Tensor) -> Tensor:
+    """The columns of u can turn toward each other, or out of the space that they span."""
+    s, overlap = s.unsqueeze(-2), u.mT @ grad
+    diagonal = eye(s.shape[-1], dtype=dtypes.bool_, device=s.device)
+    gaps = (s**2 - s.mT**2).masked_fill(diagonal, 1)
+    turning = u @ ((overlap - overlap.mT) / gaps * s)
+    return turning if u.shape[-1] == u.shape[-2] else turning + (grad - u @ overlap) / s
+
+
+def _singular_values(x: Tensor) -> Tensor:
+    if x.requires_grad and modes.grad:
+        return Svd().apply(x)[1]
+    return compute(lambda a: xp.linalg("svd", a, compute_uv=False), x)  # u and v take longer
 
 
 def _vector_norm(x: Tensor, p: float, dim: Dims, keepdim: bool) -> Tensor:
@@ -135,16 +160,14 @@ def _matrix_norm(x: Tensor, order: float | str, axes: tuple[int, ...], keepdim: 
     if order == "fro":
         out = _vector_norm(matrices, 2, (-2, -1), False)
     elif order == "nuc":
-        out = SingularValues().apply(matrices).sum(-1)
+        out = _singular_values(matrices).sum(-1)
     elif isinstance(order, str) or abs(order) not in (1, 2, math.inf):
         raise RuntimeError(
             f"a matrix norm's order must be 'fro', 'nuc', ±1, ±2 or ±inf, not {order!r}"
         )
     else:
         sums_over = -2 if abs(order) == 1 else -1
-        sizes = (
-            SingularValues().apply(matrices) if abs(order) == 2 else matrices.abs().sum(sums_over)
-        )
+        sizes = _singular_values(matrices) if abs(order) == 2 else matrices.abs().sum(sums_over)
         out = sizes.amax(-1) if order > 0 else sizes.amin(-1)
     return out.reshape([1 if i in axes else n for i, n in enumerate(x.shape)]) if keepdim else out
 
@@ -184,3 +207,11 @@ def linalg_norm(
     x = cast(A, dtypes.resolve(dtype, A.dtype))
     checks.require_float(x)
     return cast(_matrix_norm(widen(x), ord, axes, keepdim), x.dtype)
+
+
+@public
+def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
+    """The distances (..., n, m) from the rows of (..., n, d) to those of (..., m, d)."""
+    if min(x1.ndim, x2.ndim) < 2 or x1.size(-1) != x2.size(-1) or p < 0:
+        raise RuntimeError("expected two matrices with rows of one length, and p of 0 or more")
+    return (x1.unsqueeze(-2) - x2.unsqueeze(-3)).norm(p, dim=-1)

@@ -4,38 +4,39 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, overload
+from typing import overload
 
-from minitorch.autograd.node import Op, is_tensor
+from minitorch._tensor import Tensor, is_tensor
+from minitorch.autograd.fused import fused
+from minitorch.autograd.node import Op
 from minitorch.backend import Array, devices, dtypes, xp
+from minitorch.kernels import activation as kernels
 from minitorch.ops.casting import Operand, constant, promote, promote_exactly
-from minitorch.ops.checks import broadcast_shapes, public
-
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
+from minitorch.ops.checks import broadcast_shapes
+from minitorch.ops.dispatch import public
 
 __all__ = [
-    "abs", "ceil", "clamp", "clip", "floor", "masked_fill", "maximum", "minimum", "nan_to_num",
-    "relu", "round", "sign", "trunc", "where",
+    "abs", "ceil", "clamp", "clamp_max", "clamp_min", "clip", "floor", "masked_fill", "maximum",
+    "minimum", "nan_to_num", "relu", "round", "sign", "trunc", "where",
 ]  # fmt: skip
 
 
-class Keep(Op):
+class Mask(Op):
     """out = x where y is not 0, else 0;  dx = grad where y is not 0, else 0;  dy = 0
 
     This is not `x * y`, which would turn an infinity that is to be dropped into NaN.
     """
 
-    saves = ("y",)
+    saves_for_x = ("y",)
 
     def forward(self, x: Array, y: Array) -> Array:
         return xp.keep(x, y)
 
     def backward_x(self, grad: Tensor) -> Tensor:
-        return Keep().apply(grad, self.y)
+        return Mask().apply(grad, self.y)
 
     def backward_y(self, grad: Tensor) -> Tensor:
-        return self.filled(0)
+        return self.full_like_output(0)
 
 
 class Where(Op):
@@ -48,10 +49,10 @@ class Where(Op):
         return devices.run(xp.where, self.mask._array, x, y)
 
     def backward_x(self, grad: Tensor) -> Tensor:
-        return Keep().apply(grad, self.mask)
+        return Mask().apply(grad, self.mask)
 
     def backward_y(self, grad: Tensor) -> Tensor:
-        return Keep().apply(grad, ~self.mask)
+        return Mask().apply(grad, ~self.mask)
 
 
 @overload
@@ -88,16 +89,30 @@ class Relu(Op):
     saves = ("out",)
 
     def forward(self, x: Array) -> Array:
-        return xp.positive_part(x)
+        return xp.maximum(x, x.dtype.type(0))
 
     def backward_x(self, grad: Tensor) -> Tensor:
-        return Keep().apply(grad, self.out)
+        return Mask().apply(grad, self.out)  # grad * (out > 0), except that ∞ · 0 gives 0, not NaN
+
+
+@fused(kernels.relu, saves={"x": ("out",)}, input_from_output=lambda out: out, upcast=False)
+def _relu(x: Tensor) -> Tensor:
+    return Relu().apply(x)
 
 
 @public
 def relu(input: Tensor) -> Tensor:
-    """max(x, 0)"""
-    return Relu().apply(input)
+    """max(x, 0), the rectified linear unit.
+
+    Linear layers on top of each other are still one linear function, so a network needs something
+    nonlinear between them. ReLU is the usual choice. Its slope is exactly 1 wherever it is on, so
+    a gradient passes through many layers without shrinking. See Glorot, Bordes and Bengio (2011),
+    "Deep Sparse Rectifier Neural Networks".
+
+    >>> minitorch.relu(minitorch.tensor([-1.0, 0.0, 2.0]))
+    tensor([0., 0., 2.])
+    """
+    return _relu(input)
 
 
 class Abs(Op):
@@ -118,59 +133,81 @@ def abs(input: Tensor) -> Tensor:
     return Abs().apply(input)
 
 
-class Extreme(Op):
-    """out = the larger of x and y, or the smaller;  the winner gets grad, and a tie halves it"""
+class Maximum(Op):
+    """out = the larger of x and y;  the larger gets grad, and in a tie each gets half"""
 
     saves = ("x", "y")
 
-    def __init__(self, largest: bool) -> None:
-        self.largest = largest
-
     def forward(self, x: Array, y: Array) -> Array:
-        return xp.maximum(x, y) if self.largest else xp.minimum(x, y)
+        return xp.maximum(x, y)
 
     def backward_x(self, grad: Tensor) -> Tensor:
-        return self.share(grad, self.x, self.y)
+        return _share(grad, tied=self.x == self.y, lost=self.x < self.y)
 
     def backward_y(self, grad: Tensor) -> Tensor:
-        return self.share(grad, self.y, self.x)
+        return _share(grad, tied=self.x == self.y, lost=self.y < self.x)
 
-    def share(self, grad: Tensor, mine: Tensor, other: Tensor) -> Tensor:
-        lost = mine < other if self.largest else mine > other
-        return where(mine == other, grad / 2, grad).masked_fill(lost, 0)
+
+class Minimum(Op):
+    """out = the smaller of x and y;  the smaller gets grad, and in a tie each gets half"""
+
+    saves = ("x", "y")
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return xp.minimum(x, y)
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return _share(grad, tied=self.x == self.y, lost=self.x > self.y)
+
+    def backward_y(self, grad: Tensor) -> Tensor:
+        return _share(grad, tied=self.x == self.y, lost=self.y > self.x)
+
+
+def _share(grad: Tensor, tied: Tensor, lost: Tensor) -> Tensor:
+    return where(tied, grad / 2, grad).masked_fill(lost, 0)
 
 
 @public
 def maximum(input: Tensor, other: Tensor) -> Tensor:
     """The larger of each pair of elements."""
-    return Extreme(largest=True).apply(*promote(input, other))
+    return Maximum().apply(*promote(input, other))
 
 
 @public
 def minimum(input: Tensor, other: Tensor) -> Tensor:
     """The smaller of each pair of elements."""
-    return Extreme(largest=False).apply(*promote(input, other))
+    return Minimum().apply(*promote(input, other))
 
 
-class Clamp(Extreme):
-    """out = x, held to one side of the bound y;  dx = grad where x is within it, dy = the rest"""
+class ClampMin(Maximum):
+    """out = x, raised to the bound y;  dx = grad where x ≥ y,  dy = grad where x < y"""
 
     def backward_x(self, grad: Tensor) -> Tensor:
-        return Keep().apply(grad, self.x >= self.y if self.largest else self.x <= self.y)
+        return Mask().apply(grad, self.x >= self.y)
 
     def backward_y(self, grad: Tensor) -> Tensor:
-        return Keep().apply(grad, self.x < self.y if self.largest else self.x > self.y)
+        return Mask().apply(grad, self.x < self.y)
+
+
+class ClampMax(Minimum):
+    """out = x, lowered to the bound y;  dx = grad where x ≤ y,  dy = grad where x > y"""
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return Mask().apply(grad, self.x <= self.y)
+
+    def backward_y(self, grad: Tensor) -> Tensor:
+        return Mask().apply(grad, self.x > self.y)
 
 
 @public
 def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
-    """Raise what is below `min` to it, then lower what is above `max` to it."""
+    """Limit each element to the range from `min` to `max`. If the two cross, `max` wins."""
     if min is None and max is None:
         raise RuntimeError("give at least one of min and max")
     if min is not None:
-        input = Clamp(largest=True).apply(*promote_exactly(input, min))
+        input = ClampMin().apply(*promote_exactly(input, min))
     if max is not None:
-        input = Clamp(largest=False).apply(*promote_exactly(input, max))
+        input = ClampMax().apply(*promote_exactly(input, max))
     return input
 
 
@@ -178,6 +215,18 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
 def clip(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     """`clamp`, under NumPy's name."""
     return clamp(input, min, max)
+
+
+@public
+def clamp_min(input: Tensor, min: Operand) -> Tensor:
+    """`clamp(min=min)`"""
+    return input.clamp(min=min)
+
+
+@public
+def clamp_max(input: Tensor, max: Operand) -> Tensor:
+    """`clamp(max=max)`"""
+    return input.clamp(max=max)
 
 
 @public
@@ -195,8 +244,8 @@ def nan_to_num(
     )
 
 
-class Staircase(Op):
-    """out = a function of x that is flat between its jumps;  dx = 0"""
+class Step(Op):
+    """out = a step function of x, such as rounding, which is flat between its jumps;  dx = 0"""
 
     def __init__(self, function: Callable[[Array], Array]) -> None:
         self.function = function
@@ -205,11 +254,11 @@ class Staircase(Op):
         return self.function(x)
 
     def backward_x(self, grad: Tensor) -> Tensor:
-        return self.filled(0)
+        return self.full_like_output(0)
 
 
 def _rounded(function: Callable[[Array], Array], x: Tensor) -> Tensor:
-    return Staircase(function).apply(x) if x.is_floating_point() else x.clone()
+    return Step(function).apply(x) if x.is_floating_point() else x.clone()
 
 
 @public
@@ -241,4 +290,4 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
 @public
 def sign(input: Tensor) -> Tensor:
     """1 for a positive number, -1 for a negative one, and 0 for 0 or NaN."""
-    return Staircase(lambda x: ((x > 0).astype("int8") - (x < 0)).astype(x.dtype)).apply(input)
+    return Step(lambda x: ((x > 0).astype("int8") - (x < 0)).astype(x.dtype)).apply(input)

@@ -5,13 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from minitorch._tensor import Tensor
 from minitorch.backend import devices, dtypes
 from minitorch.ops.rearranging import cat
-
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
 
 __all__ = ["set_printoptions"]
 

@@ -5,22 +5,21 @@ from __future__ import annotations
 import math
 import string
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from minitorch.autograd.node import Op, is_tensor
+from minitorch._tensor import Tensor, is_tensor
+from minitorch.autograd.node import Op
 from minitorch.backend import Array, xp
-from minitorch.ops.checks import broadcast_shapes, public, require_same_dtype
+from minitorch.ops.checks import broadcast_shapes, require_same_dtype
+from minitorch.ops.dispatch import public
 
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
-
-__all__ = ["bmm", "dot", "einsum", "matmul", "mm", "mv", "outer", "trace"]
+__all__ = ["addmm", "baddbmm", "bmm", "dot", "einsum", "matmul", "mm", "mv", "outer", "trace"]
 
 
 class Matmul(Op):
     """out = x @ y;  dx = grad @ yᵀ,  dy = xᵀ @ grad"""
 
-    saves = ("x", "y")
+    saves_for_x = ("y",)
+    saves_for_y = ("x",)
 
     def forward(self, x: Array, y: Array) -> Array:
         return xp.matmul(x, y)
@@ -34,27 +33,38 @@ class Matmul(Op):
 
 @public
 def matmul(input: Tensor, other: Tensor) -> Tensor:
-    """`input @ other`: the matrix product over the last two dimensions; the others broadcast.
+    """`input @ other`, the matrix product: out[i, j] = Σₖ input[i, k] · other[k, j].
 
-    A vector counts as a row on the left, and as a column on the right.
+    The shapes are (..., n, k) and (..., k, m), which give (..., n, m). Dimensions before the last
+    two hold a batch of matrices, and broadcast. A vector counts as a row on the left, and as a
+    column on the right.
+
+    >>> (minitorch.ones(5, 2, 3) @ minitorch.ones(3, 4)).shape
+    minitorch.Size([5, 2, 4])
     """
     x, y = input, other
     require_same_dtype(x, y)
+    x_shape, y_shape = x._array.shape, y._array.shape
+    if len(x_shape) < 2 or len(y_shape) < 2:
+        return _with_vector(x, y)
+    if x_shape[-1] != y_shape[-2]:
+        raise RuntimeError(
+            f"the shapes cannot be multiplied: the first has {x_shape[-1]} columns but the second "
+            f"has {y_shape[-2]} rows; one may need a transpose"
+        )
+    if x_shape[:-2] != y_shape[:-2]:
+        if len(y_shape) == 2:  # the batch becomes more rows, which makes it one large product
+            return matmul(x.flatten(0, -2), y).unflatten(0, x_shape[:-1])
+        broadcast_shapes(x_shape[:-2], y_shape[:-2])
+    return Matmul().apply(x, y)
+
+
+def _with_vector(x: Tensor, y: Tensor) -> Tensor:
     if not (x.ndim and y.ndim):
         raise RuntimeError("both tensors need at least one dimension; use * for a scalar")
     if x.ndim == 1:
         return matmul(x.unsqueeze(0), y).squeeze(-2 if y.ndim > 1 else -1)
-    if y.ndim == 1:
-        return matmul(x, y.unsqueeze(1)).squeeze(-1)
-    if x.shape[-1] != y.shape[-2]:
-        raise RuntimeError(
-            f"the shapes cannot be multiplied: the first has {x.shape[-1]} columns but the second "
-            f"has {y.shape[-2]} rows; one may need a transpose"
-        )
-    if x.ndim > 2 and y.ndim == 2:  # one large product, not a batch of small ones
-        return matmul(x.flatten(0, -2), y).unflatten(0, x.shape[:-1])
-    broadcast_shapes(x.shape[:-2], y.shape[:-2])
-    return Matmul().apply(x, y)
+    return matmul(x, y.unsqueeze(1)).squeeze(-1)
 
 
 def _require_ndims(x: Tensor, y: Tensor, *wanted: int) -> None:
@@ -76,6 +86,27 @@ def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     if len(input) != len(mat2):
         raise RuntimeError("the batch sizes differ; matmul() broadcasts")
     return input @ mat2
+
+
+def _add_product(x: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
+    x = x.expand(product.shape)
+    return alpha * product + (beta * x if beta else 0)  # at beta = 0, not even a NaN gets through
+
+
+@public
+def addmm(
+    input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    """beta · input + alpha · mat1 @ mat2"""
+    return _add_product(input, mat1.mm(mat2), beta, alpha)
+
+
+@public
+def baddbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    """`addmm`, for batches of matrices."""
+    return _add_product(input, batch1.bmm(batch2), beta, alpha)
 
 
 @public
@@ -172,9 +203,15 @@ def _contract(x: Tensor, xs: str, y: Tensor, ys: str, needed: str) -> tuple[Tens
 
 @public
 def einsum(equation: str, *operands: Tensor | Sequence[Tensor]) -> Tensor:
-    """A sum of products, written with a letter for each dimension: `einsum("ij,jk->ik", a, b)`.
+    """A sum of products, written with a letter for each dimension, in Einstein's notation.
 
-    Letters that the output lacks are summed over. Operands are multiplied from left to right.
+    Dimensions with the same letter are matched up, and letters that the output lacks are summed
+    over. So "ij,jk->ik" is a matrix product, "ii->" a trace, and "bqd,bkd->bqk" the scores of
+    attention. The operands are multiplied from left to right, each pair by one batched matmul.
+
+    >>> a = minitorch.tensor([[1, 2], [3, 4]])
+    >>> minitorch.einsum("ij,ij->i", a, a)  # each row's dot product with itself
+    tensor([ 5, 25])
     """
     tensors = [x for each in operands for x in (each if isinstance(each, Sequence) else [each])]
     if not isinstance(equation, str) or not all(map(is_tensor, tensors)):

@@ -4,24 +4,30 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
-from minitorch.autograd.aliasing import write
-from minitorch.autograd.node import is_tensor
+from minitorch._checks import integer
+from minitorch._tensor import Tensor, is_tensor
+from minitorch.autograd.in_place import write
 from minitorch.backend import devices, dtypes
 from minitorch.backend.random import STATE_SIZES, Stream
 from minitorch.ops.casting import Operand, promote
-from minitorch.ops.checks import broadcast_shapes, integer, public, require_float
-from minitorch.ops.creation import Options, finish, like, settle, shape_of, tensor
-from minitorch.ops.indexing import take_along
-
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
+from minitorch.ops.checks import broadcast_shapes, require_float
+from minitorch.ops.creation import (
+    Options,
+    new_tensor_from,
+    options_like,
+    resolve_options,
+    shape_of,
+    tensor,
+)
+from minitorch.ops.dispatch import public
+from minitorch.ops.gathering import take_along
 
 __all__ = [
     "Generator", "bernoulli", "default_generator", "get_rng_state", "initial_seed", "manual_seed",
     "multinomial", "normal", "rand", "rand_like", "randint", "randn", "randn_like", "randperm",
-    "set_rng_state",
+    "seed", "set_rng_state",
 ]  # fmt: skip
 
 
@@ -67,6 +73,11 @@ def manual_seed(seed: int) -> Generator:
     return default_generator.manual_seed(seed)
 
 
+def seed() -> int:
+    """Seed the default generator unpredictably, and return the seed."""
+    return default_generator.seed()
+
+
 def initial_seed() -> int:
     """The seed of the default generator."""
     return default_generator.initial_seed()
@@ -91,12 +102,12 @@ def _stream(generator: Generator | None) -> Stream:
 def _draw(
     method: str, shape: Sequence[int], generator: Generator | None, options: Options
 ) -> Tensor:
-    dtype, device = settle(options)
+    dtype, device = resolve_options(options)
     if not dtype.is_floating_point:
         raise RuntimeError(
             f"expected a floating-point dtype, not {dtype}; randint() draws integers"
         )
-    return finish(_stream(generator).draw(method, shape, dtype, device), options)
+    return new_tensor_from(_stream(generator).draw(method, shape, dtype, device), options)
 
 
 @public
@@ -126,7 +137,7 @@ def rand_like(
     input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
     """`rand`, with the shape, dtype and device of `input`."""
-    return rand(input.shape, generator=generator, **like(input, options))
+    return rand(input.shape, generator=generator, **options_like(input, options))
 
 
 @public
@@ -134,7 +145,7 @@ def randn_like(
     input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
     """`randn`, with the shape, dtype and device of `input`."""
-    return randn(input.shape, generator=generator, **like(input, options))
+    return randn(input.shape, generator=generator, **options_like(input, options))
 
 
 @public
@@ -155,20 +166,20 @@ def randint(
     low, high = (integer(x, "a bound") for x in [0, *given[:-1]][-2:])
     if low >= high:
         raise RuntimeError(f"low must be less than high, and {low} is not less than {high}")
-    dtype, device = settle(options, dtypes.int64)
+    dtype, device = resolve_options(options, dtypes.int64)
     for bound in (low, high - 1):
         dtypes.require_fit(bound, dtype)
     source = _stream(generator).for_integers(device)
-    return finish(source.integers(low, high, shape_of(given[-1:])), options, dtype)
+    return new_tensor_from(source.integers(low, high, shape_of(given[-1:])), options, dtype)
 
 
 @public
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
     """The integers from 0 to `n - 1`, shuffled."""
-    dtype, device = settle(options, dtypes.int64)
+    dtype, device = resolve_options(options, dtypes.int64)
     dtypes.require_fit(max(n - 1, 0), dtype)
     source = _stream(generator).for_integers(device)
-    return finish(source.permutation(*shape_of([n])), options, dtypes.int64)
+    return new_tensor_from(source.permutation(*shape_of([n])), options, dtypes.int64)
 
 
 @public
@@ -188,7 +199,7 @@ def normal(
         raise RuntimeError("std must not be negative or NaN")
     if size is None:
         size = broadcast_shapes(center.shape, spread.shape)
-        options = like(center if is_tensor(mean) else spread, options)
+        options = options_like(center if is_tensor(mean) else spread, options)
     noise = randn(size, generator=generator, **options)
     noise.detach().mul_(spread if is_tensor(std) else std).add_(center if is_tensor(mean) else mean)
     return noise
@@ -236,7 +247,7 @@ def multinomial(
     # Find where each uniform draw falls among the running totals, by bisection.
     totals = weights.cumsum(-1)
     draws = totals[..., -1:] * rand(
-        *input.shape[:-1], num_samples, generator=generator, **like(totals, {})
+        *input.shape[:-1], num_samples, generator=generator, **options_like(totals, {})
     )
     low = draws.new_zeros(draws.shape, dtype=dtypes.int64)
     high = low + input.size(-1) - 1
@@ -262,7 +273,9 @@ def normal_(
     input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None
 ) -> Tensor:
     """Fill with numbers drawn from a normal distribution."""
-    return write(input, normal(mean, std, input.shape, generator=generator, **like(input, {})))
+    return write(
+        input, normal(mean, std, input.shape, generator=generator, **options_like(input, {}))
+    )
 
 
 @public
@@ -286,7 +299,9 @@ def random_(
     elif not bounds:
         bounds = [2 if input.dtype is dtypes.bool_ else dtypes.iinfo(input.dtype).max + 1]
     start, end = [0, *bounds][-2:]
-    return write(input, randint(start, end, input.shape, generator=generator, **like(input, {})))
+    return write(
+        input, randint(start, end, input.shape, generator=generator, **options_like(input, {}))
+    )
 
 
 @public

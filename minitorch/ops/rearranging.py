@@ -4,34 +4,36 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
-from minitorch.autograd.node import Gradient, Op, compute, is_tensor
+from minitorch._checks import integer, integers
+from minitorch._tensor import Tensor, is_tensor
+from minitorch.autograd.gradients import Gradient
+from minitorch.autograd.node import Op, compute
+from minitorch.autograd.views import take_view
 from minitorch.backend import Array, dtypes, xp
 from minitorch.ops.casting import cast
-from minitorch.ops.checks import axes_of, axis_of, integer, integers, public, require_indices
-from minitorch.ops.creation import arange, as_tensor
-from minitorch.ops.indexing import ALL, take
+from minitorch.ops.checks import axes_of, axis_of, require_indices
+from minitorch.ops.creation import arange, as_tensor, eye
+from minitorch.ops.dispatch import public
+from minitorch.ops.indexing import ALL, Slice, take
+from minitorch.ops.piecewise import where
 from minitorch.ops.shapes import replaced
 
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
-
 __all__ = [
-    "cat", "chunk", "concat", "diag", "flip", "meshgrid", "repeat_interleave", "roll", "split",
-    "stack", "tile", "tril", "triu", "unbind",
+    "cat", "chunk", "concat", "concatenate", "diag", "diag_embed", "flip", "hstack", "meshgrid",
+    "repeat_interleave", "roll", "split", "stack", "tile", "tril", "triu", "unbind", "vstack",
 ]  # fmt: skip
 
 
 class Cat(Op):
     """out = the inputs, end to end along an axis;  each gets its own stretch of grad"""
 
-    def __init__(self, axis: int) -> None:
-        self.axis = axis
+    def __init__(self, axis: int, sizes: list[int]) -> None:
+        self.axis, self.sizes = axis, sizes
 
     def forward(self, *xs: Array) -> Array:
-        self.sizes = [x.shape[self.axis] for x in xs]
         return xp.concatenate(xs, self.axis)
 
     def backward(self, grad: Tensor, needed: Sequence[bool]) -> Sequence[Gradient]:
@@ -49,34 +51,49 @@ class Stack(Op):
 
 
 def _require_tensors(tensors: Sequence[Tensor], error: type[Exception]) -> None:
-    if not isinstance(tensors, list | tuple) or not all(map(is_tensor, tensors)):
+    if not isinstance(tensors, (list, tuple)) or not all(map(is_tensor, tensors)):
         raise TypeError("expected a list or a tuple of tensors, as in cat([x, y])")
     if not tensors:
         raise error("expected at least one tensor, but the list is empty")
 
 
+def _in_one_dtype(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+    found = {x._dtype for x in tensors}
+    if len(found) == 1:
+        return tensors
+    dtype = functools.reduce(dtypes.promote_types, found)
+    return [cast(x, dtype) for x in tensors]
+
+
 @public
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    """Join tensors along a dimension that they have. An empty vector joins with anything."""
+    """Join tensors along a dimension that they have. An empty vector joins with anything.
+
+    >>> minitorch.cat([minitorch.ones(2, 3), minitorch.ones(2, 1)], dim=1).shape
+    minitorch.Size([2, 4])
+    """
     _require_tensors(tensors, ValueError)
-    dtype = functools.reduce(dtypes.promote_types, [x.dtype for x in tensors])
-    first = next((x for x in tensors if x.shape != (0,)), None)
-    if first is None:
-        return Cat(0).apply(*[cast(x, dtype) for x in tensors])
-    axis = axis_of(dim, first.ndim)
-    parts = [x.view(replaced(first.shape, axis, 0)) if x.shape == (0,) else x for x in tensors]
-    for x in parts:
-        if not x.ndim:
+    tensors = _in_one_dtype(tensors)
+    shapes = [x._array.shape for x in tensors if x._array.shape != (0,)]
+    first, axis = (shapes[0], axis_of(dim, len(shapes[0]))) if shapes else ((0,), 0)
+    before, after = first[:axis], first[axis + 1 :]
+    parts, sizes = [], []
+    for x in tensors:
+        if not (first and x.ndim):
             raise RuntimeError("0-d tensors have no dimension to be joined along; use stack()")
-        if x.ndim != first.ndim or replaced(x.shape, axis) != replaced(first.shape, axis):
+        if x._array.shape == (0,):
+            x = x.view(*before, 0, *after)
+        shape = x._array.shape
+        if len(shape) != len(first) or shape[:axis] != before or shape[axis + 1 :] != after:
             raise RuntimeError(
-                f"sizes must match except in dimension {dim}, but shapes {tuple(first.shape)} and "
-                f"{tuple(x.shape)} do not"
+                f"sizes must match except in dimension {dim}, but shapes {first} and {shape} do not"
             )
-    return Cat(axis).apply(*[cast(x, dtype) for x in parts])
+        parts.append(x)
+        sizes.append(shape[axis])
+    return Cat(axis, sizes).apply(*parts)
 
 
-concat = cat
+concat = concatenate = cat
 
 
 @public
@@ -94,11 +111,21 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
             raise RuntimeError(
                 f"the tensors are on two devices, {place} and {x.device}; move one with .to(device)"
             )
-    if len({x._array.dtype for x in tensors}) > 1:
-        dtype = functools.reduce(dtypes.promote_types, [x.dtype for x in tensors])
-        tensors = [cast(x, dtype) for x in tensors]
-    joined = Stack().apply(*tensors)
+    joined = Stack().apply(*_in_one_dtype(tensors))
     return joined.movedim(0, dim) if dim else joined
+
+
+@public
+def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join matrices side by side, or vectors end to end."""
+    parts = [x if x.ndim else x[None] for x in tensors]
+    return cat(parts, 1 if parts and parts[0].ndim > 1 else 0)
+
+
+@public
+def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join matrices one under another. A vector counts as a row."""
+    return cat([x if x.ndim > 1 else x.reshape(1, -1) for x in tensors])
 
 
 @public
@@ -111,8 +138,13 @@ def split(
         sizes = tuple(min(sizes[0], length - at) for at in range(0, length or 1, sizes[0]))
     if sum(sizes) != length or min(sizes, default=0) < 0:
         raise RuntimeError(f"the sizes {sizes} do not add up to {length}, that of dimension {dim}")
-    starts = itertools.accumulate(sizes, initial=0)
-    return tuple(tensor.narrow(dim, start, n) for start, n in zip(starts, sizes, strict=False))
+    ends = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+    return _views_along(tensor, dim, itertools.starmap(slice, ends))
+
+
+def _views_along(x: Tensor, dim: int, entries: Iterable[int | slice]) -> tuple[Tensor, ...]:
+    before = (ALL,) * axis_of(dim, x.ndim)
+    return tuple([take_view(x, Slice((*before, entry))) for entry in entries])
 
 
 @public
@@ -126,7 +158,7 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
 @public
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """A view of each slice along `dim`: the reverse of `stack`."""
-    return tuple(input.select(dim, i) for i in range(input.size(dim)))
+    return _views_along(input, dim, range(input.size(dim)))
 
 
 @public
@@ -189,11 +221,16 @@ def flip(input: Tensor, *axes: int | Sequence[int], dims: Sequence[int] = ()) ->
     return Flip(dims and axes_of(dims, input.ndim)).apply(input)
 
 
+def reverse(x: Tensor) -> Tensor:
+    """`reversed(x)`"""
+    return flip(x, 0)
+
+
 @public
 def roll(
     input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] | None = None
 ) -> Tensor:
-    """Shift along some dimensions, or the flattened tensor. What falls off the end starts it."""
+    """Shift along some dimensions, or along the flattened tensor, wrapping around at the end."""
     if dims is None:
         return roll(input.flatten(), shifts, 0).view(input.shape)
     shifts, dims = integers([shifts]), integers([dims])
@@ -235,6 +272,13 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     matrix = input.new_zeros([len(input) + abs(diagonal)] * 2)
     matrix.diagonal(diagonal).copy_(input)
     return matrix
+
+
+@public
+def diag_embed(input: Tensor) -> Tensor:
+    """Vectors (..., n) become diagonal matrices (..., n, n)."""
+    diagonal = eye(input.size(-1), device=input.device).bool()
+    return where(diagonal, input.unsqueeze(-1), input.new_zeros(()))
 
 
 @public

@@ -9,37 +9,43 @@ import builtins
 import math
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from minitorch._checks import integers
+from minitorch._tensor import Tensor
+from minitorch.autograd import precision
+from minitorch.autograd.engine import unbroadcast
 from minitorch.autograd.node import Op, compute
+from minitorch.autograd.precision import widen
 from minitorch.backend import Array, dtypes, xp
-from minitorch.ops.casting import as_float, cast, widen
-from minitorch.ops.checks import Dims, axes_of, axis_of, integers, public, require_float
+from minitorch.ops.casting import as_float, cast
+from minitorch.ops.checks import Dims, axes_of, axis_of, require_float
+from minitorch.ops.dispatch import public
 from minitorch.ops.rearranging import cat
 from minitorch.ops.shapes import replaced
 
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
-
 __all__ = [
-    "all", "amax", "amin", "any", "cumprod", "cumsum", "logsumexp", "mean", "prod", "std", "sum",
-    "var",
+    "all", "amax", "amin", "any", "count_nonzero", "cumprod", "cumsum", "diff", "logsumexp", "mean",
+    "prod", "std", "sum", "var",
 ]  # fmt: skip
 
 
 class Reduction(Op):
+    """A primitive that combines the elements along some axes into one."""
+
     def __init__(self, axes: tuple[int, ...], keepdim: bool) -> None:
         self.axes, self.keepdim = axes, bool(keepdim)
 
     def spread(self, reduced: Tensor) -> Tensor:
-        """Repeat a reduced tensor over the shape of `x`."""
+        """Repeat a reduced tensor along the reduced axes, so that it has the shape of `x`."""
         kept = [1 if axis in self.axes else n for axis, n in enumerate(self.x_shape)]
         return reduced.reshape(kept).expand(self.x_shape)
 
 
 def _accumulator(x: Tensor, dtype: dtypes.dtype | None) -> Tensor:
-    """`x` in the dtype that it is added up or multiplied in: bools and integers as int64."""
-    return cast(x, dtypes.resolve(dtype, x.dtype if x.is_floating_point() else dtypes.int64))
+    """`x` in the dtype that it is added up or multiplied in. For bools and integers, int64."""
+    if dtype is not None:
+        return cast(x, dtypes.resolve(dtype))
+    return x if x._dtype.is_floating_point else cast(x, dtypes.int64)
 
 
 def _count(x: Tensor, dim: Dims) -> int:
@@ -60,7 +66,14 @@ class Sum(Reduction):
 def sum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
-    """The sum. That of bools or integers is an int64."""
+    """The sum over the dimensions in `dim`, or over all of them. Bools and integers give int64.
+
+    >>> x = minitorch.tensor([[1, 2, 3], [4, 5, 6]])
+    >>> x.sum(0)
+    tensor([5, 7, 9])
+    >>> x.sum(1, keepdim=True).shape
+    minitorch.Size([2, 1])
+    """
     return Sum(axes_of(dim, input.ndim), keepdim).apply(_accumulator(input, dtype))
 
 
@@ -73,18 +86,30 @@ def sum_to_size(input: Tensor, *size: int | Sequence[int]) -> Tensor:
         n not in (1, m) for n, m in zip(padded, input.shape, strict=True)
     ):
         raise RuntimeError(f"shape {shape} does not broadcast to {tuple(input.shape)}")
-    axes = tuple([axis for axis, n in enumerate(padded) if n != input._array.shape[axis]])
-    return (sum(input, axes, keepdim=True) if axes else input).reshape(shape)
+    return unbroadcast(input, shape)
+
+
+class Mean(Reduction):
+    """out = Σ x / n;  dx = grad / n, for each of the n terms"""
+
+    @precision.upcast
+    def forward(self, x: Array) -> Array:
+        total = xp.sum(x, self.axes, self.keepdim)
+        self.n = x.size // (total.size or 1)
+        return total / self.n
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return self.spread(grad / self.n)
 
 
 @public
 def mean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
-    """The average."""
-    x = cast(input, dtypes.resolve(dtype, input.dtype))
+    """The average over the dimensions in `dim`, or over all of them."""
+    x = input if dtype is None else cast(input, dtypes.resolve(dtype))
     require_float(x)
-    return cast(sum(widen(x), dim, keepdim) / _count(x, dim), x.dtype)
+    return Mean(axes_of(dim, x.ndim), keepdim).apply(x)
 
 
 @public
@@ -131,37 +156,43 @@ def std(
     return cast(root(variance, 2), input.dtype)
 
 
-class Extremum(Reduction):
-    """out = the largest element, or the smallest;  dx = grad, shared among those that equal out"""
+class Amax(Reduction):
+    """out = the largest element;  dx = grad, shared among the elements that equal out"""
 
     saves = ("x", "out")
 
-    def __init__(self, axes: tuple[int, ...], keepdim: bool, largest: bool) -> None:
-        super().__init__(axes, keepdim)
-        self.largest = largest
-
     def forward(self, x: Array) -> Array:
-        if not builtins.all(x.shape[axis] for axis in self.axes):
-            error = RuntimeError if len(self.axes) == x.ndim else IndexError
-            raise error("there is no largest or smallest of no elements")
-        return (x.max if self.largest else x.min)(self.axes, keepdims=self.keepdim)
+        return self.nonempty(x).max(self.axes, keepdims=self.keepdim)
 
     def backward_x(self, grad: Tensor) -> Tensor:
         winners = (self.x == self.spread(self.out)) | self.x.isnan()
         share = grad / sum(winners, self.axes, self.keepdim)
         return self.spread(share).masked_fill(~winners, 0)
 
+    def nonempty(self, x: Array) -> Array:
+        if not builtins.all(x.shape[axis] for axis in self.axes):
+            error = RuntimeError if len(self.axes) == x.ndim else IndexError
+            raise error("there is no largest or smallest of no elements")
+        return x
+
+
+class Amin(Amax):
+    """out = the smallest element;  dx = grad, shared among the elements that equal out"""
+
+    def forward(self, x: Array) -> Array:
+        return self.nonempty(x).min(self.axes, keepdims=self.keepdim)
+
 
 @public
 def amax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The largest element. Ties share the gradient."""
-    return Extremum(axes_of(dim, input.ndim), keepdim, largest=True).apply(input)
+    return Amax(axes_of(dim, input.ndim), keepdim).apply(input)
 
 
 @public
 def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The smallest element. Ties share the gradient."""
-    return Extremum(axes_of(dim, input.ndim), keepdim, largest=False).apply(input)
+    return Amin(axes_of(dim, input.ndim), keepdim).apply(input)
 
 
 def finite_max(x: Tensor, dim: Dims) -> Tensor:
@@ -173,7 +204,14 @@ def finite_max(x: Tensor, dim: Dims) -> Tensor:
 
 @public
 def logsumexp(input: Tensor, dim: int | Sequence[int], keepdim: bool = False) -> Tensor:
-    """log Σ eˣ, computed as m + log Σ eˣ⁻ᵐ with m the maximum, so that nothing overflows."""
+    """log Σ eˣ, a smooth maximum. It adds up probabilities that are stored as logarithms.
+
+    eˣ overflows float32 from x = 89. So this computes m + log Σ eˣ⁻ᵐ, with m the largest element,
+    which has the same value and never raises e to a positive power.
+
+    >>> minitorch.tensor([1000.0, 1000.0]).logsumexp(0)  # 1000 + log 2
+    tensor(1000.6932)
+    """
     x = widen(as_float(input))
     top = finite_max(x, dim)
     out = top + sum((x - top).exp(), dim, keepdim=True).log()
@@ -192,6 +230,12 @@ def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     return compute(lambda x: x.any(axes_of(dim, x.ndim), keepdims=bool(keepdim)), input)
 
 
+@public
+def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
+    """How many elements are not zero."""
+    return input.ne(0).sum(dim)
+
+
 class Scan(Op):
     def __init__(self, axis: int) -> None:
         self.axis = axis
@@ -204,7 +248,9 @@ class Cumsum(Scan):
     """out[i] = x[0] + ... + x[i];  dx[i] = grad[i] + ... + grad[n - 1]"""
 
     def forward(self, x: Array) -> Array:
-        exact = "float64" if x.dtype.kind == "f" else x.dtype  # rounding errors would pile up
+        exact = (
+            "float64" if dtypes.of(x).is_floating_point else x.dtype
+        )  # rounding errors would pile up
         return x.cumsum(self.axis, exact).astype(x.dtype, copy=False)
 
     def backward_x(self, grad: Tensor) -> Tensor:
@@ -215,6 +261,17 @@ class Cumsum(Scan):
 def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
     """The running sum along `dim`."""
     return Cumsum(axis_of(dim, input.ndim)).along(_accumulator(input, dtype))
+
+
+@public
+def diff(input: Tensor, n: int = 1, dim: int = -1) -> Tensor:
+    """The difference between each element and the one before it, taken `n` times."""
+    if n < 0:
+        raise RuntimeError(f"n cannot be negative, as {n} is")
+    before = (slice(None),) * axis_of(dim, input.ndim)
+    for _ in range(n):
+        input = input[*before, 1:] - input[*before, :-1]
+    return input
 
 
 def _shifted(x: Tensor, axis: int, by: int, fill: float) -> Tensor:
@@ -235,8 +292,9 @@ class Cumprod(Scan):
 
     saves = ("x", "out")
 
+    @precision.upcast
     def forward(self, x: Array) -> Array:
-        return xp.widen(x).cumprod(self.axis).astype(x.dtype, copy=False)
+        return x.cumprod(self.axis).astype(x.dtype, copy=False)
 
     def backward_x(self, grad: Tensor) -> Tensor:
         x = self.x.double()  # the product of some of the factors may overflow where out does not

@@ -1,45 +1,31 @@
-"""Views: the same memory under another shape. A view's rule puts the gradient back in order."""
+"""Views: the same memory under another shape.
+
+These operations move no numbers. An array is a block of memory, a shape, and a stride for each
+dimension, which says how far apart its neighbouring elements lie. A view changes only the shape and
+the strides. Its rule applies the opposite change to the gradient.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import overload
 
-from minitorch.autograd.aliasing import check_writable, origin_of, take_view
+from minitorch._checks import integer, integers
+from minitorch._tensor import Size, Tensor
+from minitorch.autograd.gradients import SliceGrad
+from minitorch.autograd.in_place import check_writable
 from minitorch.autograd.modes import enable_grad
-from minitorch.autograd.node import Op, Pieces
+from minitorch.autograd.node import Op
+from minitorch.autograd.views import hand_over_grad, take_view, view_info
 from minitorch.backend import Array, xp
-from minitorch.ops.checks import Dims, axes_of, axis_of, integer, integers, public
-
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
+from minitorch.ops.checks import Dims, axes_of, axis_of
+from minitorch.ops.dispatch import public
 
 __all__ = [
-    "Size", "broadcast_to", "diagonal", "flatten", "movedim", "numel", "permute", "reshape",
+    "broadcast_to", "diagonal", "flatten", "movedim", "numel", "permute", "ravel", "reshape",
     "squeeze", "swapaxes", "t", "transpose", "unflatten", "unsqueeze",
 ]  # fmt: skip
-
-
-class Size(tuple[int, ...]):
-    """A tensor's shape: a tuple of ints."""
-
-    __module__ = "minitorch"  # pickles then hold the public name
-    __slots__ = ()
-
-    def numel(self) -> int:
-        """The number of elements in a tensor of this shape."""
-        return math.prod(self)
-
-    def __getitem__(self, index: Any) -> Any:
-        item = tuple.__getitem__(self, index)
-        return Size(item) if isinstance(index, slice) else item
-
-    def __add__(self, other: tuple[Any, ...]) -> Size:
-        return Size(tuple.__add__(self, other))
-
-    def __repr__(self) -> str:
-        return f"minitorch.Size({list(self)})"
 
 
 @overload
@@ -60,6 +46,11 @@ def numel(input: Tensor) -> int:
     return int(input._array.size)
 
 
+def dim(input: Tensor) -> int:
+    """The number of dimensions."""
+    return input.ndim
+
+
 def replaced(shape: Sequence[int], axis: int, *sizes: int) -> tuple[int, ...]:
     """A shape with one dimension replaced by any number of others."""
     return (*shape[:axis], *sizes, *shape[axis + 1 :])
@@ -78,11 +69,13 @@ class Reshape(Op):
         return grad.reshape(self.x_shape)
 
 
-def _fill_in(sizes: tuple[int, ...], count: int) -> tuple[int, ...]:
-    """Give a size of -1 the value that makes the shape hold `count` elements."""
-    known = math.prod([size for size in sizes if size != -1])
-    shape = tuple([count // known if size == -1 and known else size for size in sizes])
-    if sizes.count(-1) > 1 or min(shape, default=0) < 0 or math.prod(shape) != count:
+def _infer_size(sizes: tuple[int, ...], count: int) -> tuple[int, ...]:
+    """Replace a size of -1 with the one that makes the shape hold `count` elements."""
+    shape = sizes
+    if -1 in sizes and (others := -math.prod(sizes)) > 0:
+        at = sizes.index(-1)
+        shape = (*sizes[:at], count // others, *sizes[at + 1 :])
+    if math.prod(shape) != count or (shape and min(shape) < 0):
         raise RuntimeError(
             f"shape {sizes} is invalid for {count} elements: the sizes must multiply to that, and "
             "at most one may be left open as -1"
@@ -94,16 +87,24 @@ def _fill_in(sizes: tuple[int, ...], count: int) -> tuple[int, ...]:
 def reshape(
     input: Tensor, *sizes: int | Sequence[int], shape: Sequence[int] | None = None
 ) -> Tensor:
-    """The same elements in a new shape, one size of which may be -1. A view, where that can be."""
+    """The same elements in a new shape, one size of which may be -1. A view, if possible."""
     if shape is not None and sizes:
         raise TypeError("the shape was given twice")
-    return take_view(input, Reshape, _fill_in(integers(sizes or [shape]), input._array.size))
+    return take_view(input, Reshape(_infer_size(integers(sizes or [shape]), input._array.size)))
 
 
 @public
 def view(input: Tensor, *shape: int | Sequence[int]) -> Tensor:
-    """Like `reshape`, but an error where that would have to copy."""
-    out = reshape(input, *shape)
+    """Like `reshape`, but it never copies, and raises an error if it would have to.
+
+    The result shares its memory with this tensor, so a write to either shows in both.
+
+    >>> x = minitorch.zeros(2, 3)
+    >>> x.view(-1)[0] = 7
+    >>> x[0]
+    tensor([7., 0., 0.])
+    """
+    out = take_view(input, Reshape(_infer_size(integers(shape or [None]), input._array.size)))
     if out._version is not input._version:
         raise RuntimeError(
             f"no view of shape {out._array.shape} exists, since the elements are not in that order "
@@ -112,11 +113,30 @@ def view(input: Tensor, *shape: int | Sequence[int]) -> Tensor:
     return out
 
 
+@public
+def view_as(input: Tensor, other: Tensor) -> Tensor:
+    """`view(other.shape)`"""
+    return input.view(other.shape)
+
+
+@public
+def reshape_as(input: Tensor, other: Tensor) -> Tensor:
+    """`reshape(other.shape)`"""
+    return input.reshape(other.shape)
+
+
+@public
+def ravel(input: Tensor) -> Tensor:
+    """`reshape(-1)`"""
+    return input.reshape(-1)
+
+
 def is_contiguous(input: Tensor) -> bool:
-    """Whether the elements are in row-major order in memory, as far as anyone can see."""
+    """Whether the elements are in row-major order. Unshared memory is put in order on demand."""
     return not input._shared or bool(input._array.flags.c_contiguous)
 
 
+@public
 def contiguous(input: Tensor) -> Tensor:
     """This tensor if it is contiguous, and otherwise a copy that is."""
     return input if is_contiguous(input) else input.clone()
@@ -134,13 +154,13 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 @public
 def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     """Split one dimension into several."""
-    sizes = _fill_in(integers([sizes]), input.size(dim))
+    sizes = _infer_size(integers([sizes]), input.size(dim))
     return reshape(input, replaced(input.shape, axis_of(dim, input.ndim), *sizes))
 
 
 @public
 def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
-    """Drop the dimensions of size 1, or those of them that are in `dim`."""
+    """Drop every dimension of size 1, or only those that `dim` names."""
     axes = () if dim in ((), []) else axes_of(dim, input.ndim)
     return reshape(input, [n for axis, n in enumerate(input.shape) if n != 1 or axis not in axes])
 
@@ -154,13 +174,13 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
 
 def _become(x: Tensor, reshaped: Tensor) -> Tensor:
     """Give `x` the shape of a view of itself."""
-    if x._history is x._leaf is not None:
+    if x._node and x._node is x._leaf:
         check_writable(x)
         x.data = reshaped
     else:
-        x._origin = None if origin_of(x).base is x else reshaped._origin
-        x._array = reshaped._array
-        x._continue_from(reshaped._history)
+        x._view = reshaped._view if view_info(x) else None
+        hand_over_grad(x._node, reshaped._node)
+        x._array, x._node = reshaped._array, reshaped._node
     x._grad = None if x._grad is None else x._grad.reshape(x.shape)
     return x
 
@@ -187,7 +207,8 @@ class Permute(Op):
         return x.transpose(self.axes)
 
     def backward_x(self, grad: Tensor) -> Tensor:
-        return grad.permute([self.axes.index(axis) for axis in range(len(self.axes))])
+        undo = tuple(map(self.axes.index, range(len(self.axes))))
+        return take_view(grad, Permute(undo))
 
 
 @public
@@ -200,14 +221,17 @@ def permute(
     dims = integers(order or [dims], "dim")
     if len(dims) != input.ndim:
         raise RuntimeError(f"the order {dims} must name each of the {input.ndim} dimensions")
-    return take_view(input, Permute, axes_of(dims, input.ndim))
+    return take_view(input, Permute(axes_of(dims, input.ndim)))
 
 
 @public
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Swap two dimensions."""
-    a, b = axis_of(dim0, input.ndim), axis_of(dim1, input.ndim)
-    return take_view(input, Permute, tuple([{a: b, b: a}.get(i, i) for i in range(input.ndim)]))
+    ndim = input.ndim
+    a, b, axes = axis_of(dim0, ndim), axis_of(dim1, ndim), list(range(ndim))
+    if ndim:
+        axes[a], axes[b] = b, a
+    return take_view(input, Permute(tuple(axes)))
 
 
 @public
@@ -222,6 +246,18 @@ def t(input: Tensor) -> Tensor:
     if input.ndim > 2:
         raise RuntimeError("expected at most 2 dimensions; use .mT, transpose() or permute()")
     return transpose(input, 0, -1)
+
+
+def reverse_dims(input: Tensor) -> Tensor:
+    """A view with the dimensions in reverse order. For a matrix, that is its transpose."""
+    return permute(input, tuple(reversed(range(input.ndim))))
+
+
+def matrix_transpose(input: Tensor) -> Tensor:
+    """A view with the last two dimensions swapped: the transpose of each matrix in a batch."""
+    if input.ndim < 2:
+        raise RuntimeError(f"mT needs a matrix or a batch of them, not {input._describe()}")
+    return transpose(input, -2, -1)
 
 
 @public
@@ -263,7 +299,19 @@ def expand(input: Tensor, *sizes: int | Sequence[int]) -> Tensor:
             f"shape {input._array.shape} cannot be broadcast to {wanted}: aligned at the right, "
             "only a size of 1 may change"
         )
-    return take_view(input, Expand, shape)
+    return take_view(input, Expand(shape))
+
+
+@public
+def expand_as(input: Tensor, other: Tensor) -> Tensor:
+    """`expand(other.shape)`"""
+    return input.expand(other.shape)
+
+
+def require_broadcastable(x: Tensor, shape: tuple[int, ...]) -> None:
+    """Raise `expand`'s error unless `x` can be broadcast to `shape`."""
+    if x.ndim and x._array.shape != shape:
+        expand(x, shape)
 
 
 @public
@@ -283,9 +331,10 @@ class Unfold(Op):
         strides = (*replaced(x.strides, self.axis, stride * self.step), stride)
         return xp.as_strided(x, (*replaced(x.shape, self.axis, count), self.size), strides)
 
-    def backward_x(self, grad: Tensor) -> Pieces:
+    def backward_x(self, grad: Tensor) -> SliceGrad:
         before, span = (slice(None),) * self.axis, grad.shape[self.axis] * self.step
-        return [((*before, slice(k, k + span, self.step)), grad[..., k]) for k in range(self.size)]
+        indices = [(*before, slice(k, k + span, self.step)) for k in range(self.size)]
+        return SliceGrad([(index, grad[..., k]) for k, index in enumerate(indices)])
 
 
 @public
@@ -296,7 +345,7 @@ def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
         raise RuntimeError(
             f"expected a size from 1 to {length} and a positive step, not {size} and {step}"
         )
-    return take_view(input, Unfold, axis_of(dimension, input.ndim), size, step)
+    return take_view(input, Unfold(axis_of(dimension, input.ndim), size, step))
 
 
 class Diagonal(Op):
@@ -317,4 +366,4 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Te
     axes_of((dim1, dim2), max(input.ndim, 1))
     x = movedim(input, (dim1, dim2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
     n = min(x.shape[-2:])
-    return take_view(x[..., :n, :n], Diagonal)
+    return take_view(x[..., :n, :n], Diagonal())

@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from minitorch.autograd.twin import fused
+from minitorch._tensor import Tensor
+from minitorch.autograd.fused import fused
 from minitorch.backend import dtypes
 from minitorch.kernels import softmax as kernels
 from minitorch.ops.casting import cast
-from minitorch.ops.checks import axis_of, public, require_float
-
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
+from minitorch.ops.checks import axis_of, require_float
+from minitorch.ops.dispatch import public
+from minitorch.ops.exponential import log
 
 __all__ = ["log_softmax", "softmax"]
 
 
-@fused(kernels.softmax, reads="output")
+# Shifting all the scores changes nothing, so log(out) can stand in for x, which need not be saved.
+@fused(kernels.softmax, saves={"x": ("out",)}, input_from_output=log)
 def _softmax(x: Tensor, *, axis: int) -> Tensor:
     """eˣ / Σ eˣ along `axis`, for scores of any size."""
-    exps = (x - x.detach().amax(axis, keepdim=True)).exp()  # the shift cancels, and bars overflow
+    largest = x.detach().amax(axis, keepdim=True)
+    exps = (x - largest).exp()  # the shift cancels in the quotient, and prevents overflow
     return exps / exps.sum(axis, keepdim=True)
 
 
-@fused(kernels.log_softmax, reads="output")
+@fused(kernels.log_softmax, saves={"x": ("out",)}, input_from_output=lambda out: out)
 def _log_softmax(x: Tensor, *, axis: int) -> Tensor:
     """x - log Σ eˣ along `axis`, finite even where the probability rounds to 0."""
     shifted = x - x.detach().amax(axis, keepdim=True)
@@ -43,11 +44,28 @@ def _along(
 
 @public
 def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
-    """eˣ / Σ eˣ along `dim`: scores as probabilities that add up to 1."""
+    """Turn scores into probabilities along `dim`: softmax(x)ᵢ = exp(xᵢ) / Σⱼ exp(xⱼ).
+
+    The results are positive and add up to 1, and have the shape of the input. Only the differences
+    between the scores matter, so the largest is subtracted first, and `exp` cannot overflow.
+
+    >>> minitorch.softmax(minitorch.tensor([1.0, 2.0, 3.0]), dim=0)
+    tensor([0.0900, 0.2447, 0.6652])
+    """
     return _along(_softmax, input, dim, dtype)
 
 
 @public
 def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
-    """x - log Σ eˣ along `dim`. Unlike `softmax(x).log()`, it is accurate for any scores."""
+    """The logarithm of `softmax`, computed as x - log Σ eˣ along `dim`.
+
+    A tiny probability rounds to 0, whose logarithm is -∞. This form never computes the probability,
+    so it stays finite, which is why losses are built on it.
+
+    >>> x = minitorch.tensor([0.0, -200.0])
+    >>> x.softmax(0).log()
+    tensor([0., -inf])
+    >>> x.log_softmax(0)
+    tensor([   0., -200.])
+    """
     return _along(_log_softmax, input, dim, dtype)

@@ -8,20 +8,22 @@ from __future__ import annotations
 
 import builtins
 import math
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, overload
 
-from minitorch.autograd.node import compute, is_tensor
+from minitorch._checks import integer
+from minitorch._tensor import Tensor, is_tensor
+from minitorch.autograd.node import compute
 from minitorch.backend import dtypes, xp
-from minitorch.ops.checks import axis_of, integer, public, require_indices
-from minitorch.ops.indexing import take_along
+from minitorch.ops.checks import axis_of, require_float, require_indices
+from minitorch.ops.creation import linspace, options_like
+from minitorch.ops.dispatch import public
+from minitorch.ops.gathering import take_along
 from minitorch.ops.rearranging import cat
 
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
-
 __all__ = [
-    "argmax", "argmin", "argsort", "bincount", "max", "median", "min", "nonzero", "sort", "topk",
-    "unique",
+    "argmax", "argmin", "argsort", "argwhere", "bincount", "histogram", "isin", "max", "median",
+    "min", "nonzero", "sort", "topk", "unique",
 ]  # fmt: skip
 
 
@@ -165,6 +167,19 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, 
 
 
 @public
+def argwhere(input: Tensor) -> Tensor:
+    """`nonzero()`: a row of indices for each element that is not zero."""
+    return input.nonzero()
+
+
+@public
+def isin(elements: Tensor, test_elements: Tensor, *, invert: bool = False) -> Tensor:
+    """For each element, whether it is among `test_elements`."""
+    found = elements.unsqueeze(-1).eq(test_elements.reshape(-1)).any(-1)
+    return ~found if invert else found
+
+
+@public
 def unique(
     input: Tensor,
     sorted: bool = True,
@@ -207,3 +222,28 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
         raise RuntimeError("weights must have the shape of the input")
     length = builtins.max(minlength, int(input.max()) + 1 if len(input) else 0)
     return weights.new_zeros(length).index_add_(0, input, weights)
+
+
+class Histogram(NamedTuple):
+    hist: Tensor
+    bin_edges: Tensor
+
+
+@public
+def histogram(
+    input: Tensor, bins: int = 100, *, range: Sequence[float] | None = None, density: bool = False
+) -> Histogram:
+    """The counts in equal bins, and the bins' edges. With `density`, the area under them is 1."""
+    require_float(input)
+    x = input.detach().reshape(-1)
+    low, high = range or ((x.min().item(), x.max().item()) if len(x) else (0, 1))
+    if integer(bins, "bins") < 1 or not 0 <= high - low < math.inf:
+        raise RuntimeError(f"cannot make {bins} bins from {low} to {high}")
+    if low == high:
+        low, high = low - 0.5, high + 0.5
+    edges = linspace(low, high, bins + 1, **options_like(x, {}))
+    x = x[(x >= edges[0]) & (x <= edges[-1])]
+    place = ((x.double() - low) * bins / (high - low)).long().clamp(0, bins - 1)
+    place += (x >= edges[place + 1]).long() - (x < edges[place]).long()  # the edges are rounded
+    counts = place.clamp(max=bins - 1).bincount(minlength=bins).to(x.dtype)
+    return Histogram(counts / (len(x) * edges.diff()) if density else counts, edges)

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from minitorch._tensor import Tensor
 from minitorch.autograd.node import Op
 from minitorch.backend import Array, xp
 from minitorch.ops.casting import as_float
-from minitorch.ops.checks import public
-
-if TYPE_CHECKING:
-    from minitorch._tensor import Tensor
+from minitorch.ops.dispatch import public
 
 __all__ = ["acos", "asin", "atan", "cos", "sin", "tan"]
 

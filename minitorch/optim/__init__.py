@@ -2,5 +2,7 @@
 
 from minitorch.optim import lr_scheduler as lr_scheduler
 from minitorch.optim import swa_utils as swa_utils
+from minitorch.optim.adam import *
+from minitorch.optim.adaptive import *
 from minitorch.optim.optimizer import Optimizer as Optimizer
-from minitorch.optim.rules import *
+from minitorch.optim.sgd import *

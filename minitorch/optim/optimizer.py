@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from minitorch._tensor import Tensor
+from minitorch._tree import tree_map
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
 Group: TypeAlias = dict[str, Any]
@@ -132,7 +133,7 @@ class Optimizer:
             for p, key in zip(own["params"], _matching_keys(own, group), strict=True):
                 if key in saved:
                     self._check_state(p, saved[key], key)
-                    state[p] = _copy_for(p, saved[key])
+                    state[p] = _copy_for(p, dict(saved[key]))
         for own, group in zip(self.param_groups, groups, strict=True):
             own.update({key: x for key, x in group.items() if key not in ("params", "param_names")})
         self.state = state
@@ -183,12 +184,17 @@ def _matching_keys(own: Group, saved: Group) -> list[int | str]:
     return [by_name[name] for name in own["param_names"]]
 
 
-def _copy_for(p: Tensor, x: Any) -> Any:
+def _copy_for(p: Tensor, state: dict[str, Any]) -> dict[str, Any]:
     """A copy of some state, with its tensors on the device and in the dtype of their parameter."""
+    copied: dict[str, Any] = tree_map(
+        lambda x: _copy_leaf(p, x), state, is_leaf=lambda x: type(x) not in (dict, list, tuple)
+    )
+    if "step" in state:  # a count stays as it is, since float16 could not hold it
+        copied["step"] = copy.deepcopy(state["step"])
+    return copied
+
+
+def _copy_leaf(p: Tensor, x: Any) -> Any:
     if isinstance(x, Tensor):
         return x.detach().to(p.device, p.dtype if x.is_floating_point() else None, copy=True)
-    if type(x) is dict:  # a count of steps stays as it is: float16 could not hold it
-        return {k: copy.deepcopy(v) if k == "step" else _copy_for(p, v) for k, v in x.items()}
-    if type(x) in (list, tuple):
-        return type(x)(_copy_for(p, each) for each in x)
     return copy.deepcopy(x)

@@ -7,20 +7,14 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
+from minitorch._checks import one_of, step_count, within
 from minitorch._tensor import Tensor
 from minitorch.autograd.modes import no_grad
 from minitorch.backend import devices
-from minitorch.nn.layers.norms import BatchNorm1d, BatchNorm2d
 from minitorch.nn.module import Module
+from minitorch.nn.norm import BatchNorm1d, BatchNorm2d
 from minitorch.ops.creation import tensor
-from minitorch.optim.lr_scheduler.base import (
-    LRScheduler,
-    at_least,
-    one_of,
-    per_group,
-    require_optimizer,
-    within,
-)
+from minitorch.optim.lr_scheduler.base import LRScheduler, per_group, require_optimizer
 from minitorch.optim.optimizer import Optimizer
 
 __all__ = [
@@ -180,7 +174,7 @@ class SWALR(LRScheduler):
     ) -> None:
         rates = per_group(require_optimizer(optimizer), swa_lr, "swa_lr")
         rates = [within(0, math.inf, rate, "swa_lr") for rate in rates]
-        self.anneal_epochs = at_least(0, anneal_epochs, "anneal_epochs")
+        self.anneal_epochs = step_count(0, anneal_epochs, "anneal_epochs")
         self.anneal_strategy = one_of(("cos", "linear"), anneal_strategy, "anneal_strategy")
         for group, rate in zip(optimizer.param_groups, rates, strict=True):
             group["swa_lr"] = rate

@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable
 
 from minitorch._tensor import Tensor
-from minitorch.nn.functional.attention import scaled_dot_product_attention
+from minitorch.nn.attention import scaled_dot_product_attention
 from minitorch.ops.rearranging import cat
 
 __all__ = ["KVCache"]

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 
+from minitorch._checks import integer
 from minitorch._tensor import Tensor
 from minitorch.autograd.modes import no_grad
-from minitorch.ops.checks import integer, public, require_float, require_indices
+from minitorch.ops.checks import require_float, require_indices
+from minitorch.ops.dispatch import public
 from minitorch.ops.random import Generator, multinomial
 from minitorch.ops.rearranging import cat
 from minitorch.text.cache import KVCache

@@ -8,13 +8,13 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
+from minitorch._checks import at_least
 from minitorch.nn.module import Module
 from minitorch.optim import swa_utils
 from minitorch.train import ranks
 from minitorch.train.batches import Batch
 from minitorch.train.callbacks import Callback
 from minitorch.train.run import Run
-from minitorch.utils.data.samplers import at_least
 
 __all__ = ["EMA", "SWA", "refresh_batch_norm"]
 

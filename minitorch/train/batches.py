@@ -9,6 +9,7 @@ from typing import Any
 
 from minitorch import nn
 from minitorch._tensor import Tensor
+from minitorch._tree import tree_leaves, tree_map
 from minitorch.backend import devices
 
 
@@ -52,23 +53,17 @@ def _spread(x: Any) -> tuple[Any, ...]:
 
 
 def tensors_in(x: Any) -> Iterator[Tensor]:
-    if isinstance(x, Tensor):
-        yield x
-    elif isinstance(x, list | tuple | Mapping):
-        for item in x.values() if isinstance(x, Mapping) else x:
-            yield from tensors_in(item)
+    return (leaf for leaf in tree_leaves(x) if isinstance(leaf, Tensor))
 
 
 def moved(x: Any, device: devices.device) -> Any:
-    """The same structure, with all that has a `to` on the device."""
-    if hasattr(x, "to"):
-        return x if getattr(x, "device", None) is device else x.to(device)
-    if isinstance(x, list | tuple):
-        items = [moved(item, device) for item in x]
-        return getattr(type(x), "_make", type(x))(items)
-    if isinstance(x, Mapping):
-        return {key: moved(item, device) for key, item in x.items()}
-    return x
+    """The same structure, with everything that has a `to` method moved to the device."""
+
+    def move(leaf: Any) -> Any:
+        stays = not hasattr(leaf, "to") or getattr(leaf, "device", None) is device
+        return leaf if stays else leaf.to(device)
+
+    return tree_map(move, x, is_leaf=lambda branch: hasattr(branch, "to"))
 
 
 class Denominator:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeAlias
 
-from minitorch.optim.lr_scheduler.base import one_of
+from minitorch._checks import one_of
 from minitorch.train.run import Run
 
 __all__ = ["Callback", "Hook"]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from minitorch._checks import one_of
 from minitorch.optim import lr_scheduler
-from minitorch.optim.lr_scheduler.base import one_of
 from minitorch.train.callbacks import Callback
 from minitorch.train.run import Run
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from minitorch._tensor import Tensor
+from minitorch._tree import tree_map
 from minitorch.autograd.modes import no_grad
 from minitorch.autograd.node import compute
 from minitorch.backend import Array, devices, xp
-from minitorch.nn.layers.norms import _RunningNorm
 from minitorch.nn.module import Module, added_losses
+from minitorch.nn.norm import _RunningNorm
 from minitorch.nn.utils import clip_grad_norm_
 from minitorch.ops.rearranging import cat
 from minitorch.optim.optimizer import Optimizer
@@ -156,9 +157,4 @@ def _squares_are_finite(tensors: Iterable[Tensor]) -> bool:
 
 def concatenated(outputs: list[Any]) -> Any:
     """The outputs of several batches as one. A tuple or a dict is joined part by part."""
-    first = outputs[0]
-    if isinstance(first, Mapping):
-        return {key: concatenated([output[key] for output in outputs]) for key in first}
-    if isinstance(first, list | tuple):
-        return tuple(concatenated(list(parts)) for parts in zip(*outputs, strict=True))
-    return cat(outputs)
+    return tree_map(lambda *parts: cat(parts), *outputs)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from typing import Any
 
+from minitorch._checks import at_least
 from minitorch._tensor import Tensor
 from minitorch.autograd.modes import no_grad
 from minitorch.backend import devices
@@ -27,7 +28,6 @@ from minitorch.train.schedule import Schedule
 from minitorch.train.scores import Tally, named_metrics
 from minitorch.train.steps import Stepper, concatenated, in_mode
 from minitorch.train.validation import Validation
-from minitorch.utils.data.samplers import at_least
 
 __all__ = ["Trainer"]
 

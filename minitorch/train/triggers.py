@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import time
 
+from minitorch._checks import at_least
 from minitorch.train import ranks
 from minitorch.train.run import Run
-from minitorch.utils.data.samplers import at_least
 
 __all__ = ["EverySeconds", "EverySteps", "GrowingGaps", "Times"]
 

@@ -6,14 +6,13 @@ import math
 from collections.abc import Container, Mapping
 from typing import Any
 
+from minitorch._checks import at_least, one_of
 from minitorch._tensor import Tensor
 from minitorch.io.weights import tensors_of, weights_of
 from minitorch.nn.module import Module
-from minitorch.optim.lr_scheduler.base import one_of
 from minitorch.train import streams
 from minitorch.train.callbacks import Callback
 from minitorch.train.run import Run, reached
-from minitorch.utils.data.samplers import at_least
 
 __all__ = ["EarlyStopping", "KeepBest", "StopAtRate", "Validation"]
 

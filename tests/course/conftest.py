@@ -8,7 +8,7 @@ import venv
 
 import pytest
 
-from tests.pages import ROOT
+from tests.support.pages import ROOT
 
 
 class Installation:

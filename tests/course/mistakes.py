@@ -1,7 +1,8 @@
 """Typical wrong answers, each as one edit to a right answer in `answers/`.
 
-Those differ from the library's source, and are a workspace of format 1: if a change to the library
-makes them fail, it would fail students' work too.
+Those differ from the library's source. `format1/` is a whole workspace of that format, and
+`format2/` has the files that differ in format 2. If a change to the library makes them fail, it
+would fail students' work too.
 """
 
 import shutil
@@ -18,9 +19,10 @@ class Edit(NamedTuple):
     says: str
 
 
-def edited(folder, edits):
+def edited(folder, edits, format=1):
     """Copy the answers to a folder, with an edit for each of some lessons' numbers."""
-    shutil.copytree(ANSWERS, folder, dirs_exist_ok=True)
+    for version in range(1, format + 1):
+        shutil.copytree(ANSWERS / f"format{version}", folder, dirs_exist_ok=True)
     for number, (old, new, *_) in edits.items():
         (path,) = folder.glob(f"{number:02}_*.py")
         text = path.read_text("utf-8")
@@ -48,7 +50,7 @@ MISTAKES = {
     3: [
         Edit("list(reversed(finished))", "finished", "_backward_order", "would not be complete"),
         Edit("total[edge] + _fit", "_fit", "propagate", "One gradient overwrote the other"),
-        Edit("_fit(grad, edge)", "grad", "propagate", "must be summed back"),
+        Edit("_fit(grad, edge)", "grad", "propagate", "summed back: pass it through _fit"),
     ],
     4: [
         Edit(
@@ -143,11 +145,32 @@ MISTAKES = {
 }
 
 
+# The same mistakes in format 2, where five lessons have other names
+MISTAKES_2 = MISTAKES | {
+    3: [
+        Edit(
+            "list(reversed(finished))", "finished", "reverse_topological_order", "not be complete"
+        ),
+        Edit("total[edge] + match_node", "match_node", "propagate", "overwrote the other"),
+        Edit("match_node(grad, edge)", "grad", "propagate", "pass it through match_node"),
+    ],
+    4: [
+        MISTAKES[4][0],
+        Edit("grad.sum(0)", "grad.mean(0)", "unbroadcast", "the sum and not the mean"),
+        Edit("unbroadcast(grad, node.shape)", "grad", "match_node", "undo the broadcasting"),
+    ],
+    5: [
+        *MISTAKES[5][:2],
+        Edit("weight[0].numel()", "len(weight)", "init_weights", "The fan-in is 100"),
+    ],
+}
+
+
 def borrowed(old, new, function):
     return Edit(old, new, function, f"This calls the library's own {function},")
 
 
-# Answers that hand the work back to the library. From lesson 5 on, most would reach a fused twin.
+# Answers that hand the work back to the library. From lesson 5 on, most would reach a fused kernel.
 BORROWED = {
     1: borrowed(
         "    start = x[index].item()",
@@ -169,7 +192,7 @@ BORROWED = {
     6: borrowed("_log_softmax(x, axis=axis).exp()", "x.softmax(axis)", "_softmax"),
     7: borrowed(
         "m, v = kept",
-        "return minitorch.optim.Adam._update(self, p, grad, *kept, group=group, t=t)",
+        "return minitorch.optim.Adam._update(self, p, grad, {}, group, t)",
         "Adam._update",
     ),
     8: borrowed(

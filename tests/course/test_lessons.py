@@ -6,13 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.course.mistakes import BORROWED, MISTAKES, edited
+from tests.course.mistakes import BORROWED, MISTAKES, MISTAKES_2, edited
 
 NUMBERS = range(1, 13)
 WRONG = {f"mistake {i + 1}": {n: MISTAKES[n][i] for n in NUMBERS} for i in range(3)}
 WRONG["borrowed"] = BORROWED
+WRONG |= {f"format 2, mistake {i + 1}": {n: MISTAKES_2[n][i] for n in NUMBERS} for i in range(3)}
 
 each_lesson = pytest.mark.parametrize("number", NUMBERS)
+
+
+def empty_format_1(folder):
+    (folder / "course.json").write_text('{"format": 1}')
+    return folder
 
 
 @pytest.fixture(scope="module")
@@ -22,15 +28,21 @@ def graded(installed, tmp_path_factory):
     folders = {
         "solved": installed.start(new("solved"), "--solved"),
         "answers": edited(new("answers"), {}),
+        "format 2, answers": edited(new("answers"), {}, format=2),
         "fresh": installed.start(new("fresh")),
-    } | {name: edited(new("wrong"), edits) for name, edits in WRONG.items()}
+        "format 1, solved": installed.start(empty_format_1(new("solved")), "--solved"),
+        "format 1, fresh": installed.start(empty_format_1(new("fresh"))),
+    }
+    for name, edits in WRONG.items():
+        folders[name] = edited(new("wrong"), edits, format=2 if "format 2" in name else 1)
     with ThreadPoolExecutor(min(4, os.cpu_count())) as pool:
         return dict(zip(folders, pool.map(installed.check, folders.values()), strict=True))
 
 
 @each_lesson
-def test_a_blank_lesson_fails(graded, number):
-    test = graded["fresh"][1][number]
+@pytest.mark.parametrize("workspace", ["fresh", "format 1, fresh"])
+def test_a_blank_lesson_fails(graded, workspace, number):
+    test = graded[workspace][1][number]
     assert test["status"] == "failed"
     assert re.fullmatch(
         r"FAILED \S+\n  \w+\.py, line \d+: \w+ is not written yet\.\n", test["output"]
@@ -38,7 +50,9 @@ def test_a_blank_lesson_fails(graded, number):
 
 
 @each_lesson
-@pytest.mark.parametrize("workspace", ["solved", "answers"])
+@pytest.mark.parametrize(
+    "workspace", ["solved", "answers", "format 1, solved", "format 2, answers"]
+)
 def test_a_right_lesson_passes_and_trains_on_the_students_code(graded, workspace, number):
     test = graded[workspace][1][number]
     assert test["status"] == "passed", test["output"]

@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from minitorch.learn.course import lessons
-from tests.course.mistakes import ANSWERS, edited
-from tests.pages import ROOT
+from tests.course.mistakes import edited
+from tests.support.pages import ROOT
 
 
 def contents(folder):
@@ -44,7 +44,7 @@ def test_a_workspace_has_each_page_and_file(fresh):
         assert (fresh / page.name).read_bytes() == page.read_bytes()
         assert f"]({page.name})" in (fresh / "README.md").read_text("utf-8")
     assert [x.name for x in sorted(fresh.glob("*.py"))] == [f"{x.stem}.py" for x in pages]
-    assert json.loads((fresh / "course.json").read_text())["format"] == 1
+    assert json.loads((fresh / "course.json").read_text())["format"] == 2
 
 
 def functions(path):
@@ -64,11 +64,12 @@ def test_bodies_are_blank_and_docstrings_are_the_librarys(fresh):
             assert list(map(ast.unparse, body)) == ["raise NotImplementedError"]
 
 
-def test_the_signatures_are_those_of_format_1(fresh):
+def test_the_signatures_are_those_of_format_2(fresh, tmp_path):
+    answers = edited(tmp_path, {}, format=2)
     for path in fresh.glob("*.py"):
         now, then = (
             [(node.name, ast.unparse(node.args)) for node in functions(folder / path.name)]
-            for folder in (fresh, ANSWERS)
+            for folder in (fresh, answers)
         )
         assert now == then
 
@@ -97,8 +98,8 @@ def test_one_lesson_is_graded_alone(installed, tmp_path, name):
 @pytest.mark.parametrize(
     ("marker", "command", "says"),
     [
-        ('{"format": 2}', "check", "has format 2, but minitorch"),
-        ('{"format": 2}', "start .", "has format 2, but minitorch"),
+        ('{"format": 3}', "check", "has format 3, but minitorch"),
+        ('{"format": 3}', "start .", "has format 3, but minitorch"),
         ("", "check", "does not hold a workspace's format number"),
         ("[1]", "check", "does not hold a workspace's format number"),
         (None, "check", "is not a workspace"),

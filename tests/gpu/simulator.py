@@ -165,6 +165,7 @@ class ndarray:
         return getattr(self._values, name)
 
     flags = property(lambda x: SimpleNamespace(c_contiguous=x._values.flags.c_contiguous))
+    data = property(lambda x: SimpleNamespace(ptr=x._values.__array_interface__["data"][0]))
     device = property(lambda x: Device(x._device))
     T = property(lambda x: x._view(x._values.T))
     mT = property(lambda x: x._view(x._values.mT))

@@ -7,7 +7,7 @@ import pytest
 import minitorch
 from benchmarks.workloads import WORKLOADS
 from minitorch import nn
-from tests.pages import ROOT, run_page
+from tests.support.pages import ROOT, run_page
 
 NASTY = 'a<b>&"\\N}|];#35;`x`$\n'
 

@@ -85,21 +85,22 @@ def test_functions_slices_and_writes():
     joined[0] = 0
     text = str(minitorch.explain(joined[:2].sum()))
     assert "→ a part of joined" in text
-    assert "Write, shape (6,)" in text
+    assert "CopySlices, shape (6,)" in text
     assert "dx2 = [0, 0] → x" in text
     assert "Cube, shape (2,)" in text
     assert "dvalue = 3 · value² · grad" in text
     assert "dvalue = [0, 12] → x" in text
 
 
-def test_every_primitive_and_twin_states_its_rule():
+def test_every_primitive_and_kernel_states_its_rule():
     def kinds(base):
         return [each for kind in base.__subclasses__() for each in [kind, *kinds(kind)]]
 
     ops = [kind for kind in kinds(Op) if kind.__module__.startswith("minitorch")]
     ops = [kind for kind in ops if hasattr(kind, "backward_x")]
     assert len(ops) > 40
-    assert [kind for kind in ops if "=" not in (kind.__doc__ or "")] == []
+    states_both = re.compile(r"out(\[.*?\])? = .*;\s.*(\bdx\S* = |\bgrad\b)", re.DOTALL).match
+    assert [kind for kind in ops if not states_both(kind.__doc__ or "")] == []
     x, ids = minitorch.randn(2, 2, 4, 4, requires_grad=True), minitorch.zeros(2, 4, 4).long()
     layers = [
         nn.Conv2d(2, 2, 1), nn.ConvTranspose2d(2, 2, 1), nn.BatchNorm2d(2), nn.GroupNorm(1, 2),
@@ -109,7 +110,7 @@ def test_every_primitive_and_twin_states_its_rule():
     y = nn.Sequential(*layers)(F.scaled_dot_product_attention(x, x, x))
     loss = F.cross_entropy(y, ids) + sum(k(4, 4)(y[0])[0].sum() for k in (nn.RNN, nn.GRU, nn.LSTM))
     steps = [node for node in minitorch.learn.watching.nodes_of(loss.grad_fn) if node.edges]
-    assert len({node.kernel for node in steps if hasattr(node, "kernel")}) >= 16
+    assert len({node.fusion.kernel for node in steps if hasattr(node, "fusion")}) >= 16
     assert [node.name() for node in steps if naming.rule(node).count("=") < 1] == []
 
 

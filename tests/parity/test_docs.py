@@ -3,7 +3,7 @@
 import torch
 
 import minitorch
-from tests.pages import WITH_PYTORCH, run_together, titled
+from tests.support.pages import WITH_PYTORCH, run_together, titled
 
 
 def test_a_pickle_is_converted_as_the_page_says(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import torch
 
 import minitorch
 from minitorch.io import load_into, save_model
-from tests.saving import DTYPES, frozen
+from tests.support.saving import DTYPES, frozen
 
 LAYOUTS = {
     "plain": lambda x: x,

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from tests.test_run import ROOT, RUN, python
+from tests.support.pages import ROOT
+from tests.support.processes import RUN, python
 
 SCRIPTS = sorted((ROOT / "tests" / "scripts").glob("*.py"))
 

@@ -358,7 +358,6 @@ Row(
     lambda t, *args: t.linalg.norm(*args),
     np.linalg.norm,
     lambda d: (d.array(2, 3, 4), d.choice(2, -2, "nuc"), d.order(3)[:2], d.flag()),
-    derivatives=1,
     half=False,
 )
 Row(

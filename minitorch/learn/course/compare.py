@@ -10,6 +10,7 @@ from typing import Any
 
 import minitorch
 from minitorch import Tensor, is_tensor
+from minitorch._tree import tree_leaves
 from minitorch.learn.course.lesson import Mistake, require
 from minitorch.learn.course.student import Student
 
@@ -116,7 +117,10 @@ def compare(
             raise fail(f"in {name} afterwards:\n{text}", f"{why} Leave it as you found it.")
     inputs = {name: x for name, x in given.items() if is_tensor(x) and x.requires_grad}
     if inputs:
-        pairs = zip(inputs, _gradients(got, inputs), _gradients(expected, inputs), strict=True)
+        # Only the outputs that have a gradient in the library count.
+        both = zip(tree_leaves(got), tree_leaves(expected), strict=True)
+        graded = [a for a, b in both if is_tensor(b) and b.requires_grad]
+        pairs = zip(inputs, _gradients(graded, inputs), _gradients(expected, inputs), strict=True)
         for name, a, b in pairs:
             if text := difference(a, b):
                 raise fail(
@@ -131,12 +135,12 @@ def _copies(args: tuple[Any, ...]) -> list[Any]:
 
 
 def _gradients(result: Any, inputs: dict[str, Tensor]) -> tuple[Tensor | None, ...]:
-    """Those of the first output, weighted unevenly so that errors do not cancel."""
-    out = result[0] if isinstance(result, list | tuple) else result
-    if not out.requires_grad:
+    """The gradients of all the outputs together, weighted unevenly so that errors do not cancel."""
+    outs = [y for y in tree_leaves(result) if is_tensor(y) and y.requires_grad]
+    if not outs:
         return tuple(map(minitorch.zeros_like, inputs.values()))
-    weights = minitorch.arange(1, out.numel() + 1).sin().reshape(out.shape)
-    return minitorch.autograd.grad(out, inputs.values(), weights, materialize_grads=True)
+    weights = [minitorch.arange(1, y.numel() + 1).sin().reshape(y.shape) for y in outs]
+    return minitorch.autograd.grad(outs, inputs.values(), weights, materialize_grads=True)
 
 
 def refuses(student: Student, case: str, call: Callable[[], object], hint: str) -> None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any, TypeAlias
 
@@ -24,8 +25,8 @@ def require(condition: object, message: str) -> None:
         raise Mistake(message)
 
 
-def read_page(name: str) -> str:
-    return resources.files(__package__).joinpath("pages", f"{name}.md").read_text("utf-8")
+def read_page(name: str, suffix: str = ".md") -> str:
+    return resources.files(__package__).joinpath("pages", name + suffix).read_text("utf-8")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,15 @@ class Lesson:
     checks: Mapping[Any, Callable[[Any], None]]  # each function to write, and its check(student)
     train: Callable[[Say], None]  # runs on the student's code once the checks have passed
     imports: tuple[str, ...] = ()  # the helpers that the page offers
+    # For a workspace of an older format: its names for things, and how to call its functions
+    old_words: Mapping[str, str] = field(default_factory=dict)
+    adapters: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+
+    def reworded(self, text: str) -> str:
+        """A text in the words that the student's workspace uses."""
+        for new, old in self.old_words.items():
+            text = re.sub(rf"(?<!\w){re.escape(new)}(?!\w)", old, text)
+        return text
 
     @property
     def functions(self) -> list[Any]:

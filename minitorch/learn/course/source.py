@@ -11,6 +11,8 @@ from typing import Any
 
 from minitorch.learn.course.lesson import Lesson
 
+_HIDDEN_BASES = ("UpdateRule",)  # a student's class only lends its methods, and needs no more
+
 
 def exercise_file(lesson: Lesson, solved: bool) -> str:
     """The lesson's functions, with their docstrings, and with their bodies only if `solved`."""
@@ -35,6 +37,18 @@ def exercise_file(lesson: Lesson, solved: bool) -> str:
     return "\n\n\n".join(["\n\n".join(header), *blocks]) + "\n"
 
 
+def blanked(solved: str) -> str:
+    """A solved file, with the body of each function and method taken out."""
+    lines, top = solved.splitlines(), ast.parse(solved).body
+    members = [
+        each for node in top for each in (node.body if type(node) is ast.ClassDef else [node])
+    ]
+    for node in reversed(members):
+        if isinstance(node, ast.FunctionDef):
+            lines[node.lineno - 1 : node.end_lineno] = [_function(node, lines, solved=False)]
+    return "\n".join(lines) + "\n"
+
+
 def _place(function: Any) -> tuple[str, str]:
     """The module of a function, and its class if it is a method."""
     return function.__module__, function.__qualname__.rpartition(".")[0]
@@ -56,7 +70,7 @@ def _function(node: ast.FunctionDef, lines: list[str], solved: bool) -> str:
 
 def _class(node: Any, lines: list[str]) -> str:
     """What stands above the first method: the name, the docstring and any attributes."""
-    bases = ", ".join(name for name in map(ast.unparse, node.bases) if not name.startswith("_"))
+    bases = ", ".join(name for name in map(ast.unparse, node.bases) if name not in _HIDDEN_BASES)
     *_, last = itertools.takewhile(lambda each: not isinstance(each, ast.FunctionDef), node.body)
     head = f"class {node.name}({bases}):" if bases else f"class {node.name}:"
     return "\n".join([head, *lines[node.body[0].lineno - 1 : last.end_lineno]])

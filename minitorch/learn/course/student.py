@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import sys
 import traceback
 import types
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from minitorch.autograd.modes import textbook
-from minitorch.learn.course.lesson import Mistake
+from minitorch.learn.course.lesson import Lesson, Mistake
 
 
 def _relay(*args: Any, _answer: Callable[..., Any], **options: Any) -> Any:
@@ -21,26 +22,28 @@ def _relay(*args: Any, _answer: Callable[..., Any], **options: Any) -> Any:
 
 
 class Student:
-    """The answers in a lesson's file, to the library's `functions`."""
+    """The answers in a lesson's file, to the library's functions that the lesson names."""
 
-    def __init__(self, path: Path, functions: Sequence[Any]) -> None:
+    def __init__(self, path: Path, lesson: Lesson) -> None:
         module = sys.modules["answers"] = types.ModuleType("answers")
         module.__file__ = str(path)
         exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
         self.calls: Counter[str] = Counter()
         self.changes: list[tuple[Any, str, Any]] = []  # an object, an attribute and its value
-        for function in functions:
-            self._adopt(function, module)
+        for function in lesson.functions:
+            self._adopt(function, module, lesson)
 
-    def _adopt(self, function: Any, module: types.ModuleType) -> None:
+    def _adopt(self, function: Any, module: types.ModuleType, lesson: Lesson) -> None:
         """Plan the changes that put the student's answer in the place of one function."""
-        name = function.__qualname__
-        owner = name.rpartition(".")[0]
-        scope = getattr(module, owner, None) if owner else module
-        answer: Any = getattr(scope, function.__name__, None)
+        name = lesson.reworded(function.__qualname__)
+        class_name, _, own_name = name.rpartition(".")
+        scope = getattr(module, class_name, None) if class_name else module
+        answer: Any = getattr(scope, own_name, None)
         code = getattr(inspect.unwrap(answer), "__code__", None)
         if code is None or code.co_filename != module.__file__:
             raise Mistake(f"The file must define {name} itself, under that name.")
+        if adapter := lesson.adapters.get(function.__qualname__):
+            answer = functools.partial(adapter, answer, scope)
 
         def guarded(*args: Any, **options: Any) -> Any:
             if any(frame.f_code is code for frame, _ in traceback.walk_stack(sys._getframe())):
@@ -51,7 +54,8 @@ class Student:
             self.calls[name] += 1
             return answer(*args, **options)
 
-        if owner:  # with the method come the class's helpers, and maybe other `saves`
+        if owner := function.__qualname__.rpartition(".")[0]:
+            # With the method come the class's helpers, and maybe other `saves`.
             target = getattr(sys.modules[function.__module__], owner)
             self.changes.append((target, function.__name__, guarded))
             self.changes += [
@@ -67,7 +71,7 @@ class Student:
 
     @contextlib.contextmanager
     def at_work(self) -> Iterator[None]:
-        """Within this block the library runs on the student's code, with no twin to hide it."""
+        """Within this block the library runs on the student's code, with no kernel to hide it."""
         with textbook(), contextlib.ExitStack() as undo:
             for target, key, value in self.changes:
                 if hasattr(target, key):

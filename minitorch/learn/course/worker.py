@@ -17,7 +17,7 @@ from pathlib import Path
 
 import minitorch
 from minitorch.backend import process
-from minitorch.learn.course import lessons
+from minitorch.learn.course import format1, lessons, workspace
 from minitorch.learn.course.lesson import Lesson, Mistake
 from minitorch.learn.course.student import Student
 
@@ -78,9 +78,9 @@ def _give_up(path: Path, seconds: int) -> None:
 def _passes(lesson: Lesson, path: Path) -> bool:
     step = path.name
     try:
-        student = Student(path, lesson.functions)
+        student = Student(path, lesson)
         for function, check in lesson.checks.items():
-            step = function.__qualname__
+            step = lesson.reworded(function.__qualname__)
             minitorch.manual_seed(0)
             check(student)
             report(f"ok     {step}")
@@ -94,13 +94,15 @@ def _passes(lesson: Lesson, path: Path) -> bool:
         report(f"  calls from the library: {calls}")
     except BaseException as error:
         report(f"FAILED {step}")
-        report("  " + _explain(error, path).replace("\n", "\n  "))
+        report("  " + lesson.reworded(_explain(error, path)).replace("\n", "\n  "))
         return False
     return True
 
 
 def main(name: str, seconds: str) -> None:
     lesson, path = lessons.find(name), Path(f"{name}.py")
+    if workspace.require(Path()) == 1:
+        lesson = format1.convert(lesson)
     process.use_one_thread()  # the arrays are small
     threading.Timer(int(seconds), _give_up, (path, int(seconds))).start()
     with contextlib.redirect_stdout(limited := _Limited()), contextlib.redirect_stderr(limited):

@@ -6,28 +6,31 @@ import json
 from pathlib import Path
 
 import minitorch
-from minitorch.learn.course import lessons
+from minitorch.learn.course import format1, lessons
 from minitorch.learn.course.lesson import CourseError, read_page
-from minitorch.learn.course.source import exercise_file
+from minitorch.learn.course.source import blanked, exercise_file
 
 MARKER = "course.json"
-FORMAT = 1  # covers the files' names, and the functions' names, arguments and helpers
+FORMAT = 2  # covers the files' names, and the functions' names, arguments and helpers
 
 
 def start(folder: Path, solved: bool) -> tuple[list[str], list[str]]:
     """Write the files that are missing. Returns their names, and those of the ones it kept."""
     if folder.exists() and not folder.is_dir():
         raise CourseError(f"{folder} is a file; name a folder, or one that does not exist yet")
-    if (folder / MARKER).exists():
-        require(folder)
+    is_format_1 = (folder / MARKER).exists() and require(folder) == 1
     files = {
         MARKER: json.dumps({"format": FORMAT, "minitorch": minitorch.__version__}) + "\n",
         "README.md": read_page("workspace"),
     }
     for lesson in lessons.ALL:
         files["README.md"] += f"- [{lesson.title}]({lesson.name}.md)\n"
-        files[f"{lesson.name}.md"] = read_page(lesson.name)
-        files[f"{lesson.name}.py"] = exercise_file(lesson, solved)
+        if is_format_1 and lesson.name in format1.CHANGED:
+            page, code = (read_page(f"format1/{lesson.name}", end) for end in (".md", ".py.txt"))
+            code = code if solved else blanked(code)
+        else:
+            page, code = read_page(lesson.name), exercise_file(lesson, solved)
+        files[f"{lesson.name}.md"], files[f"{lesson.name}.py"] = page, code
     folder.mkdir(parents=True, exist_ok=True)
     written, kept = [], []
     for name, text in files.items():
@@ -40,8 +43,8 @@ def start(folder: Path, solved: bool) -> tuple[list[str], list[str]]:
     return written, kept
 
 
-def require(folder: Path) -> None:
-    """Refuse a folder that is not a workspace which this release can grade."""
+def require(folder: Path) -> int:
+    """Return a workspace's format. Refuses a folder that this release cannot grade."""
     marker = folder / MARKER
     if not marker.exists():
         raise CourseError(
@@ -55,8 +58,9 @@ def require(folder: Path) -> None:
             f"{marker} does not hold a workspace's format number; move it away, and "
             "`minitorch course start` will write a new one and keep your answers"
         ) from None
-    if version != FORMAT:
+    if version not in (1, FORMAT):
         raise CourseError(
-            f"{marker} has format {version!r}, but minitorch {minitorch.__version__} reads format "
-            f"{FORMAT}; use the release that wrote it, or a later one"
+            f"{marker} has format {version!r}, but minitorch {minitorch.__version__} reads formats "
+            f"1 and {FORMAT}; use the release that wrote it, or a later one"
         )
+    return int(version)

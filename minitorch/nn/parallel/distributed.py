@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from minitorch._tensor import Tensor
-from minitorch.autograd.engine import register_post_backward_hook
+from minitorch.autograd.hooks import register_post_backward_hook
 from minitorch.autograd.modes import is_grad_enabled
 from minitorch.nn.module import Module
 from minitorch.nn.parallel import sync

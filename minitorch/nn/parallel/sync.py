@@ -9,6 +9,7 @@ from typing import Any
 from minitorch import distributed
 from minitorch._tensor import Tensor
 from minitorch.autograd.modes import no_grad
+from minitorch.autograd.views import share
 from minitorch.backend import Array, devices, xp
 from minitorch.distributed.collectives import ReduceOp
 from minitorch.nn.module import Module
@@ -54,7 +55,7 @@ def broadcast_tensors(tensors: Iterable[Tensor], bucket_bytes: float = BUCKET_BY
     for bucket in _buckets(tensors, bucket_bytes):
         distributed.broadcast(flat := _join(bucket), src=0)
         for x, values in _split(flat, bucket):
-            devices.run(_overwrite, x._share(), values._array)
+            devices.run(_overwrite, share(x), values._array)
 
 
 def _overwrite(array: Array, values: Array) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from minitorch._tensor import Tensor
 from minitorch.autograd.modes import no_grad
-from minitorch.ops.casting import widen
+from minitorch.autograd.precision import widen
 from minitorch.ops.creation import tensor
 from minitorch.ops.rearranging import stack
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from minitorch._tensor import Tensor
-from minitorch.ops.checks import public
+from minitorch.ops.dispatch import public
 from minitorch.ops.rearranging import cat
 
 __all__ = ["parameters_to_vector", "vector_to_parameters"]

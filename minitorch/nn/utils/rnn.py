@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from minitorch._tensor import Tensor
-from minitorch.autograd.aliasing import write
-from minitorch.ops.checks import public
+from minitorch.autograd.in_place import write
 from minitorch.ops.creation import arange, as_tensor
+from minitorch.ops.dispatch import public
 from minitorch.ops.indexing import own_indices, take
 from minitorch.ops.rearranging import cat, stack
 

@@ -8,7 +8,7 @@ import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from minitorch.ops.checks import integer
+from minitorch._checks import step_count
 from minitorch.optim.optimizer import Optimizer
 
 
@@ -22,7 +22,7 @@ class LRScheduler:
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         groups = require_optimizer(optimizer).param_groups
-        if at_least(-1, last_epoch, "last_epoch") >= 0 and any(
+        if step_count(-1, last_epoch, "last_epoch") >= 0 and any(
             "initial_lr" not in g for g in groups
         ):
             raise KeyError(
@@ -55,7 +55,7 @@ class LRScheduler:
         if epoch is None:
             self._move_to(self.last_epoch + 1)
         elif isinstance(epoch, numbers.Integral):
-            self._jump_to(at_least(0, epoch, "epoch"))
+            self._jump_to(step_count(0, epoch, "epoch"))
         else:
             raise TypeError(
                 f"{type(self).__name__}.step() takes nothing or a whole epoch, not {epoch!r}; only "
@@ -165,23 +165,3 @@ def per_group(optimizer: Optimizer, value: Any, name: str) -> list[Any]:
     if len(value) != count:
         raise ValueError(f"{name} has {len(value)} values, but there are {count} parameter groups")
     return list(value)
-
-
-def at_least(low: int, value: float, name: str) -> int:
-    """A count of steps. It may be a float, such as `0.1 * steps`, if that is whole."""
-    count = int(value) if isinstance(value, float) and value.is_integer() else integer(value, name)
-    if count < low:
-        raise ValueError(f"{name} must be at least {low}, not {value}")
-    return count
-
-
-def within(low: float, high: float, value: float, name: str) -> float:
-    if not low <= value <= high:
-        raise ValueError(f"{name} must be from {low} to {high}, not {value}")
-    return value
-
-
-def one_of(choices: Sequence[str], value: str, name: str) -> str:
-    if value not in choices:
-        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
-    return value

@@ -6,7 +6,8 @@ import bisect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from minitorch.optim.lr_scheduler.base import LRScheduler, at_least
+from minitorch._checks import step_count
+from minitorch.optim.lr_scheduler.base import LRScheduler
 from minitorch.optim.lr_scheduler.plateau import ReduceLROnPlateau
 from minitorch.optim.optimizer import Optimizer
 
@@ -66,7 +67,7 @@ class SequentialLR(_Combined):
         milestones: Sequence[int],
         last_epoch: int = -1,
     ) -> None:
-        self._milestones = [at_least(0, t, "a milestone") for t in milestones]
+        self._milestones = [step_count(0, t, "a milestone") for t in milestones]
         if len(milestones) != len(schedulers) - 1 or self._milestones != sorted(milestones):
             raise ValueError(
                 "expected a milestone between each scheduler and the next, in rising order, but "

@@ -6,14 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from minitorch.optim.lr_scheduler.base import (
-    LRScheduler,
-    at_least,
-    one_of,
-    per_group,
-    require_optimizer,
-    within,
-)
+from minitorch._checks import one_of, step_count, within
+from minitorch.optim.lr_scheduler.base import LRScheduler, per_group, require_optimizer
 from minitorch.optim.optimizer import Optimizer
 
 __all__ = ["CosineAnnealingWarmRestarts", "CyclicLR", "OneCycleLR"]
@@ -44,7 +38,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         eta_min: float = 0.0,
         last_epoch: int = -1,
     ) -> None:
-        self.T_0, self.T_mult = at_least(1, T_0, "T_0"), at_least(1, T_mult, "T_mult")
+        self.T_0, self.T_mult = step_count(1, T_0, "T_0"), step_count(1, T_mult, "T_mult")
         self.eta_min = within(0, math.inf, eta_min, "eta_min")
         super().__init__(optimizer, last_epoch)
 
@@ -183,10 +177,10 @@ class OneCycleLR(_WithMomentum):
         if total_steps is None:
             if epochs is None or steps_per_epoch is None:
                 raise ValueError("give total_steps, or both of epochs and steps_per_epoch")
-            total_steps = at_least(1, epochs, "epochs") * steps_per_epoch
+            total_steps = step_count(1, epochs, "epochs") * steps_per_epoch
         if not (div_factor > 0 and final_div_factor > 0):
             raise ValueError(f"cannot divide the rate by {div_factor} and {final_div_factor}")
-        self.total_steps = at_least(1, total_steps, "total_steps")
+        self.total_steps = step_count(1, total_steps, "total_steps")
         self.pct_start, self.three_phase = within(0, 1, pct_start, "pct_start"), three_phase
         self.anneal_strategy = one_of(["cos", "linear"], anneal_strategy, "anneal_strategy")
         self.final_div_factor = final_div_factor

@@ -6,13 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import SupportsFloat
 
-from minitorch.optim.lr_scheduler.base import (
-    LRScheduler,
-    one_of,
-    per_group,
-    require_optimizer,
-    within,
-)
+from minitorch._checks import one_of, within
+from minitorch.optim.lr_scheduler.base import LRScheduler, per_group, require_optimizer
 from minitorch.optim.optimizer import Optimizer
 
 __all__ = ["ReduceLROnPlateau"]

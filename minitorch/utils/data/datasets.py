@@ -9,8 +9,8 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
+from minitorch._checks import integer
 from minitorch._tensor import Tensor
-from minitorch.ops.checks import integer
 from minitorch.ops.random import Generator, randperm
 
 __all__ = ["ConcatDataset", "Dataset", "IterableDataset", "Subset", "TensorDataset", "random_split"]

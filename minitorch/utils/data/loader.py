@@ -9,19 +9,14 @@ from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.context import BaseContext
 from typing import Any, Generic, TypeVar, cast
 
+from minitorch._checks import at_least
 from minitorch.backend import dtypes
 from minitorch.ops.random import Generator, randint
 from minitorch.utils.data.collate import convert, default_collate
 from minitorch.utils.data.datasets import Dataset, IterableDataset
 from minitorch.utils.data.fetch import Fetcher
 from minitorch.utils.data.pool import Pool, PoolEpoch
-from minitorch.utils.data.samplers import (
-    BatchSampler,
-    RandomSampler,
-    SequentialSampler,
-    at_least,
-    redirected,
-)
+from minitorch.utils.data.samplers import BatchSampler, RandomSampler, SequentialSampler, redirected
 from minitorch.utils.data.worker import Job
 
 __all__ = ["DataLoader"]

@@ -6,10 +6,10 @@ import copy
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence, Sized
-from numbers import Integral
 from typing import Any, Generic, TypeVar
 
 from minitorch import distributed
+from minitorch._checks import at_least
 from minitorch._tensor import Tensor
 from minitorch.backend import dtypes
 from minitorch.ops.creation import tensor
@@ -21,12 +21,6 @@ __all__ = [
 ]  # fmt: skip
 
 T_co = TypeVar("T_co", covariant=True)
-
-
-def at_least(low: int, value: Any, name: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
-        raise ValueError(f"{name} must be an integer of at least {low}, not {value!r}")
-    return int(value)
 
 
 def _flag(value: bool, name: str, error: type[Exception] = ValueError) -> bool:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from minitorch._checks import integer
 from minitorch._tensor import Tensor
 from minitorch.backend import dtypes, host
 from minitorch.nn import functional as F
-from minitorch.ops.checks import integer
 from minitorch.ops.creation import arange, as_tensor
 from minitorch.ops.rearranging import cat
 from minitorch.vision.pictures import channels_first, from_picture, pillow, to_picture

@@ -9,7 +9,7 @@ from minitorch.learn.course.lesson import Lesson, Say, require
 from minitorch.learn.course.student import Student
 from minitorch.learn.course.training import descend
 from minitorch.nn import functional as F
-from minitorch.nn.functional.attention import _attention, attention_weights, causal_mask
+from minitorch.nn.attention import _attention, attention_weights, causal_mask
 
 TEXT = "the gradient flows back along each edge, and every weight takes a small step down. "
 CONTEXT, WIDTH, HEADS = 12, 32, 2

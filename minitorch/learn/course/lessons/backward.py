@@ -4,7 +4,7 @@ from typing import Any
 
 import minitorch
 from minitorch import Tensor, nn, optim, tensor
-from minitorch.autograd.engine import _backward_order, propagate
+from minitorch.autograd.engine import propagate, reverse_topological_order
 from minitorch.learn.course.compare import attempt, compare, refuses
 from minitorch.learn.course.lesson import Lesson, Mistake, Say, require
 from minitorch.learn.course.student import Student
@@ -25,7 +25,9 @@ def check_order(student: Student) -> None:
         case = f"The order of the graph  {GRAPH}\n    roots = {list(roots)}"
         case += f"\n    targets = {list(targets) or None}"
         with attempt(student, case, f"{hint} An edge is None where the input is a constant."):
-            order = _backward_order([nodes[n] for n in roots], {nodes[n] for n in targets} or None)
+            order = reverse_topological_order(
+                [nodes[n] for n in roots], {nodes[n] for n in targets} or None
+            )
         require(isinstance(order, list), f"{case}\nReturn a list, not {type(order).__name__}.")
         got = [names.get(node, repr(node)) for node in order]
         case += f"\n  got {got}\n"
@@ -48,7 +50,9 @@ def check_order(student: Student) -> None:
     deep: Any = a._node
     hint = "A graph can be deeper than Python's recursion limit. Keep a stack of your own."
     with attempt(student, "The order of a chain of 3,000 operations", hint):
-        require(len(_backward_order([deep], None)) == 3001, f"A long chain lost nodes. {hint}")
+        require(
+            len(reverse_topological_order([deep], None)) == 3001, f"A long chain lost nodes. {hint}"
+        )
 
 
 def chain(x: Tensor, seed: Tensor) -> Tensor | None:
@@ -99,7 +103,7 @@ def again(x: Tensor, retain_graph: bool) -> Tensor | None:
 def check_propagate(student: Student) -> None:
     hint = (
         "Start each root from its seed, send what node.backward gives along the edges that are "
-        "needed, and return the total of each node that has a keeper."
+        "needed, and return the total of each node that has a grad_owner."
     )
     slips = {"You started from 1, and not from the seed.": tensor(3.0)}
     compare(student, chain, tensor(0.0), tensor(10.0), hint=hint, slips=slips)
@@ -108,11 +112,11 @@ def check_propagate(student: Student) -> None:
     compare(student, twice, tensor(3.0), hint=hint, slips=slips)
     hint = "Add hands one tensor to both inputs, so += on one total changes the other. Use a + b."
     compare(student, shared, tensor(3.0), tensor(4.0), tensor(1.0), hint=hint)
-    hint = "x was broadcast, so its gradient must be summed back: pass each one through _fit."
+    hint = "x was broadcast, so its gradient must be summed back: pass it through match_node."
     compare(student, broadcast, tensor(2.0), tensor([1.0, 2.0, 3.0]), hint=hint)
     hint = "Seeds add up like other gradients, with each other and with what flows in."
     compare(student, two_seeds, tensor(3.0), hint=hint)
-    hint = "With targets, return the totals of just those nodes, whether they have a keeper or not."
+    hint = "With targets, return the totals of just those nodes, with a grad_owner or without."
     compare(student, target, tensor(2.0), hint=hint)
     hint = "Call node.release() after its rule has run, unless retain_graph is set."
     compare(student, again, tensor(3.0), True, hint=hint)
@@ -131,7 +135,7 @@ def train(say: Say) -> None:
 
 LESSON = Lesson(
     "03_backward",
-    {_backward_order: check_order, propagate: check_propagate},
+    {reverse_topological_order: check_order, propagate: check_propagate},
     train,
-    imports=("from minitorch.autograd.engine import _fit",),
+    imports=("from minitorch.autograd.engine import match_node",),
 )

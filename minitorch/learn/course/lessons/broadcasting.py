@@ -1,17 +1,17 @@
 """Broadcasting."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import minitorch
 from minitorch import Tensor, optim, tensor
-from minitorch.autograd.engine import _fit
+from minitorch.autograd.engine import match_node, unbroadcast
 from minitorch.learn.course.compare import compare, refuses, sample, show
 from minitorch.learn.course.lesson import Lesson, Say
 from minitorch.learn.course.student import Student
 from minitorch.learn.course.training import descend
 from minitorch.ops.checks import broadcast_shapes
-from minitorch.ops.reductions import sum_to_size
 
 
 def check_shapes(student: Student) -> None:
@@ -30,39 +30,35 @@ def check_shapes(student: Student) -> None:
         refuses(student, f"broadcast_shapes{shapes}", partial(broadcast_shapes, *shapes), hint)
 
 
-def check_sum(student: Student) -> None:
+def check_unbroadcast(student: Student, function: Callable[..., Tensor] = unbroadcast) -> None:
     x = sample(2, 3)
     hint = "Sum away the leading dimensions that broadcasting added."
     slips = {"Each copy adds its gradient, so take the sum and not the mean.": x.mean(0)}
-    compare(student, sum_to_size, x, (3,), hint=hint, slips=slips)
-    compare(student, sum_to_size, x, (), hint=hint)
+    compare(student, function, x, (3,), hint=hint, slips=slips)
+    compare(student, function, x, (), hint=hint)
     hint = "A dimension that was stretched from 1 is summed too, with keepdim=True."
-    compare(student, sum_to_size, x, (2, 1), hint=hint)
+    compare(student, function, x, (2, 1), hint=hint)
     hint = "Where the shape is right already, sum nothing. Note that x.sum(()) sums everything."
-    compare(student, sum_to_size, x, (2, 3), hint=hint)
+    compare(student, function, x, (2, 3), hint=hint)
     hint = "Both at once: align the shapes at the right, then sum what was added or stretched."
-    compare(student, sum_to_size, sample(2, 3, 3, 3), (1, 3), hint=hint)
-    compare(student, sum_to_size, sample(1, 2, 1, 3), (2, 1, 1), hint=hint)
-    compare(student, sum_to_size, x, 1, 3, hint="integers(size) gives the shape in either form.")
-    hint = "Refuse a shape that does not broadcast to that of the input."
-    for size in (2,), (3, 2), (1, 2, 3):
-        refuses(student, f"Summing shape (2, 3) to {size}", partial(sum_to_size, x, size), hint)
+    compare(student, function, sample(2, 3, 3, 3), (1, 3), hint=hint)
+    compare(student, function, sample(1, 2, 1, 3), (2, 1, 1), hint=hint)
 
 
-def fit(grad: Tensor, x: Tensor) -> Tensor:
-    """_fit(grad, the node of x)."""
+def matched(grad: Tensor, x: Tensor) -> Tensor:
+    """match_node(grad, the node of x)."""
     node: Any = x.requires_grad_()._node
-    return _fit(grad, node)
+    return match_node(grad, node)
 
 
-def check_fit(student: Student) -> None:
+def check_match(student: Student) -> None:
     grad = tensor([[1.0, 2, 3], [4, 5, 6]])
-    hint = "A gradient must have the shape of its tensor: undo the broadcasting with sum_to_size."
+    hint = "A gradient must have the shape of its tensor: undo the broadcasting with unbroadcast."
     for shape in (2, 3), (3,), (2, 1):
-        compare(student, fit, grad, minitorch.zeros(shape), hint=hint)
+        compare(student, matched, grad, minitorch.zeros(shape), hint=hint)
     hint = "Here x is float32 and grad float64. Cast the gradient back, with or without a sum."
     for shape in (2, 3), (3,):
-        compare(student, fit, grad.double(), minitorch.zeros(shape), hint=hint)
+        compare(student, matched, grad.double(), minitorch.zeros(shape), hint=hint)
 
 
 def train(say: Say) -> None:
@@ -77,7 +73,6 @@ def train(say: Say) -> None:
 
 LESSON = Lesson(
     "04_broadcasting",
-    {broadcast_shapes: check_shapes, sum_to_size: check_sum, _fit: check_fit},
+    {broadcast_shapes: check_shapes, unbroadcast: check_unbroadcast, match_node: check_match},
     train,
-    imports=("from minitorch.ops.checks import integers",),
 )

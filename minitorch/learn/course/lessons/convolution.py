@@ -7,8 +7,8 @@ from minitorch.learn.course.compare import compare, sample
 from minitorch.learn.course.lesson import Lesson, Say
 from minitorch.learn.course.student import Student
 from minitorch.learn.course.training import learn_digits
-from minitorch.nn.functional.conv import _convolution
-from minitorch.nn.functional.padding import windows
+from minitorch.nn.conv import _convolution
+from minitorch.nn.windows import windows
 
 SQUARE = Window((2, 2), (1, 1))
 

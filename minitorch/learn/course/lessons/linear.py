@@ -6,8 +6,7 @@ from minitorch.learn.course.lesson import Lesson, Say, require
 from minitorch.learn.course.lessons.primitives import rule
 from minitorch.learn.course.student import Student
 from minitorch.learn.course.training import learn_digits, perceptron
-from minitorch.nn.functional.weights import _linear
-from minitorch.nn.layers.linear import Weighted
+from minitorch.nn.linear import _linear, init_weights
 from minitorch.ops.products import Matmul
 
 X, Y, GRAD = tensor([[[1.0, 2], [3, 4]], [[0, 1], [5, -2]], [[1, 10], [100, 1000]]])
@@ -58,7 +57,7 @@ def check_start(student: Student) -> None:
         parameters, bound = dict(layer.named_parameters()), fan_in**-0.5
         for p in parameters.values():
             nn.init.zeros_(p)
-        hint = "init.uniform_(tensor, low, high) fills in place. self.bias may be None."
+        hint = "init.uniform_(tensor, low, high) fills in place. The bias may be None."
         with attempt(student, f"reset_parameters() of {case}", hint):
             layer.reset_parameters()
         for name, p in layer.named_parameters():
@@ -84,7 +83,7 @@ LESSON = Lesson(
         Matmul.backward_x: check_x,
         Matmul.backward_y: check_y,
         _linear: check_linear,
-        Weighted.reset_parameters: check_start,
+        init_weights: check_start,
     },
     train,
     imports=("import math", "from minitorch.nn import init"),

@@ -7,7 +7,7 @@ from minitorch.learn.course.compare import compare, sample
 from minitorch.learn.course.lesson import Lesson, Say, require
 from minitorch.learn.course.student import Student
 from minitorch.learn.course.training import learn_digits
-from minitorch.nn.functional.norms import _batch_norm, _layer_norm, _move_toward
+from minitorch.nn.norm import _batch_norm, _layer_norm, _move_toward
 
 UNBIASED = "The variance was divided by n - 1. Divide by n: var(..., correction=0)."
 EPS = "eps is added to the variance, under the square root."

@@ -12,7 +12,7 @@ from minitorch.optim import SGD, Adam, AdamW
 
 P, GRADS = tensor([1.0, -2.0]), tensor([[0.5, -4.0], [2.0, 1.0], [-1.0, 3.0]])
 UNMOVED = "p did not move. `p = p - ...` only renames: change the array in place, with -=."
-FORGOT = "Nothing was remembered between the steps. Change the arrays in `kept` in place."
+FORGOT = "Nothing was remembered between the steps. Change the arrays in `state` in place."
 
 
 def steps(optimizer: Any, p: Tensor, grads: Tensor, **settings: Any) -> Tensor:
@@ -25,7 +25,7 @@ def steps(optimizer: Any, p: Tensor, grads: Tensor, **settings: Any) -> Tensor:
 
 
 def check_sgd(student: Student) -> None:
-    hint = "With no momentum, `kept` is empty, and p moves by -lr * grad."
+    hint = "With no momentum, `state` is empty, and p moves by -lr * grad."
     slips = {UNMOVED: P, "That goes uphill. Step against the gradient.": P + 0.1 * GRADS[0]}
     compare(student, steps, SGD, P, GRADS[:1], lr=0.1, hint=hint, slips=slips)
     hint = "First velocity = momentum * velocity + grad, in place. Then p moves by -lr * velocity."

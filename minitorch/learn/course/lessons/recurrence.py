@@ -10,12 +10,10 @@ from minitorch.learn.course.lesson import Lesson, Say
 from minitorch.learn.course.student import Student
 from minitorch.learn.course.training import descend
 from minitorch.nn import functional as F
-from minitorch.nn.functional.recurrent import gru, lstm, rnn
+from minitorch.nn.recurrent import gru, lstm, rnn
 
 
-def check_steps(
-    student: Student, function: Callable[..., Tensor], gates: int, **options: Any
-) -> None:
+def check_steps(student: Student, function: Callable[..., Any], gates: int, **options: Any) -> None:
     """One step is right by now, so what remains is the loop."""
     x, weight, bias = sample(4, 2, 3 * gates), sample(3 * gates, 3), sample(3 * gates)
     states = [sample(2, 3) for _ in range(2 if function is lstm else 1)]
@@ -60,14 +58,15 @@ def check_lstm(student: Student) -> None:
         "The input gate comes first, and the forget gate second.": (
             lstm(x[..., order], weight[order], bias[order], h, c)
         ),
-        "The hidden states come first, and the cell states second.": right.flip(0),
+        "The hidden states come first, and the cell states second.": right[::-1],
         "h is the output gate times tanh(c), and the tanh is missing.": (
-            minitorch.stack([right[0] / right[1].tanh() * right[1], right[1]])
+            right[0] / right[1].tanh() * right[1],
+            right[1],
         ),
     }
     hint = (
         "The quarters are input, forget, candidate and output: tanh for the candidate, and sigmoid "
-        "for the gates. h is made from the new c. The result is (2, T, N, H)."
+        "for the gates. h is made from the new c. The result is a pair of tensors, each (T, N, H)."
     )
     compare(student, lstm, x, weight, bias, h, c, hint=hint, slips=slips)
     check_steps(student, lstm, 4)

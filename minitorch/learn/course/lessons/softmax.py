@@ -7,7 +7,7 @@ from minitorch.learn.course.compare import compare, sample
 from minitorch.learn.course.lesson import Lesson, Say
 from minitorch.learn.course.student import Student
 from minitorch.learn.course.training import digits, learn_digits
-from minitorch.nn.functional.classification import _nll
+from minitorch.nn.classification import _nll
 from minitorch.ops.softmax import _log_softmax, _softmax
 
 

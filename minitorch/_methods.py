@@ -1,0 +1,407 @@
+"""Tensor's methods: a table of contents for the operations.
+
+A function in a class body is a method, so `exp = exponential.exp` makes `x.exp()` call `exp(x)`.
+The operations are written in terms of Tensor, so the class exists before they do. The loop at the
+end of this file therefore adds them to it afterwards.
+"""
+
+# mypy: disable-error-code="misc"
+# (These are methods of Tensor, so `self` is a Tensor, which is not a supertype of Methods.)
+
+from __future__ import annotations
+
+import builtins
+from typing import TYPE_CHECKING, Any
+
+from minitorch._operators import Operators
+from minitorch._tensor import Tensor
+from minitorch.autograd import api, hooks, in_place, node, views
+from minitorch.backend import dtypes
+from minitorch.ops import (
+    arithmetic,
+    casting,
+    comparison,
+    copying,
+    creation,
+    exponential,
+    exporting,
+    gathering,
+    indexing,
+    legacy,
+    linalg,
+    piecewise,
+    printing,
+    products,
+    random,
+    rearranging,
+    reductions,
+    shapes,
+    softmax,
+    sorting,
+    trigonometry,
+)
+from minitorch.ops.dispatch import in_place_form
+
+_DATA = "The same as `detach()`. Assigning to it swaps other values in, unseen by autograd."
+
+
+class Methods(Operators):
+    def __init__(self: Tensor, *data: Any) -> None:
+        copying.initialize(self, legacy.legacy_tensor(data, dtypes.get_default_dtype())._array)
+
+    # Autograd
+
+    def backward(
+        self: Tensor,
+        gradient: Tensor | None = None,
+        retain_graph: builtins.bool | None = None,
+        create_graph: builtins.bool = False,
+        inputs: api.Tensors | None = None,
+    ) -> None:
+        """Add the gradient of this tensor to the `.grad` of every leaf that it depends on.
+
+        The tensor is usually a loss, with one element. For any other, `gradient` gives the weight
+        of each element. `autograd.backward` describes the other arguments.
+        """
+        api.backward(self, [gradient], retain_graph, create_graph, inputs=inputs)
+
+    requires_grad_ = node.requires_grad_
+    detach = views.detach
+    detach_ = views.detach_
+    retain_grad = hooks.retain_grad
+    register_hook = hooks.register_hook
+    register_post_accumulate_grad_hook = hooks.register_post_accumulate_grad_hook
+
+    # For the rules in autograd/, which cannot import the operations
+    _take = indexing.take
+    _write = in_place.write
+
+    # The operations, a family at a time
+
+    add = arithmetic.add
+    addcdiv = arithmetic.addcdiv
+    addcmul = arithmetic.addcmul
+    atan2 = arithmetic.atan2
+    div = arithmetic.div
+    divide = arithmetic.divide
+    floor_divide = arithmetic.floor_divide
+    lerp = arithmetic.lerp
+    mul = arithmetic.mul
+    multiply = arithmetic.multiply
+    neg = arithmetic.neg
+    pow = arithmetic.pow
+    reciprocal = arithmetic.reciprocal
+    remainder = arithmetic.remainder
+    rsqrt = arithmetic.rsqrt
+    sqrt = arithmetic.sqrt
+    square = arithmetic.square
+    sub = arithmetic.sub
+    subtract = arithmetic.subtract
+    true_divide = arithmetic.true_divide
+
+    cosh = exponential.cosh
+    erf = exponential.erf
+    exp = exponential.exp
+    expm1 = exponential.expm1
+    log = exponential.log
+    log10 = exponential.log10
+    log1p = exponential.log1p
+    log2 = exponential.log2
+    sigmoid = exponential.sigmoid
+    sinh = exponential.sinh
+    tanh = exponential.tanh
+
+    acos = trigonometry.acos
+    asin = trigonometry.asin
+    atan = trigonometry.atan
+    cos = trigonometry.cos
+    sin = trigonometry.sin
+    tan = trigonometry.tan
+
+    abs = piecewise.abs
+    ceil = piecewise.ceil
+    clamp = piecewise.clamp
+    clamp_max = piecewise.clamp_max
+    clamp_min = piecewise.clamp_min
+    clip = piecewise.clip
+    floor = piecewise.floor
+    masked_fill = piecewise.masked_fill
+    maximum = piecewise.maximum
+    minimum = piecewise.minimum
+    nan_to_num = piecewise.nan_to_num
+    relu = piecewise.relu
+    round = piecewise.round
+    sign = piecewise.sign
+    trunc = piecewise.trunc
+
+    allclose = comparison.allclose
+    bitwise_and = comparison.bitwise_and
+    bitwise_left_shift = comparison.bitwise_left_shift
+    bitwise_not = comparison.bitwise_not
+    bitwise_or = comparison.bitwise_or
+    bitwise_right_shift = comparison.bitwise_right_shift
+    bitwise_xor = comparison.bitwise_xor
+    eq = comparison.eq
+    equal = comparison.equal
+    ge = comparison.ge
+    gt = comparison.gt
+    isclose = comparison.isclose
+    isfinite = comparison.isfinite
+    isinf = comparison.isinf
+    isnan = comparison.isnan
+    le = comparison.le
+    logical_and = comparison.logical_and
+    logical_not = comparison.logical_not
+    logical_or = comparison.logical_or
+    logical_xor = comparison.logical_xor
+    lt = comparison.lt
+    ne = comparison.ne
+
+    all = reductions.all
+    amax = reductions.amax
+    amin = reductions.amin
+    any = reductions.any
+    count_nonzero = reductions.count_nonzero
+    cumprod = reductions.cumprod
+    cumsum = reductions.cumsum
+    diff = reductions.diff
+    logsumexp = reductions.logsumexp
+    mean = reductions.mean
+    prod = reductions.prod
+    std = reductions.std
+    sum = reductions.sum
+    sum_to_size = reductions.sum_to_size
+    var = reductions.var
+
+    log_softmax = softmax.log_softmax
+    softmax = softmax.softmax
+
+    argmax = sorting.argmax
+    argmin = sorting.argmin
+    argsort = sorting.argsort
+    argwhere = sorting.argwhere
+    bincount = sorting.bincount
+    histogram = sorting.histogram
+    max = sorting.max
+    median = sorting.median
+    min = sorting.min
+    nonzero = sorting.nonzero
+    sort = sorting.sort
+    topk = sorting.topk
+    unique = sorting.unique
+
+    addmm = products.addmm
+    baddbmm = products.baddbmm
+    bmm = products.bmm
+    dot = products.dot
+    matmul = products.matmul
+    mm = products.mm
+    mv = products.mv
+    outer = products.outer
+    trace = products.trace
+
+    det = linalg.det
+    inverse = linalg.inverse
+    norm = linalg.norm
+
+    broadcast_to = shapes.broadcast_to
+    contiguous = shapes.contiguous
+    diagonal = shapes.diagonal
+    dim = shapes.dim
+    expand = shapes.expand
+    expand_as = shapes.expand_as
+    flatten = shapes.flatten
+    is_contiguous = shapes.is_contiguous
+    movedim = shapes.movedim
+    ndimension = shapes.dim
+    nelement = shapes.numel
+    numel = shapes.numel
+    permute = shapes.permute
+    ravel = shapes.ravel
+    reshape = shapes.reshape
+    reshape_as = shapes.reshape_as
+    size = shapes.size
+    squeeze = shapes.squeeze
+    squeeze_ = shapes.squeeze_
+    swapaxes = shapes.swapaxes
+    t = shapes.t
+    transpose = shapes.transpose
+    unflatten = shapes.unflatten
+    unfold = shapes.unfold
+    unsqueeze = shapes.unsqueeze
+    unsqueeze_ = shapes.unsqueeze_
+    view = shapes.view
+    view_as = shapes.view_as
+
+    chunk = rearranging.chunk
+    diag = rearranging.diag
+    diag_embed = rearranging.diag_embed
+    flip = rearranging.flip
+    repeat = rearranging.repeat
+    repeat_interleave = rearranging.repeat_interleave
+    roll = rearranging.roll
+    split = rearranging.split
+    tile = rearranging.tile
+    tril = rearranging.tril
+    triu = rearranging.triu
+    unbind = rearranging.unbind
+
+    gather = gathering.gather
+    index_add = gathering.index_add
+    index_add_ = gathering.index_add_
+    index_fill = gathering.index_fill
+    index_select = gathering.index_select
+    scatter = gathering.scatter
+    scatter_ = gathering.scatter_
+    scatter_add = gathering.scatter_add
+    scatter_add_ = gathering.scatter_add_
+    take_along_dim = gathering.take_along_dim
+
+    masked_select = indexing.masked_select
+    narrow = indexing.narrow
+    select = indexing.select
+
+    copy_ = creation.copy_
+    fill_ = creation.fill_
+    new_empty = creation.new_empty
+    new_full = creation.new_full
+    new_ones = creation.new_ones
+    new_tensor = creation.new_tensor
+    new_zeros = creation.new_zeros
+    zero_ = creation.zero_
+
+    bernoulli = random.bernoulli
+    bernoulli_ = random.bernoulli_
+    exponential_ = random.exponential_
+    multinomial = random.multinomial
+    normal_ = random.normal_
+    random_ = random.random_
+    uniform_ = random.uniform_
+
+    item = exporting.item
+    numpy = exporting.numpy
+    tolist = exporting.tolist
+
+    clone = casting.clone
+    cpu = casting.cpu
+    cuda = casting.cuda
+    element_size = casting.element_size
+    is_floating_point = casting.is_floating_point
+    to = casting.to
+    type_as = casting.type_as
+
+    # In place: each writes its result to the tensor, and returns the tensor
+
+    abs_ = in_place_form(piecewise.abs)
+    add_ = in_place_form(arithmetic.add)
+    addcdiv_ = in_place_form(arithmetic.addcdiv)
+    addcmul_ = in_place_form(arithmetic.addcmul)
+    ceil_ = in_place_form(piecewise.ceil)
+    clamp_ = in_place_form(piecewise.clamp)
+    clip_ = in_place_form(piecewise.clip)
+    div_ = in_place_form(arithmetic.div)
+    exp_ = in_place_form(exponential.exp)
+    floor_ = in_place_form(piecewise.floor)
+    floor_divide_ = in_place_form(arithmetic.floor_divide)
+    index_fill_ = in_place_form(gathering.index_fill)
+    lerp_ = in_place_form(arithmetic.lerp)
+    log_ = in_place_form(exponential.log)
+    masked_fill_ = in_place_form(piecewise.masked_fill)
+    mul_ = in_place_form(arithmetic.mul)
+    nan_to_num_ = in_place_form(piecewise.nan_to_num)
+    neg_ = in_place_form(arithmetic.neg)
+    pow_ = in_place_form(arithmetic.pow)
+    reciprocal_ = in_place_form(arithmetic.reciprocal)
+    relu_ = in_place_form(piecewise.relu)
+    remainder_ = in_place_form(arithmetic.remainder)
+    round_ = in_place_form(piecewise.round)
+    sigmoid_ = in_place_form(exponential.sigmoid)
+    sqrt_ = in_place_form(arithmetic.sqrt)
+    sub_ = in_place_form(arithmetic.sub)
+    tanh_ = in_place_form(exponential.tanh)
+    tril_ = in_place_form(rearranging.tril)
+    triu_ = in_place_form(rearranging.triu)
+
+    # Indexing, copying, and the other protocols of Python and NumPy
+
+    __getitem__ = indexing.getitem
+    __setitem__ = indexing.setitem
+    __len__ = exporting.length
+    __iter__ = exporting.iterate
+    __reversed__ = rearranging.reverse
+    __contains__ = comparison.contains
+    __hash__ = object.__hash__  # by identity, unlike ==
+    __repr__ = printing.to_text
+    __format__ = exporting.to_formatted
+    __bool__ = exporting.to_bool
+    __int__ = exporting.to_int
+    __float__ = exporting.to_float
+    __index__ = exporting.to_index
+    __getstate__ = copying.get_state
+    __setstate__ = copying.set_state
+    __copy__ = copying.shallow_copy
+    __deepcopy__ = copying.deep_copy
+    __array__ = exporting.to_array
+    __array_wrap__ = exporting.wrap_result
+    __array_priority__ = 1000  # so that NumPy leaves `np.float64(2) * x` to x
+    __dlpack__ = exporting.to_dlpack
+    __dlpack_device__ = exporting.dlpack_device
+    __cuda_array_interface__ = property(exporting.cuda_interface)
+
+    # Properties
+
+    if TYPE_CHECKING:  # which cannot see through property(...)
+        T: Tensor
+        mT: Tensor
+        data: Tensor
+        is_cuda: builtins.bool
+    else:
+        T = property(shapes.reverse_dims)
+        mT = property(shapes.matrix_transpose)
+        data = property(views.detach, views.set_data, doc=_DATA)
+        is_cuda = property(casting.is_cuda)
+
+    # Shorthands
+
+    def where(input: Tensor, condition: Tensor, other: casting.Operand) -> Tensor:
+        """This tensor where the condition holds, and `other` elsewhere."""
+        return piecewise.where(condition, input, other)
+
+    type = legacy.type_
+
+    def bool(input: Tensor) -> Tensor:
+        """`to(minitorch.bool)`"""
+        return casting.to(input, dtype=dtypes.bool_)
+
+    def byte(input: Tensor) -> Tensor:
+        """`to(minitorch.uint8)`"""
+        return casting.to(input, dtype=dtypes.uint8)
+
+    def short(input: Tensor) -> Tensor:
+        """`to(minitorch.int16)`"""
+        return casting.to(input, dtype=dtypes.int16)
+
+    def int(input: Tensor) -> Tensor:
+        """`to(minitorch.int32)`"""
+        return casting.to(input, dtype=dtypes.int32)
+
+    def long(input: Tensor) -> Tensor:
+        """`to(minitorch.int64)`"""
+        return casting.to(input, dtype=dtypes.int64)
+
+    def half(input: Tensor) -> Tensor:
+        """`to(minitorch.float16)`"""
+        return casting.to(input, dtype=dtypes.float16)
+
+    def float(input: Tensor) -> Tensor:
+        """`to(minitorch.float32)`"""
+        return casting.to(input, dtype=dtypes.float32)
+
+    def double(input: Tensor) -> Tensor:
+        """`to(minitorch.float64)`"""
+        return casting.to(input, dtype=dtypes.float64)
+
+
+for _name, _member in (vars(Operators) | vars(Methods)).items():
+    if callable(_member) or isinstance(_member, property) or _name == "__array_priority__":
+        setattr(Tensor, _name, _member)

@@ -1,0 +1,61 @@
+"""Half precision: values are stored in 16 bits, but computed with in 32.
+
+The largest float16 is 65,504, and it has about three significant digits. That is enough to store a
+result, but often not for the steps on the way: a sum, an exponential, or a factor such as 1e-8. So
+those steps run in the dtype's `compute_dtype`, and only the result is rounded.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+
+from minitorch._tensor import Tensor, wrap
+from minitorch.autograd.node import Op
+from minitorch.backend import Array, dtypes, host
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def widen(x: Tensor) -> Tensor:
+    """A half-precision tensor as float32. Any other tensor is returned as it is."""
+    return x.to(x.dtype.compute_dtype) if x._dtype.is_low_precision else x
+
+
+def upcast(forward: F) -> F:
+    """Decorates the `forward` of a primitive with one input, so that it computes in float32."""
+
+    @functools.wraps(forward)
+    def widened(self: Op, x: Array) -> Array:
+        dtype = dtypes.FROM_NUMPY[x.dtype]
+        if not dtype.is_low_precision:
+            return forward(self, x)
+        return forward(self, x.astype(dtype.compute_dtype._numpy)).astype(x.dtype)
+
+    return cast(F, widened)
+
+
+def call_widened(
+    function: Callable[..., Any], inputs: Sequence[Tensor | None], options: dict[str, Any], n: int
+) -> Any:
+    """Call a function on widened inputs, and round its first `n` outputs to the first's dtype."""
+    assert inputs[0] is not None
+    dtype = inputs[0].dtype
+    result = function(*[x if x is None else widen(x) for x in inputs], **options)
+    if isinstance(result, Tensor):
+        return result.to(dtype)
+    return (*[out.to(dtype) for out in result[:n]], *result[n:])
+
+
+def scale(op: Op, x: Any, y: Any, dtype: dtypes.dtype) -> Tensor:
+    """Multiply or divide in half precision, where one operand may be a number.
+
+    A factor such as 1e5 or 1e-8 does not fit in float16, although the product may. So a number is
+    never rounded to `dtype`: the product is computed in float32, and then rounded.
+    """
+    if all(isinstance(z, Tensor) and z.ndim for z in (x, y)):
+        return op.apply(x.to(dtype), y.to(dtype))
+    wide = dtype.compute_dtype
+    operands = [z.to(wide) if isinstance(z, Tensor) else wrap(host.scalar(z, wide)) for z in (x, y)]
+    return op.apply(*operands).to(dtype)

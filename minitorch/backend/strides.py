@@ -1,0 +1,63 @@
+"""Working out which elements of an array a view of it covers, from strides and addresses."""
+
+import math
+
+from minitorch.backend import Array, cuda, xp
+
+
+def address(x: Array) -> int:
+    """Where in memory the first element is."""
+    return int(x.data.ptr if cuda.is_array(x) else x.__array_interface__["data"][0])
+
+
+def overlaps_itself(x: Array) -> bool:
+    """Whether several elements share one place in memory, as they do after broadcasting."""
+    if x.flags.c_contiguous:
+        return False
+    reach = x.itemsize  # how many bytes the axes so far span
+    for stride, size in sorted(zip(map(abs, x.strides), x.shape, strict=True)):
+        if size > 1 and stride < reach:
+            return True
+        reach += stride * (size - 1)
+    return False
+
+
+def _extent(x: Array) -> int:
+    """The distance, in elements, from the start of an array to its end, with any gaps."""
+    last = sum((size - 1) * stride for size, stride in zip(x.shape, x.strides, strict=True))
+    return int(last // x.itemsize + 1) if x.size else 0
+
+
+class ViewGeometry:
+    """Where a view lies in its base. It holds neither array, so it keeps no memory alive."""
+
+    def __init__(self, view: Array, base: Array) -> None:
+        self.shape, self.base_shape = view.shape, base.shape
+        self.base_size, self.base_extent = math.prod(base.shape), _extent(base)
+        self.base_is_contiguous = base.flags.c_contiguous
+        # The strides and the offset count elements, not bytes.
+        self.strides = [stride // base.itemsize for stride in view.strides]
+        self.base_strides = [stride // base.itemsize for stride in base.strides]
+        self.offset = (address(view) - address(base)) // base.itemsize if view.size else 0
+        if not 0 <= self.offset <= self.base_extent - _extent(view):
+            raise RuntimeError(
+                "this view is no longer a part of its base, whose .data was replaced; take the "
+                "view again"
+            )
+
+    def positions(self, like: Array) -> Array:
+        """For each element of the view, its position in the flattened base.
+
+        The trick is to fill a stand-in for the base with 0, 1, 2, ..., and take the same view of
+        that. The result is on the device of `like`.
+        """
+        memory = numbers = xp.arange(self.base_size, like)
+        if not self.base_is_contiguous:
+            memory = xp.full((self.base_extent,), 0, like=numbers)
+            stand_in = _strided(memory, self.base_shape, self.base_strides)
+            stand_in[...] = numbers.reshape(self.base_shape)
+        return _strided(memory[self.offset :], self.shape, self.strides)
+
+
+def _strided(memory: Array, shape: tuple[int, ...], strides: list[int]) -> Array:
+    return xp.as_strided(memory, shape, [stride * memory.itemsize for stride in strides])

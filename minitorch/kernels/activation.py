@@ -1,0 +1,80 @@
+"""ReLU, GELU and SiLU.
+
+GELU and SiLU are each x times a distribution function, Φ(x), that lets large x through. They
+take many passes over their input, which are made in place, one cache-sized block at a time.
+"""
+
+import math
+from collections.abc import Callable
+
+from minitorch.backend import Array, xp
+from minitorch.kernels import Needed, Result
+
+_ROOT, _CUBIC = math.sqrt(2 / math.pi), 0.044715
+
+
+def relu(x: Array) -> Result:
+    """out = max(x, 0);  dx = grad where out > 0, else 0"""
+
+    def backward(grad: Array, needed: Needed, out: Array) -> list[Array]:
+        return [xp.keep(grad, out)]
+
+    return xp.positive_part(x), backward
+
+
+def gelu(x: Array, *, approximate: str) -> Result:
+    """out = x · Φ(x);  dx = grad · (Φ(x) + x · Φ'(x))"""
+    if approximate == "tanh":
+        return _gated(x, _tanh_cdf, _tanh_density)
+    return _gated(x, xp.normal_cdf, _normal_density)
+
+
+def silu(x: Array) -> Result:
+    """out = x · σ(x);  dx = grad · (σ(x) + x · σ'(x))"""
+    return _gated(x, _sigmoid, lambda x, cdf, out: xp.multiply(cdf, 1 - cdf, out=out))
+
+
+def _gated(x: Array, distribution: Callable[..., None], density: Callable[..., Array]) -> Result:
+    """`distribution(x, out)` writes Φ(x) to `out`, and `density(x, Φ(x), out)` writes Φ'(x)."""
+    shape, x = x.shape, x.reshape(-1) if x.flags.c_contiguous else x  # so that any shape can be cut
+    out, cdf = xp.empty_like(x), xp.empty_like(x)
+
+    def forward(x: Array, cdf: Array, out: Array) -> None:
+        distribution(x, cdf)
+        xp.multiply(x, cdf, out=out)
+
+    def slope(x: Array, cdf: Array, grad: Array, dx: Array) -> None:
+        density(x, cdf, dx)
+        dx *= x
+        dx += cdf
+        dx *= grad
+
+    def backward(grad: Array, needed: Needed) -> list[Array]:
+        xp.elementwise(slope, x, cdf, grad.reshape(x.shape), dx := xp.empty_like(x))
+        return [dx.reshape(shape)]
+
+    xp.elementwise(forward, x, cdf, out)
+    return out.reshape(shape), backward
+
+
+def _normal_density(x: Array, cdf: Array, out: Array) -> None:
+    xp.multiply(x, x, out=out)
+    out *= -0.5
+    xp.exp(out, out=out)
+    out *= _ROOT / 2
+
+
+def _tanh_cdf(x: Array, out: Array) -> None:
+    xp.tanh(x * (_ROOT + _ROOT * _CUBIC * x * x), out=out)
+    out += 1
+    out *= 0.5
+
+
+def _tanh_density(x: Array, cdf: Array, out: Array) -> None:
+    xp.multiply(cdf * (1 - cdf), 2 * _ROOT + 6 * _ROOT * _CUBIC * x * x, out=out)
+
+
+def _sigmoid(x: Array, out: Array) -> None:
+    xp.exp(xp.multiply(x, -1, out=out), out=out)
+    out += 1
+    xp.divide(1, out, out=out)

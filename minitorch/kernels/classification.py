@@ -1,0 +1,29 @@
+"""The cross-entropy loss, straight from the logits, with no log-probabilities in between."""
+
+from minitorch.backend import Array, xp
+from minitorch.kernels import Needed, Result
+
+
+def cross_entropy(
+    logits: Array, target: Array, weight: Array, *, ignore_index: int, reduction: str
+) -> Result:
+    """out = -log softmax(logits)[target];  dlogits = grad · (softmax(logits) - one_hot(target)),
+    over the batch's size if out is a mean
+    """
+    counted = target != ignore_index
+    labels = target * counted  # an ignored sample takes class 0, at a weight of 0
+    picked = xp.arange(len(logits), like=logits), labels
+    weights = counted.astype(logits.dtype) if weight is None else weight[labels] * counted
+    exps = logits - logits.max(1, keepdims=True)
+    scores = exps[picked]
+    totals = xp.exp(exps, out=exps).sum(1)
+    losses = xp.keep((xp.log(totals) - scores) * weights, counted)
+    divisor = weights.sum() if reduction == "mean" else 1
+
+    def backward(grad: Array, needed: Needed) -> list[Array]:
+        scale = xp.keep(weights * (grad / divisor), counted)
+        dlogits = exps * (scale / totals)[:, None]
+        dlogits[picked] -= scale
+        return [dlogits, None, None]
+
+    return losses if reduction == "none" else losses.sum() / divisor, backward

@@ -1,0 +1,412 @@
+"""Activation functions: the nonlinearities between a network's layers.
+
+The functions come first, and then the same as layers. With `inplace=True`, the result is written to
+the input.
+"""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Unpack
+
+from minitorch._tensor import Tensor
+from minitorch.autograd.fused import fused
+from minitorch.autograd.in_place import in_place
+from minitorch.autograd.node import Op
+from minitorch.backend import Array, dtypes, xp
+from minitorch.backend.dtypes import float64
+from minitorch.kernels import activation as kernels
+from minitorch.nn.layer import Layer, Placement, new_parameter
+from minitorch.ops.checks import require_float
+from minitorch.ops.creation import empty_like, zeros_like
+from minitorch.ops.dispatch import public
+from minitorch.ops.exponential import sigmoid, tanh
+
+__all__ = [
+    "CELU", "ELU", "GELU", "GLU", "SELU", "Hardsigmoid", "Hardswish", "Hardtanh", "LeakyReLU",
+    "LogSigmoid", "LogSoftmax", "Mish", "PReLU", "ReLU", "ReLU6", "SiLU", "Sigmoid", "Softmax",
+    "Softplus", "Tanh", "celu", "elu", "gelu", "glu", "gumbel_softmax", "hardsigmoid", "hardswish",
+    "hardtanh", "leaky_relu", "log_softmax", "logsigmoid", "mish", "prelu", "relu", "relu6", "selu",
+    "sigmoid", "silu", "softmax", "softplus", "tanh",
+]  # fmt: skip
+
+
+def _apply(formula: Callable[[Tensor], Tensor], x: Tensor, inplace: bool) -> Tensor:
+    require_float(x)
+    return in_place(formula)(x) if inplace else formula(x)
+
+
+@public
+def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    """max(x, 0)"""
+    return input.relu_() if inplace else input.relu()
+
+
+@public
+def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    """x where x > 0, else negative_slope · x"""
+    return _apply(lambda x: x.relu() + negative_slope * x.clamp(max=0), input, inplace)
+
+
+@public
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """`leaky_relu` with a learned slope: one in all, or one for each channel of (N, C, ...)."""
+    if weight.ndim > 1 or weight.numel() not in (1, *input.shape[1:2]):
+        raise RuntimeError("expected one slope, or one for each channel in dimension 1")
+    slope = weight.reshape((-1,) + (1,) * (input.ndim - 2) if input.ndim else ())
+    return input.where(input > 0, slope * input)
+
+
+def _elu(x: Tensor, alpha: float, stretch: float = 1) -> Tensor:
+    return x.where(x > 0, alpha * (x.clamp(max=0) / stretch).expm1())  # clamped, or eˣ overflows
+
+
+@public
+def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """x where x > 0, else alpha · (eˣ - 1)"""
+    return _apply(lambda x: _elu(x, alpha), input, inplace)
+
+
+@public
+def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """x where x > 0, else alpha · (exp(x / alpha) - 1), whose slope has no jump at 0"""
+    if alpha == 0:
+        raise RuntimeError("alpha cannot be 0")
+    return _apply(lambda x: _elu(x, alpha, alpha), input, inplace)
+
+
+@public
+def selu(input: Tensor, inplace: bool = False) -> Tensor:
+    """`elu`, scaled so that inputs of mean 0 and variance 1 give outputs of the same."""
+    return _apply(lambda x: 1.0507009873554805 * _elu(x, 1.6732632423543772), input, inplace)
+
+
+@fused(kernels.gelu)
+def _gelu(x: Tensor, *, approximate: str) -> Tensor:
+    if approximate == "tanh":
+        return x * (1 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)).tanh()) / 2
+    return x * (1 + (x / math.sqrt(2)).erf()) / 2
+
+
+@public
+def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    """x · Φ(x), where Φ(x) is the chance that a standard normal number is below x."""
+    require_float(input)
+    if approximate not in ("none", "tanh"):
+        raise RuntimeError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
+    return _gelu(input, approximate=approximate)
+
+
+@fused(kernels.silu)
+def _silu(x: Tensor) -> Tensor:
+    return x * x.sigmoid()
+
+
+@public
+def silu(input: Tensor, inplace: bool = False) -> Tensor:
+    """x · sigmoid(x)"""
+    return _apply(_silu, input, inplace)
+
+
+class _LogSigmoid(Op):
+    """out = log sigmoid(x) = min(x, 0) - log(1 + exp(-|x|));  dx = grad · sigmoid(-x)"""
+
+    saves = ("x",)
+
+    def forward(self, x: Array) -> Array:
+        return -xp.positive_part(-x) - xp.log1p(xp.exp(-xp.absolute(x)))
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad * (-self.x).sigmoid()
+
+
+@public
+def logsigmoid(input: Tensor) -> Tensor:
+    """log sigmoid(x), accurate for any x."""
+    require_float(input)
+    return _LogSigmoid().apply(input)
+
+
+@public
+def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    """log(1 + exp(beta · x)) / beta, a smooth ReLU. Where beta · x > threshold, it is x itself."""
+    return input.where(beta * input > threshold, -logsigmoid(-beta * input) / beta)
+
+
+@public
+def mish(input: Tensor, inplace: bool = False) -> Tensor:
+    """x · tanh(softplus(x))"""
+    return _apply(lambda x: x * (-logsigmoid(-x)).tanh(), input, inplace)
+
+
+@public
+def glu(input: Tensor, dim: int = -1) -> Tensor:
+    """a · sigmoid(b), where a and b are the two halves of the input along `dim`."""
+    if input.size(dim) % 2:
+        raise RuntimeError(f"dimension {dim} has an odd size, so it cannot be halved")
+    a, b = input.chunk(2, dim)
+    return a * b.sigmoid()
+
+
+def _hard(x: Tensor, low: float, high: float) -> Tensor:
+    """`clamp`, but with a slope of 0 at the bounds themselves."""
+    return x.masked_fill(x <= low, low).masked_fill(x >= high, high)
+
+
+@public
+def hardtanh(
+    input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
+) -> Tensor:
+    """x, held between `min_val` and `max_val`."""
+    if min_val > max_val:
+        raise ValueError(f"min_val {min_val} is above max_val {max_val}")
+    return _apply(lambda x: _hard(x, min_val, max_val), input, inplace)
+
+
+@public
+def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    """min(max(x, 0), 6)"""
+    return hardtanh(input, 0, 6, inplace)
+
+
+@public
+def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
+    """0 below -3, 1 above 3, and a straight line between."""
+    return _apply(lambda x: _hard(x + 3, 0, 6) / 6, input, inplace)
+
+
+@public
+def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
+    """x · hardsigmoid(x)"""
+    return _apply(lambda x: x * hardsigmoid(x), input, inplace)
+
+
+def _softmax_dim(x: Tensor, dim: int | None) -> int:
+    if dim is None:
+        dim = 0 if x.ndim in (0, 1, 3) else 1
+        warnings.warn(f"softmax was given no dim, and guesses dim={dim}; say which", stacklevel=4)
+    return dim
+
+
+@public
+def softmax(input: Tensor, dim: int | None = None, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """eˣ / Σ eˣ along `dim`"""
+    return input.softmax(_softmax_dim(input, dim), dtype)
+
+
+@public
+def log_softmax(
+    input: Tensor, dim: int | None = None, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """x - log Σ eˣ along `dim`"""
+    return input.log_softmax(_softmax_dim(input, dim), dtype)
+
+
+@public
+def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, *, dim: int = -1) -> Tensor:
+    """A draw from softmax(logits) that has a gradient: nearer to one-hot as `tau` nears 0.
+
+    With `hard` it is one-hot, but keeps the gradient of the soft draw.
+    """
+    require_float(logits)
+    gumbel = -empty_like(logits, dtype=float64).exponential_().log()
+    soft = ((logits + gumbel.to(logits.dtype)) / tau).softmax(dim)
+    if not hard:
+        return soft
+    one_hot = zeros_like(soft).scatter_(dim, soft.argmax(dim, keepdim=True), 1.0)
+    return one_hot + (soft - soft.detach())
+
+
+class _InPlace(Layer):
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__()
+        self.inplace = inplace
+
+
+class ReLU(_InPlace):
+    """max(x, 0)"""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return relu(input, self.inplace)
+
+
+class Sigmoid(Layer):
+    """1 / (1 + e⁻ˣ)"""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return sigmoid(input)
+
+
+class Tanh(Layer):
+    """tanh x"""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return tanh(input)
+
+
+class ReLU6(_InPlace):
+    """min(max(x, 0), 6)"""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return relu6(input, self.inplace)
+
+
+class LeakyReLU(_InPlace):
+    """x where x > 0, else negative_slope · x"""
+
+    def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.negative_slope = negative_slope
+
+    def forward(self, input: Tensor) -> Tensor:
+        return leaky_relu(input, self.negative_slope, self.inplace)
+
+
+class PReLU(Layer):
+    """A leaky ReLU whose slope is learned: one in all, or one for each channel."""
+
+    def __init__(
+        self, num_parameters: int = 1, init: float = 0.25, **placement: Unpack[Placement]
+    ) -> None:
+        super().__init__()
+        self.num_parameters, self.init = num_parameters, init
+        self.weight = new_parameter(num_parameters, placement=placement)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        self.weight.data.fill_(self.init)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return prelu(input, self.weight)
+
+
+class ELU(_InPlace):
+    """x where x > 0, else alpha · (eˣ - 1)"""
+
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.alpha = alpha
+
+    def forward(self, input: Tensor) -> Tensor:
+        return elu(input, self.alpha, self.inplace)
+
+
+class CELU(_InPlace):
+    """x where x > 0, else alpha · (exp(x / alpha) - 1)"""
+
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.alpha = alpha
+
+    def forward(self, input: Tensor) -> Tensor:
+        return celu(input, self.alpha, self.inplace)
+
+
+class SELU(_InPlace):
+    """An ELU, scaled to keep a mean of 0 and a variance of 1."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return selu(input, self.inplace)
+
+
+class GELU(Layer):
+    """x · Φ(x), for the standard normal Φ. `approximate` may be "tanh", as in GPT-2."""
+
+    def __init__(self, approximate: str = "none") -> None:
+        super().__init__()
+        self.approximate = approximate
+
+    def forward(self, input: Tensor) -> Tensor:
+        return gelu(input, self.approximate)
+
+
+class SiLU(_InPlace):
+    """x · sigmoid(x)"""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return silu(input, self.inplace)
+
+
+class Mish(_InPlace):
+    """x · tanh(softplus(x))"""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return mish(input, self.inplace)
+
+
+class GLU(Layer):
+    """One half of the input along `dim`, times the sigmoid of the other half."""
+
+    def __init__(self, dim: int = -1) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, input: Tensor) -> Tensor:
+        return glu(input, self.dim)
+
+
+class Hardtanh(_InPlace):
+    """x, held between `min_val` and `max_val`."""
+
+    def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.min_val, self.max_val = min_val, max_val
+
+    def forward(self, input: Tensor) -> Tensor:
+        return hardtanh(input, self.min_val, self.max_val, self.inplace)
+
+
+class Hardsigmoid(_InPlace):
+    """0 below -3, 1 above 3, and a straight line between."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return hardsigmoid(input, self.inplace)
+
+
+class Hardswish(_InPlace):
+    """x · hardsigmoid(x)"""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return hardswish(input, self.inplace)
+
+
+class Softplus(Layer):
+    """log(1 + exp(beta · x)) / beta"""
+
+    def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
+        super().__init__()
+        self.beta, self.threshold = beta, threshold
+
+    def forward(self, input: Tensor) -> Tensor:
+        return softplus(input, self.beta, self.threshold)
+
+
+class LogSigmoid(Layer):
+    """log sigmoid(x)"""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return logsigmoid(input)
+
+
+class Softmax(Layer):
+    """eˣ / Σ eˣ along `dim`"""
+
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, input: Tensor) -> Tensor:
+        return softmax(input, self.dim)
+
+
+class LogSoftmax(Layer):
+    """x - log Σ eˣ along `dim`"""
+
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, input: Tensor) -> Tensor:
+        return log_softmax(input, self.dim)

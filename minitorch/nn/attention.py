@@ -1,0 +1,249 @@
+"""Attention: each query averages the values, weighted by how well their keys match it."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Unpack
+
+from minitorch._tensor import Tensor
+from minitorch.autograd.fused import fused
+from minitorch.backend import dtypes
+from minitorch.kernels import attention as kernels
+from minitorch.nn import init
+from minitorch.nn.dropout import dropout, dropout_mask, require_probability
+from minitorch.nn.layer import Layer, Placement, new_parameter
+from minitorch.nn.linear import Linear, linear
+from minitorch.nn.padding import pad
+from minitorch.nn.parameter import Parameter
+from minitorch.ops.checks import broadcast_shapes, require_float, require_same_dtype
+from minitorch.ops.dispatch import public
+from minitorch.ops.rearranging import cat
+
+__all__ = ["MultiheadAttention", "scaled_dot_product_attention"]
+
+
+def attention_weights(q: Tensor, k: Tensor, mask: Tensor | None, scale: float) -> Tensor:
+    """softmax(q @ kᵀ · scale + mask), but zeros for a query that may see no key."""
+    scores = q * scale @ k.mT + (0 if mask is None else mask)
+    hidden = (scores == -math.inf).all(-1, keepdim=True)
+    return scores.masked_fill(hidden, 0).softmax(-1).masked_fill(hidden, 0)
+
+
+@fused(kernels.attention)
+def _attention(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, drop: Tensor | None, *, scale: float
+) -> Tensor:
+    """The values, averaged by the attention weights. `drop` holds dropout's factor for each."""
+    weights = attention_weights(q, k, mask, scale)
+    return (weights if drop is None else weights * drop) @ v
+
+
+def additive(mask: Tensor, like: Tensor, hides: bool) -> Tensor:
+    """A mask as numbers to add to the scores. Of bools, the value `hides` becomes -∞."""
+    if mask.dtype is dtypes.bool_:
+        return like.new_zeros(()).masked_fill(mask if hides else ~mask, -math.inf)
+    if not mask.is_floating_point():
+        raise RuntimeError(f"a mask must hold bools or floats, not {mask.dtype}; try mask.bool()")
+    return mask.to(like.dtype)
+
+
+def causal_mask(queries: int, keys: int, like: Tensor) -> Tensor:
+    """The additive mask with which query i sees only keys 0 to i."""
+    return like.new_full((queries, keys), -math.inf).triu(1)
+
+
+@public
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """softmax(query @ keyᵀ / √E + mask) @ value
+
+    The shapes are (..., L, E), (..., S, E) and (..., S, V), and that of the result (..., L, V).
+    A mask of bools is True where a query may look; one of floats is added to the scores. A query
+    that may see nothing gives zeros. With `enable_gqa`, query heads share the key and value heads.
+    """
+    require_float(query)
+    require_same_dtype(query, key, value)
+    if (
+        min(query.ndim, key.ndim, value.ndim) < 2 + enable_gqa
+        or query.shape[-1] != key.shape[-1]
+        or key.shape[-2] != value.shape[-2]
+    ):
+        raise RuntimeError("expected shapes (..., L, E), (..., S, E) and (..., S, V)")
+    if enable_gqa:
+        key, value = (x.repeat_interleave(query.shape[-3] // x.shape[-3], -3) for x in (key, value))
+    batch = broadcast_shapes(query.shape[:-2], key.shape[:-2], value.shape[:-2])
+    shape = (*batch, query.shape[-2], key.shape[-2])  # that of the scores
+    mask = None if attn_mask is None else additive(attn_mask, query, hides=False)
+    if mask is not None:
+        mask.expand(shape)  # raises unless it fits
+    if is_causal:
+        mask = causal_mask(shape[-2], shape[-1], query) + (0 if mask is None else mask)
+    if query.shape[:-2] != batch:
+        query = query.expand(*batch, -1, -1)
+    if not key.shape[-2]:
+        return query @ key.mT @ value
+    drop = dropout_mask(query, dropout_p, shape) if require_probability(dropout_p) else None
+    scale = max(1, query.shape[-1]) ** -0.5 if scale is None else float(scale)
+    if not batch:  # the kernel works on a few samples at a time, so it needs one at least
+        drop = None if drop is None else drop[None]
+        return _attention(query[None], key, value, mask, drop, scale=scale)[0]
+    return _attention(query, key, value, mask, drop, scale=scale)
+
+
+class MultiheadAttention(Layer):
+    """Projects queries, keys and values, lets each head attend with its slice, and mixes the heads.
+
+    Inputs are (L, N, E) for the queries and (S, N, E) for the keys and values; or with the batch
+    first, or with no batch. The result is the output, in the queries' shape, and the weights.
+    """
+
+    def __init__(
+        self,
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        bias: bool = True,
+        add_bias_kv: bool = False,
+        add_zero_attn: bool = False,
+        kdim: int | None = None,
+        vdim: int | None = None,
+        batch_first: bool = False,
+        **placement: Unpack[Placement],
+    ) -> None:
+        super().__init__()
+        if min(embed_dim, num_heads) < 1 or embed_dim % num_heads:
+            raise ValueError(
+                f"MultiheadAttention: num_heads {num_heads} must divide embed_dim {embed_dim}"
+            )
+        self.embed_dim, self.num_heads, self.head_dim = embed_dim, num_heads, embed_dim // num_heads
+        self.kdim, self.vdim = kdim or embed_dim, vdim or embed_dim
+        self.dropout, self.add_zero_attn = require_probability(dropout), add_zero_attn
+        self.batch_first = batch_first
+
+        def maybe(wanted: bool, *shape: int) -> Parameter | None:
+            return new_parameter(*shape, placement=placement) if wanted else None
+
+        joint = self.kdim == self.vdim == embed_dim  # then the three projections are one matrix
+        self.in_proj_weight = maybe(joint, 3 * embed_dim, embed_dim)
+        self.q_proj_weight = maybe(not joint, embed_dim, embed_dim)
+        self.k_proj_weight = maybe(not joint, embed_dim, self.kdim)
+        self.v_proj_weight = maybe(not joint, embed_dim, self.vdim)
+        self.in_proj_bias = maybe(bias, 3 * embed_dim)
+        self.bias_k, self.bias_v = (maybe(add_bias_kv, 1, 1, embed_dim) for _ in "kv")
+        self.out_proj = Linear(embed_dim, embed_dim, bias, **placement)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        for name, p in self.named_parameters():
+            if name.endswith("proj_weight"):
+                init.xavier_uniform_(p)
+            elif name.startswith("bias_"):
+                init.xavier_normal_(p)
+            elif name.endswith("bias"):
+                init.zeros_(p)
+
+    def extra_repr(self) -> str:
+        return f"embed_dim={self.embed_dim}, num_heads={self.num_heads}"
+
+    def forward(
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        key_padding_mask: Tensor | None = None,
+        need_weights: bool = True,
+        attn_mask: Tensor | None = None,
+        average_attn_weights: bool = True,
+        is_causal: bool = False,
+    ) -> tuple[Tensor, Tensor | None]:
+        """Here a mask of bools is True where attention is barred, and one of floats is added.
+
+        `key_padding_mask` is (N, S), and `attn_mask` (L, S) or (N · heads, L, S). With no
+        `attn_mask`, `is_causal` makes the causal one.
+        """
+        batched, batch_dim = query.ndim == 3, 0 if self.batch_first else 1
+        inputs = [x.transpose(0, batch_dim) if batched else x[None] for x in (query, key, value)]
+        if (
+            {x.ndim for x in inputs} != {3}
+            or inputs[1].shape[:2] != inputs[2].shape[:2]
+            or len(inputs[0]) != len(inputs[1])
+        ):
+            raise RuntimeError(
+                "MultiheadAttention: expected 2 or 3 dimensions, one batch size, and as many keys "
+                f"as values, but got shapes {[tuple(x.shape) for x in (query, key, value)]}; "
+                "check batch_first"
+            )
+        q, k, v = self._project(inputs)  # (N, L or S, E)
+        mask = self._mask(q, k.shape[1], attn_mask, key_padding_mask, is_causal)
+        if self.bias_k is not None and self.bias_v is not None:
+            k, v, mask = _with_extra_key(k, v, mask, self.bias_k, self.bias_v)
+        if self.add_zero_attn:
+            k, v, mask = _with_extra_key(k, v, mask, k.new_zeros(()), v.new_zeros(()))
+
+        q, k, v = (x.unflatten(2, (self.num_heads, -1)).transpose(1, 2) for x in (q, k, v))
+        p, weights = self.dropout if self.training else 0.0, None
+        if need_weights:
+            weights = dropout(attention_weights(q, k, mask, self.head_dim**-0.5), p)
+            heads = weights @ v
+            weights = weights.mean(1) if average_attn_weights else weights
+        else:
+            heads = scaled_dot_product_attention(q, k, v, mask, p)  # (N, heads, L, E / heads)
+        merged = heads.transpose(1, 2).flatten(2)
+        if batched:
+            return self.out_proj(merged.transpose(0, batch_dim)), weights
+        return self.out_proj(merged[0]), None if weights is None else weights[0]
+
+    def _project(self, inputs: list[Tensor]) -> list[Tensor]:
+        separate = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
+        weights: Any = separate if self.in_proj_weight is None else self.in_proj_weight.chunk(3)
+        biases = [None] * 3 if self.in_proj_bias is None else self.in_proj_bias.chunk(3)
+        return list(map(linear, inputs, weights, biases))
+
+    def _mask(
+        self,
+        q: Tensor,
+        keys: int,
+        attn_mask: Tensor | None,
+        padding: Tensor | None,
+        is_causal: bool,
+    ) -> Tensor | None:
+        """The masks as one, to add to scores of shape (N, heads, L, S)."""
+        batch, queries, _ = q.shape
+        mask = causal_mask(queries, keys, q) if is_causal else None
+        if attn_mask is not None:
+            allowed = (queries, keys), (batch * self.num_heads, queries, keys)
+            if attn_mask.shape not in allowed:
+                raise RuntimeError(
+                    f"MultiheadAttention: attn_mask must have shape {allowed[0]} or {allowed[1]}, "
+                    f"not {tuple(attn_mask.shape)}"
+                )
+            mask = additive(attn_mask, q, hides=True)
+            mask = mask.unflatten(0, (batch, -1)) if mask.ndim == 3 else mask
+        if padding is not None:
+            if padding.shape != (batch, keys) and (1, *padding.shape) != (batch, keys):
+                raise RuntimeError(
+                    f"MultiheadAttention: key_padding_mask must have shape {(batch, keys)}, "
+                    f"not {tuple(padding.shape)}"
+                )
+            mask = additive(padding, q, hides=True).reshape(batch, 1, 1, keys) + (
+                0 if mask is None else mask
+            )
+        return mask
+
+
+def _with_extra_key(
+    k: Tensor, v: Tensor, mask: Tensor | None, key: Tensor, value: Tensor
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """Append a key and a value that every query may see."""
+    shape = len(k), 1, k.shape[2]
+    mask = None if mask is None else pad(mask, (0, 1))
+    return cat([k, key.expand(shape)], 1), cat([v, value.expand(shape)], 1), mask

@@ -1,0 +1,166 @@
+"""Losses for choosing one of several classes: cross-entropy, and negative log-likelihood."""
+
+from __future__ import annotations
+
+from minitorch._tensor import Tensor
+from minitorch.autograd.fused import fused
+from minitorch.kernels import classification as kernels
+from minitorch.nn.loss import _WeightedLoss, reduce, require_reduction, times_log
+from minitorch.ops import checks
+from minitorch.ops.dispatch import public
+from minitorch.ops.gathering import take_along
+
+__all__ = ["CrossEntropyLoss", "NLLLoss", "cross_entropy", "nll_loss"]
+
+
+def _nll(
+    log_probs: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    ignore_index: int,
+    reduction: str,
+    smoothing: float = 0,
+) -> Tensor:
+    """For log-probabilities of shape (N, C): minus that of each sample's class."""
+    counted = target != ignore_index
+    classes = target * counted  # an ignored sample takes class 0, at a weight of 0
+    weights = counted.to(log_probs.dtype) * (
+        1 if weight is None else take_along(weight, 0, classes)
+    )
+    losses = -take_along(log_probs, 1, classes[:, None])[:, 0] * weights
+    if smoothing:  # that share of the target is spread evenly over all the classes
+        spread = -(log_probs if weight is None else log_probs * weight).mean(1)
+        losses = (1 - smoothing) * losses + smoothing * spread
+    return reduce(losses.masked_fill(~counted, 0), reduction, weights)
+
+
+@fused(kernels.cross_entropy)
+def _cross_entropy(
+    logits: Tensor, target: Tensor, weight: Tensor | None, *, ignore_index: int, reduction: str
+) -> Tensor:
+    return _nll(logits.log_softmax(1), target, weight, ignore_index, reduction)
+
+
+def _class_dim(input: Tensor, weight: Tensor | None) -> int:
+    """Where the classes are in (C,) or (N, C, ...)."""
+    checks.require_float(input)
+    checks.require_same_dtype(input, weight)
+    dim = int(input.ndim > 1)
+    if not input.ndim or not input.shape[dim]:
+        raise RuntimeError("expected scores of shape (C,) or (N, C, ...), with at least one class")
+    if weight is not None and (weight.shape != (input.shape[dim],) or weight.requires_grad):
+        raise RuntimeError(f"weight must be a constant for each of the {input.shape[dim]} classes")
+    return dim
+
+
+def _as_samples(
+    input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int
+) -> tuple[Tensor, Tensor]:
+    """Scores as (samples, C) and class indices as (samples,), after checking them."""
+    dim = _class_dim(input, weight)
+    checks.require_indices(target, "a target of class indices")
+    if target.shape != (expected := input.shape[:dim] + input.shape[dim + 1 :]):
+        error = ValueError if target.shape[:1] != expected[:1] else RuntimeError
+        raise error(
+            f"expected a target of shape {tuple(expected)}, with one class index for each sample; "
+            "the classes go in dimension 1 of the input, and an (N, 1) target needs squeeze(1)"
+        )
+    checks.require_range(target, 0, input.shape[dim], "target class", ignoring=ignore_index)
+    if input.ndim == 2:
+        return input, target.long()
+    return input.movedim(dim, -1).reshape(-1, input.shape[dim]), target.long().flatten()
+
+
+@public
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+) -> Tensor:
+    """-input[target], for log-probabilities of shape (N, C, ...), such as `log_softmax` gives."""
+    loss = _nll(*_as_samples(input, target, weight, ignore_index), weight, ignore_index, reduction)
+    return loss.view(target.shape) if reduction == "none" else loss
+
+
+@public
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """-log softmax(input)[target], for logits of shape (N, C, ...).
+
+    The target holds class indices, or else probabilities in the input's shape. `weight` has one
+    factor for each class. Samples whose class is `ignore_index` do not count, even in the mean.
+    """
+    if not 0 <= label_smoothing <= 1:
+        raise RuntimeError(f"label_smoothing must be from 0 to 1, not {label_smoothing}")
+    if target.shape == input.shape and target.is_floating_point():
+        if ignore_index >= 0:
+            raise RuntimeError("ignore_index needs class indices as the target, not probabilities")
+        dim = _class_dim(input, weight)
+        shares = target.movedim(dim, -1) * (1 - label_smoothing)
+        shares = shares + label_smoothing / input.shape[dim]
+        shares = shares if weight is None else shares * weight
+        return reduce(-times_log(shares, input.movedim(dim, -1).log_softmax(-1)).sum(-1), reduction)
+    logits, classes = _as_samples(input, target, weight, ignore_index)
+    if label_smoothing:
+        loss = _nll(
+            logits.log_softmax(1), classes, weight, ignore_index, reduction, label_smoothing
+        )
+    else:
+        loss = _cross_entropy(
+            logits,
+            classes,
+            weight,
+            ignore_index=ignore_index,
+            reduction=require_reduction(reduction),
+        )
+    return loss.view(target.shape) if reduction == "none" else loss
+
+
+class NLLLoss(_WeightedLoss):
+    """-input[target], for log-probabilities of shape (N, C, ...) and class indices."""
+
+    def __init__(
+        self, weight: Tensor | None = None, *, ignore_index: int = -100, reduction: str = "mean"
+    ) -> None:
+        super().__init__(weight, reduction=reduction)
+        self.ignore_index = ignore_index
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return nll_loss(
+            input, target, self.weight, ignore_index=self.ignore_index, reduction=self.reduction
+        )
+
+
+class CrossEntropyLoss(_WeightedLoss):
+    """-log softmax(input)[target], for logits of shape (N, C, ...). See `F.cross_entropy`."""
+
+    def __init__(
+        self,
+        weight: Tensor | None = None,
+        *,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+    ) -> None:
+        super().__init__(weight, reduction=reduction)
+        self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return cross_entropy(
+            input,
+            target,
+            self.weight,
+            ignore_index=self.ignore_index,
+            reduction=self.reduction,
+            label_smoothing=self.label_smoothing,
+        )

@@ -1,0 +1,162 @@
+"""Modules that hold a list or a dict of others."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from typing import Any, Self
+
+from minitorch._tensor import Tensor
+from minitorch.nn.module import Module
+from minitorch.nn.parameter import Parameter
+
+__all__ = ["ModuleDict", "ModuleList", "ParameterList", "Sequential"]
+
+
+class _List(Module):
+    """A list whose items are attributes, named "0", "1", ... unless they were given names."""
+
+    _kind: type = Module
+
+    def __init__(self, items: Iterable[Any] | None = None) -> None:
+        super().__init__()
+        self.extend(() if items is None else items)
+
+    def _named(self) -> list[tuple[str, Any]]:
+        return [item for item in vars(self).items() if isinstance(item[1], self._kind)]
+
+    def _checked(self, item: Any) -> Any:
+        if not isinstance(item, self._kind):
+            hint = "; spread a list out with *" if isinstance(item, list) else "; is a () missing?"
+            raise TypeError(
+                f"{type(self).__name__} holds {self._kind.__name__}s, not {item!r:.60}{hint}"
+            )
+        return item
+
+    def _renumber(self, items: list[Any]) -> None:
+        for name, _ in self._named():
+            delattr(self, name)
+        for i, item in enumerate(items):
+            setattr(self, str(i), item)
+
+    def __len__(self) -> int:
+        return len(self._named())
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter([item for item in vars(self).values() if isinstance(item, self._kind)])
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return self._part(self._named()[index])
+        return self._named()[index][1]
+
+    def _part(self, named: list[tuple[str, Any]]) -> Module:
+        return (ModuleList if self._kind is Module else ParameterList)(item for _, item in named)
+
+    def __setitem__(self, index: Any, item: Any) -> None:
+        setattr(self, self._named()[operator.index(index)][0], self._checked(item))
+
+    def __delitem__(self, index: Any) -> None:
+        items = list(self)
+        del items[index]
+        self._renumber(items)
+
+    def insert(self, index: int, value: Any) -> None:
+        items = list(self)
+        items.insert(index, self._checked(value))
+        self._renumber(items)
+
+    def append(self, value: Any) -> Self:
+        """Add an item at the end, and return this container."""
+        number = len(self)
+        while hasattr(self, str(number)):
+            number += 1
+        setattr(self, str(number), self._checked(value))
+        return self
+
+    def extend(self, values: Iterable[Any]) -> Self:
+        """Add items at the end, and return this container."""
+        for value in list(values):
+            self.append(value)
+        return self
+
+    __iadd__ = extend
+
+    def pop(self, key: int | slice) -> Any:
+        """Remove an item, and return it."""
+        item = self[key]
+        del self[key]
+        return item
+
+    def __add__(self, other: Iterable[Any]) -> Module:
+        return self._part([(str(i), item) for i, item in enumerate([*self, *other])])
+
+
+class Sequential(_List):
+    """Modules that run one after another. Give them in order, or as a dict by name."""
+
+    def __init__(self, *args: Module | Mapping[str, Module]) -> None:
+        super().__init__()
+        if len(args) == 1 and isinstance(args[0], dict):
+            for name, module in args[0].items():
+                self.add_module(name, module)
+        else:
+            self.extend(args)
+
+    def _part(self, named: list[tuple[str, Any]]) -> Module:
+        return Sequential(dict(named))
+
+    def forward(self, input: Any) -> Any:
+        for module in self:
+            input = module(input)
+        return input
+
+
+class ModuleList(_List):
+    """A list of modules."""
+
+    def __init__(self, modules: Iterable[Module] | None = None) -> None:
+        super().__init__(modules)
+
+
+class ParameterList(_List):
+    """A list of parameters. A tensor that is put in becomes one."""
+
+    _kind = Parameter
+
+    def __init__(self, values: Iterable[Tensor] | None = None) -> None:
+        super().__init__(values)
+
+    def _checked(self, item: Any) -> Any:
+        return super()._checked(Parameter(item) if type(item) is Tensor else item)
+
+
+class ModuleDict(Module, MutableMapping[str, Module]):
+    """A dict of modules."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # by identity, like any other module
+
+    def __init__(
+        self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None
+    ) -> None:
+        super().__init__()
+        self.update(() if modules is None else modules)
+
+    def __getitem__(self, key: str) -> Module:
+        if not isinstance(module := vars(self).get(key), Module):
+            raise KeyError(key)
+        return module
+
+    def __setitem__(self, key: str, module: Module) -> None:
+        self.add_module(key, module)
+
+    def __delitem__(self, key: str) -> None:
+        if key not in self:
+            raise KeyError(key)
+        delattr(self, key)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([name for name, value in vars(self).items() if isinstance(value, Module)])
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))

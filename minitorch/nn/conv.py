@@ -1,0 +1,358 @@
+"""Convolution and transposed convolution. A 1-d signal is treated as an image of height 1."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar, Unpack
+
+from minitorch._tensor import Tensor
+from minitorch.autograd.fused import fused
+from minitorch.kernels import conv as kernels
+from minitorch.kernels.windows import Pair, Window
+from minitorch.nn.layer import Layer, Placement, new_parameter
+from minitorch.nn.linear import init_weights
+from minitorch.nn.padding import pad
+from minitorch.nn.windows import (
+    Sizes,
+    as_images,
+    im2col,
+    like_input,
+    make_window,
+    pair,
+    per_axis,
+    require_window_fits,
+)
+from minitorch.ops.checks import require_float, require_same_dtype
+from minitorch.ops.dispatch import public
+from minitorch.ops.products import einsum
+
+__all__ = [
+    "Conv1d", "Conv2d", "ConvTranspose1d", "ConvTranspose2d", "conv1d", "conv2d",
+    "conv_transpose1d", "conv_transpose2d",
+]  # fmt: skip
+
+
+@fused(kernels.convolution)
+def _convolution(
+    x: Tensor, weight: Tensor, bias: Tensor | None, *, window: Window, groups: int
+) -> Tensor:
+    """Each output is the dot product of a window of the input and a filter.
+
+    im2col makes each window a column of one matrix, and each filter is a row of another. A single
+    matrix product then gives all the dot products. `x` is (N, C, H, W), and `weight` is
+    (O, C / groups, KH, KW).
+    """
+    columns = im2col(x, window)  # (N, C · KH · KW, windows)
+    filters = weight.flatten(1)  # (O, C / groups · KH · KW)
+    if groups == 1:
+        out = filters @ columns  # (N, O, windows)
+    else:  # one such product for each group, whose filters see only that group's channels
+        out = filters.unflatten(0, (groups, -1)) @ columns.unflatten(1, (groups, -1))
+        out = out.flatten(1, 2)
+    out = out.unflatten(2, window.grid(x.shape[2:]))  # (N, O, H', W')
+    return out if bias is None else out + bias[:, None, None]
+
+
+@fused(kernels.transposed_convolution)
+def _transposed_convolution(
+    x: Tensor, weight: Tensor, bias: Tensor | None, *, window: Window, groups: int, image: Pair
+) -> Tensor:
+    """Each input, times a filter, is added to a window of the output."""
+    filters = weight.unflatten(0, (groups, -1))  # (G, C/G, O/G, KH, KW)
+    patches = einsum("ngcyx,gcoij->ngoyxij", x.unflatten(1, (groups, -1)), filters).flatten(1, 2)
+    canvas = x.new_zeros(*patches.shape[:2], *window.padded(image))
+    (rows, columns), (down, across) = x.shape[2:], window.stride
+    for i in range(window.size[0]):
+        for j in range(window.size[1]):
+            places = canvas[:, :, i * window.dilation[0] :: down, j * window.dilation[1] :: across]
+            places[:, :, :rows, :columns] += patches[..., i, j]
+    out = canvas.narrow(2, window.before[0], image[0]).narrow(3, window.before[1], image[1])
+    return out.clone() if bias is None else out + bias[:, None, None]
+
+
+def _operands(
+    n: int, input: Tensor, weight: Tensor, bias: Tensor | None, groups: int, transposed: bool
+) -> tuple[Tensor, Tensor]:
+    """The input and the weight with two spatial dimensions, after checking that they agree."""
+    x = as_images(input, n)
+    require_same_dtype(x, weight, bias)
+    require_float(x)
+    if weight.ndim != n + 2 or not weight.numel() or groups < 1 or len(weight) % groups:
+        raise RuntimeError(
+            f"the weight needs {n + 2} dimensions, the first a multiple of groups={groups}"
+        )
+    outputs, inputs = (len(weight), weight.shape[1] * groups)[:: -1 if transposed else 1]
+    if x.shape[1] != inputs:
+        raise RuntimeError(
+            f"the weight expects an input with {inputs} channels, but this one has {x.shape[1]}; "
+            "check in_channels, and that the channels come before the height and the width"
+        )
+    if bias is not None and bias.shape != (outputs,):
+        raise RuntimeError(
+            f"the bias must have one element for each of the {outputs} output channels"
+        )
+    return x, weight if n == 2 else weight.unsqueeze(2)
+
+
+def padded_window(
+    n: int, size: Sizes, stride: Sizes, padding: Sizes | str, dilation: Sizes
+) -> Window:
+    """A convolution's window. Its padding may be "valid" (none) or "same" (keep the size)."""
+    if not isinstance(padding, str):
+        return make_window(n, size, stride, padding, dilation)
+    window = make_window(n, size, stride, 0, dilation)
+    if padding == "valid":
+        return window
+    if padding != "same" or window.stride != (1, 1):
+        raise RuntimeError(f"padding {padding!r} must be 'valid', or 'same' with a stride of 1")
+    return window._replace(
+        before=tuple((s - 1) // 2 for s in window.span), after=tuple(s // 2 for s in window.span)
+    )
+
+
+def _conv(
+    n: int,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sizes,
+    padding: Sizes | str,
+    dilation: Sizes,
+    groups: int,
+) -> Tensor:
+    x, filters = _operands(n, input, weight, bias, groups, transposed=False)
+    window = padded_window(n, weight.shape[2:], stride, padding, dilation)
+    require_window_fits(window, x)
+    return like_input(_convolution(x, filters, bias, window=window, groups=groups), input, n)
+
+
+@public
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide filters of shape (O, C / groups, K) along signals of shape (N, C, L)."""
+    return _conv(1, input, weight, bias, stride, padding, dilation, groups)
+
+
+@public
+def conv2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide filters of shape (O, C / groups, KH, KW) over images of shape (N, C, H, W)."""
+    return _conv(2, input, weight, bias, stride, padding, dilation, groups)
+
+
+def _conv_transpose(
+    n: int,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sizes,
+    padding: Sizes,
+    output_padding: Sizes,
+    groups: int,
+    dilation: Sizes,
+) -> Tensor:
+    x, filters = _operands(n, input, weight, bias, groups, transposed=True)
+    window = make_window(n, weight.shape[2:], stride, padding, dilation)
+    extra = pair(output_padding, n, "output_padding", least=0)
+    if any(e >= s for e, s in zip(extra, window.stride, strict=True)):
+        raise RuntimeError(
+            f"output_padding {output_padding} must be smaller than the stride {stride}"
+        )
+    image = tuple(
+        (x.shape[2 + i] - 1) * window.stride[i] + window.span[i] - 2 * window.before[i] + extra[i]
+        for i in (0, 1)
+    )
+    if min(image) < 1:
+        raise RuntimeError(f"a padding of {padding} leaves an output of size {image}; use less")
+    return like_input(
+        _transposed_convolution(x, filters, bias, window=window, groups=groups, image=image),
+        input,
+        n,
+    )
+
+
+@public
+def conv_transpose1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> Tensor:
+    """The gradient of `conv1d` as an operation, with filters of shape (C, O / groups, K)."""
+    return _conv_transpose(
+        1, input, weight, bias, stride, padding, output_padding, groups, dilation
+    )
+
+
+@public
+def conv_transpose2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> Tensor:
+    """The gradient of `conv2d` as an operation, with filters of shape (C, O / groups, KH, KW)."""
+    return _conv_transpose(
+        2, input, weight, bias, stride, padding, output_padding, groups, dilation
+    )
+
+
+class _Conv(Layer):
+    _n: ClassVar[int]  # the number of spatial dimensions
+    _transposed = False
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        **placement: Unpack[Placement],
+    ) -> None:
+        name, n = type(self).__name__, self._n
+        if groups < 1 or in_channels % groups or out_channels % groups:
+            raise ValueError(
+                f"{name}: groups={groups} must divide both {in_channels} and {out_channels}"
+            )
+        if padding_mode not in ("zeros", "reflect", "replicate", "circular"):
+            raise ValueError(
+                f"{name}: padding_mode must be zeros, reflect, replicate or circular, "
+                f"not {padding_mode!r}"
+            )
+        try:
+            window = padded_window(n, kernel_size, stride, padding, dilation)
+        except RuntimeError as error:
+            raise ValueError(f"{name}: {error}") from None
+        first, second = (
+            (in_channels, out_channels) if self._transposed else (out_channels, in_channels)
+        )
+        super().__init__()
+        self.weight = new_parameter(first, second // groups, *window.size[-n:], placement=placement)
+        self.bias = new_parameter(out_channels, placement=placement) if bias else None
+        self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
+        self.kernel_size, self.stride = window.size[-n:], window.stride[-n:]
+        self.dilation = window.dilation[-n:]
+        self.padding = padding if isinstance(padding, str) else window.before[-n:]
+        self.padding_mode = padding_mode
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        init_weights(self.weight, self.bias)
+
+    def forward(self, input: Tensor) -> Tensor:
+        padding: Sizes | str = self.padding
+        if self.padding_mode != "zeros":
+            window = padded_window(self._n, self.kernel_size, self.stride, padding, self.dilation)
+            widths = (window.before[1], window.after[1], window.before[0], window.after[0])
+            input, padding = pad(input, widths[: 2 * self._n], self.padding_mode), 0
+        conv = conv1d if self._n == 1 else conv2d
+        return conv(input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups)
+
+
+class Conv1d(_Conv):
+    """Filters that slide along signals: (N, in_channels, L) becomes (N, out_channels, L')."""
+
+    _n = 1
+
+
+class Conv2d(_Conv):
+    """Filters that slide over images: (N, in_channels, H, W) becomes (N, out_channels, H', W').
+
+    H' = (H + 2 · padding - dilation · (kernel_size - 1) - 1) // stride + 1, and W' likewise. With
+    `groups`, the channels split into that many sets, which do not mix.
+    """
+
+    _n = 2
+
+
+class _ConvTranspose(_Conv):
+    _transposed = True
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Sizes = 1,
+        padding_mode: str = "zeros",
+        **placement: Unpack[Placement],
+    ) -> None:
+        if padding_mode != "zeros" or isinstance(padding, str):
+            raise ValueError(f"{type(self).__name__}: padding must be a number of zeros")
+        super().__init__(
+            in_channels,
+            out_channels,
+            kernel_size,
+            stride,
+            padding,
+            dilation,
+            groups,
+            bias,
+            **placement,
+        )
+        self.output_padding = per_axis(output_padding, self._n, "output_padding", least=0)
+
+    def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
+        padding, extra = per_axis(self.padding, self._n, "padding", 0), self.output_padding  # type: ignore[arg-type]
+        if output_size is not None:  # strides make several sizes possible, and this picks one
+            settings = zip(
+                input.shape[-self._n :],
+                self.stride,
+                padding,
+                self.dilation,
+                self.kernel_size,
+                strict=True,
+            )
+            least = [(n - 1) * s - 2 * p + d * (k - 1) + 1 for n, s, p, d, k in settings]
+            extra = tuple(size - n for size, n in zip(output_size[-self._n :], least, strict=True))
+        conv = conv_transpose1d if self._n == 1 else conv_transpose2d
+        return conv(
+            input, self.weight, self.bias, self.stride, padding, extra, self.groups, self.dilation
+        )
+
+
+class ConvTranspose1d(_ConvTranspose):
+    """A convolution in reverse, which lengthens signals: (N, C, L) becomes (N, O, L')."""
+
+    _n = 1
+
+
+class ConvTranspose2d(_ConvTranspose):
+    """A convolution in reverse, which enlarges images: (N, C, H, W) becomes (N, O, H', W').
+
+    H' = (H - 1) · stride - 2 · padding + dilation · (kernel_size - 1) + output_padding + 1
+    """
+
+    _n = 2

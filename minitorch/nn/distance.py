@@ -1,0 +1,46 @@
+"""Lengths of vectors, and the angles and distances between them."""
+
+from __future__ import annotations
+
+from minitorch._tensor import Tensor
+from minitorch.autograd.precision import widen
+from minitorch.nn.layer import Layer
+from minitorch.ops.checks import Dims, broadcast_shapes
+from minitorch.ops.dispatch import public
+
+__all__ = ["CosineSimilarity", "cosine_similarity", "normalize", "pairwise_distance"]
+
+
+@public
+def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
+    """x / max(‖x‖, eps): each vector along `dim`, scaled to length 1."""
+    x = widen(input)
+    return (x / x.norm(p, dim, keepdim=True).clamp(min=eps)).to(input.dtype)
+
+
+@public
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
+    """The cosine of the angle between vectors along `dim`."""
+    shape = broadcast_shapes(x1.shape, x2.shape)
+    return (
+        normalize(x1.expand(shape), 2, dim, eps) * normalize(x2.expand(shape), 2, dim, eps)
+    ).sum(dim)
+
+
+@public
+def pairwise_distance(
+    x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
+) -> Tensor:
+    """‖x1 - x2 + eps‖ along the last dimension."""
+    return (x1 - x2 + eps).norm(p, -1, keepdim)
+
+
+class CosineSimilarity(Layer):
+    """The cosine of the angle between the vectors along `dim`."""
+
+    def __init__(self, dim: int = 1, eps: float = 1e-8) -> None:
+        super().__init__()
+        self.dim, self.eps = dim, eps
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return cosine_similarity(x1, x2, self.dim, self.eps)

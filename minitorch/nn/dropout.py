@@ -1,0 +1,73 @@
+"""Dropout: in training, zero some values at random, so that no unit can rely on another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from minitorch._tensor import Tensor
+from minitorch.backend.dtypes import float32
+from minitorch.nn.layer import Layer
+from minitorch.ops.checks import require_float
+from minitorch.ops.dispatch import public
+from minitorch.ops.random import rand
+
+__all__ = ["Dropout", "Dropout2d", "dropout", "dropout2d"]
+
+
+def require_probability(p: float) -> float:
+    if not 0 <= p <= 1:
+        raise ValueError(f"the dropout probability must be from 0 to 1, not {p}")
+    return p
+
+
+def dropout_mask(x: Tensor, p: float, shape: Sequence[int]) -> Tensor:
+    """The factors to multiply by: 0 with probability `p`, and otherwise 1 / (1 - p)."""
+    kept = rand(shape, dtype=float32, device=x.device) >= p
+    return kept.to(x.dtype) * (1 / (1 - p) if p < 1 else 0)
+
+
+def _drop(x: Tensor, p: float, training: bool, inplace: bool, shape: Sequence[int]) -> Tensor:
+    if not require_probability(p) or not training:
+        return x
+    require_float(x)
+    mask = dropout_mask(x, p, shape)
+    return x.mul_(mask) if inplace else x * mask
+
+
+@public
+def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """Zero each element with probability `p`."""
+    return _drop(input, p, training, inplace, input.shape)
+
+
+@public
+def dropout2d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """Zero each whole channel of (N, C, ...) with probability `p`."""
+    if input.ndim < 2:
+        raise RuntimeError("expected an input of shape (N, C, H, W)")
+    return _drop(input, p, training, inplace, input.shape[:2] + (1,) * (input.ndim - 2))
+
+
+class _Dropout(Layer):
+    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
+        super().__init__()
+        self.p, self.inplace = require_probability(p), inplace
+
+    def extra_repr(self) -> str:
+        return f"p={self.p}, inplace={self.inplace}"
+
+
+class Dropout(_Dropout):
+    """In training, zeros each element with probability `p`, and scales the rest by 1 / (1 - p)."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return dropout(input, self.p, self.training, self.inplace)
+
+
+class Dropout2d(_Dropout):
+    """Dropout of whole channels, since neighbouring pixels would give a dropped one away."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return dropout2d(input, self.p, self.training, self.inplace)

@@ -1,0 +1,413 @@
+"""Normalisation: bring values to mean 0 and variance 1, then scale and shift by learned amounts.
+
+The kinds differ only in which values share a mean and a variance.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Unpack
+
+from minitorch._checks import integers
+from minitorch._tensor import Tensor
+from minitorch.autograd.fused import fused
+from minitorch.autograd.precision import widen
+from minitorch.backend import dtypes
+from minitorch.backend.dtypes import finfo
+from minitorch.kernels import norm as kernels
+from minitorch.nn import init
+from minitorch.nn.layer import Layer, Placement, new_parameter
+from minitorch.ops.checks import require_float, require_same_dtype
+from minitorch.ops.creation import ones, zeros
+from minitorch.ops.dispatch import public
+
+__all__ = [
+    "BatchNorm1d", "BatchNorm2d", "GroupNorm", "InstanceNorm2d", "LayerNorm", "RMSNorm",
+    "batch_norm", "group_norm", "instance_norm", "layer_norm", "rms_norm",
+]  # fmt: skip
+
+
+def _affine(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, shape: tuple[int, ...]
+) -> Tensor:
+    x = x if weight is None else x * weight.view(shape)
+    return x if bias is None else x + bias.view(shape)
+
+
+def _per_channel(x: Tensor) -> tuple[int, ...]:
+    """The shape in which a vector of one value for each channel broadcasts against (N, C, ...)."""
+    return (-1,) + (1,) * (x.ndim - 2)
+
+
+@fused(kernels.batch_norm, constants=2)
+def _batch_norm(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    mean: Tensor | None,
+    var: Tensor | None,
+    *,
+    eps: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Normalise each channel of (N, C, ...), by the batch's mean and variance if none are given.
+
+    Returns the result, and the mean and the variance that it used, each (C,) and with no history.
+    """
+    if mean is None or var is None:
+        others = (0, *range(2, x.ndim))
+        mean, var = x.mean(others), x.var(others, correction=0)
+    shape = _per_channel(x)
+    normalized = (x - mean.view(shape)) / (var.view(shape) + eps).sqrt()
+    return _affine(normalized, weight, bias, shape), mean.detach(), var.detach()
+
+
+def _require_channels(x: Tensor, *vectors: Tensor | None) -> None:
+    require_float(x)
+    if x.ndim < 2:
+        raise ValueError("expected an input of shape (N, C, ...)")
+    for vector in vectors:
+        if vector is not None and vector.shape != x.shape[1:2]:
+            raise RuntimeError(
+                f"the input has {x.shape[1]} channels, but the layer has {vector.numel()}"
+            )
+    require_same_dtype(widen(x), *[None if each is None else widen(each) for each in vectors])
+
+
+def _move_toward(running: Tensor, new: Tensor, momentum: float) -> None:
+    """Move a running statistic, in place, the share `momentum` of the way to a new value."""
+    running.add_(momentum * (new - running))
+
+
+@public
+def batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel of (N, C, ...).
+
+    Training uses the batch's statistics, and moves the running ones toward them by `momentum`.
+    Evaluation uses the running ones.
+    """
+    _require_channels(input, running_mean, running_var, weight, bias)
+    if (running_mean is None) != (running_var is None) or (running_mean is None and not training):
+        raise ValueError("give both running statistics, or, in training only, neither")
+    if not input.numel():
+        return _affine(input.clone(), weight, bias, _per_channel(input))
+    if not training and running_mean is not None and running_var is not None:
+        # Copies, since a training step may change these before this one's backward pass.
+        mean, var = running_mean.detach().clone(), running_var.detach().clone()
+        return _batch_norm(input, weight, bias, mean, var, eps=eps)[0]
+    if (count := input.numel() // input.shape[1]) == 1:
+        raise ValueError(
+            "expected more than 1 value per channel when training, since one has no variance; "
+            "call model.eval(), or give the DataLoader drop_last=True"
+        )
+    out, mean, var = _batch_norm(input, weight, bias, None, None, eps=eps)
+    if running_mean is not None and running_var is not None:
+        _move_toward(running_mean, mean, momentum)
+        _move_toward(running_var, var * (count / (count - 1)), momentum)  # the unbiased estimate
+    return out
+
+
+@fused(kernels.layer_norm)
+def _layer_norm(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, *, eps: float, center: bool
+) -> Tensor:
+    """Normalise over the last dimension. Without `center`, the mean stays: that is RMS norm."""
+    x = x - x.mean(-1, keepdim=True) if center else x
+    return _affine(x / ((x * x).mean(-1, keepdim=True) + eps).sqrt(), weight, bias, (-1,))
+
+
+def _over_last(
+    x: Tensor,
+    shape: Sequence[int],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float,
+    center: bool,
+) -> Tensor:
+    require_float(x)
+    require_same_dtype(
+        widen(x), *[None if each is None else widen(each) for each in (weight, bias)]
+    )
+    shape = integers([shape])
+    if (
+        not shape
+        or x.shape[-len(shape) :] != shape
+        or any(each is not None and each.shape != shape for each in (weight, bias))
+    ):
+        raise RuntimeError(
+            f"the input must end in normalized_shape {shape}, and the weights have that shape"
+        )
+    if len(shape) == 1:
+        return _layer_norm(x, weight, bias, eps=eps, center=center)
+    weight, bias = (None if each is None else each.flatten() for each in (weight, bias))
+    return _layer_norm(x.flatten(-len(shape)), weight, bias, eps=eps, center=center).view(x.shape)
+
+
+@public
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each sample over its last dimensions, whose sizes are `normalized_shape`."""
+    return _over_last(input, normalized_shape, weight, bias, eps, center=True)
+
+
+@public
+def rms_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
+    """x / √(mean(x²) + eps) over the last dimensions: `layer_norm`, with no mean taken off."""
+    require_float(input)
+    eps = finfo(widen(input).dtype).eps if eps is None else eps
+    return _over_last(input, normalized_shape, weight, None, eps, center=False)
+
+
+@fused(kernels.group_norm)
+def _group_norm(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, *, groups: int, eps: float
+) -> Tensor:
+    normalized = _layer_norm(
+        x.unflatten(1, (groups, -1)).flatten(2), None, None, eps=eps, center=True
+    )
+    return _affine(normalized.reshape(x.shape), weight, bias, _per_channel(x))
+
+
+@public
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each sample of (N, C, ...) over each of `num_groups` sets of its channels."""
+    _require_channels(input, weight, bias)
+    if num_groups < 1 or input.shape[1] % num_groups:
+        raise RuntimeError(f"{input.shape[1]} channels do not split into {num_groups} groups")
+    return _group_norm(input, weight, bias, groups=num_groups, eps=eps)
+
+
+@public
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel of each sample of (N, C, ...) on its own, or by running statistics."""
+    if not use_input_stats:
+        return batch_norm(input, running_mean, running_var, weight, bias, eps=eps)
+    _require_channels(input, running_mean, running_var)
+    if math.prod(input.shape[2:]) < 2:
+        raise ValueError("expected more than 1 value per channel, since one has no variance")
+    out = group_norm(input, input.shape[1], weight, bias, eps)
+    if running_mean is not None and running_var is not None:
+        pixels = input.detach().flatten(2)
+        _move_toward(running_mean, pixels.mean((0, 2)), momentum)
+        _move_toward(running_var, pixels.var(2).mean(0), momentum)
+    return out
+
+
+class _Norm(Layer):
+    """The weight starts at 1 and the bias at 0."""
+
+    def __init__(
+        self, shape: tuple[int, ...], eps: Any, weight: bool, bias: bool, placement: Placement
+    ) -> None:
+        super().__init__()
+        self.eps = eps
+        scale, shift = (new_parameter(*shape, placement=placement) for _ in range(2))
+        self.weight, self.bias = scale if weight else None, shift if weight and bias else None
+        _Norm.reset_parameters(self)
+
+    def reset_parameters(self) -> None:
+        if self.weight is not None:
+            init.ones_(self.weight)
+        if self.bias is not None:
+            init.zeros_(self.bias)
+
+
+class _RunningNorm(_Norm):
+    """A norm that can keep running statistics in training, to use in evaluation."""
+
+    _ndims: ClassVar[tuple[int, ...]]
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        *,
+        bias: bool = True,
+        **placement: Unpack[Placement],
+    ) -> None:
+        super().__init__((num_features,), eps, affine, bias, placement)
+        self.num_features, self.momentum = num_features, momentum
+        self.affine, self.track_running_stats = affine, track_running_stats
+        for name, start in {
+            "running_mean": zeros(num_features, **placement),
+            "running_var": ones(num_features, **placement),
+            "num_batches_tracked": zeros((), dtype=dtypes.int64, device=placement.get("device")),
+        }.items():
+            self.register_buffer(name, start if track_running_stats else None)
+
+    def reset_running_stats(self) -> None:
+        if self.running_mean is not None:
+            self.running_mean.zero_()
+            self.running_var.fill_(1)
+            self.num_batches_tracked.zero_()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        self.reset_running_stats()
+
+    def _normalize(self, function: Callable[..., Tensor], input: Tensor) -> Tensor:
+        if isinstance(input, Tensor) and input.ndim not in self._ndims:
+            expected = " or ".join(f"{n}D" for n in self._ndims)
+            raise ValueError(
+                f"{type(self).__name__}: expected a {expected} input, not {input._describe()}"
+            )
+        tracks = self.running_mean is not None and (self.track_running_stats or not self.training)
+        mean, var = (self.running_mean, self.running_var) if tracks else (None, None)
+        momentum = self.momentum
+        if momentum is None and tracks:  # the plain average of all the batches so far
+            momentum = 1 / (self.num_batches_tracked + 1).to(self.running_mean.dtype)
+        out = function(
+            input,
+            mean,
+            var,
+            self.weight,
+            self.bias,
+            self.training or not tracks,
+            momentum,
+            self.eps,
+        )
+        if self.training and tracks and (function is batch_norm or self.momentum is None):
+            self.num_batches_tracked.add_(1)
+        return out
+
+
+class BatchNorm1d(_RunningNorm):
+    """Normalises each channel of (N, C) or (N, C, L) over the batch."""
+
+    _ndims = (2, 3)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return self._normalize(batch_norm, input)
+
+
+class BatchNorm2d(_RunningNorm):
+    """Normalises each channel of (N, C, H, W) over the batch and the pixels."""
+
+    _ndims = (4,)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return self._normalize(batch_norm, input)
+
+
+class InstanceNorm2d(_RunningNorm):
+    """Normalises each channel of each image of (N, C, H, W) on its own."""
+
+    _ndims = (4,)
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = False,
+        track_running_stats: bool = False,
+        *,
+        bias: bool = True,
+        **placement: Unpack[Placement],
+    ) -> None:
+        super().__init__(
+            num_features, eps, momentum, affine, track_running_stats, bias=bias, **placement
+        )
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.ndim == 3:
+            return self._normalize(instance_norm, input.unsqueeze(0)).squeeze(0)
+        return self._normalize(instance_norm, input)
+
+
+class GroupNorm(_Norm):
+    """Normalises each sample of (N, C, ...) over each of `num_groups` sets of its channels."""
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        *,
+        bias: bool = True,
+        **placement: Unpack[Placement],
+    ) -> None:
+        if num_groups < 1 or num_channels % num_groups:
+            raise ValueError(
+                f"GroupNorm: {num_channels} channels do not split into {num_groups} groups"
+            )
+        super().__init__((num_channels,), eps, affine, bias, placement)
+        self.num_groups, self.num_channels, self.affine = num_groups, num_channels, affine
+
+    def forward(self, input: Tensor) -> Tensor:
+        return group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
+
+
+class LayerNorm(_Norm):
+    """Normalises each sample over its last dimensions, whose sizes are `normalized_shape`."""
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        **placement: Unpack[Placement],
+    ) -> None:
+        shape = integers([normalized_shape])
+        super().__init__(shape, eps, elementwise_affine, bias, placement)
+        self.normalized_shape, self.elementwise_affine = shape, elementwise_affine
+
+    def forward(self, input: Tensor) -> Tensor:
+        return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+
+class RMSNorm(_Norm):
+    """y = x / √(mean(x²) + eps) · weight, over the last dimensions."""
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float | None = None,
+        elementwise_affine: bool = True,
+        **placement: Unpack[Placement],
+    ) -> None:
+        shape = integers([normalized_shape])
+        super().__init__(shape, eps, elementwise_affine, False, placement)
+        self.normalized_shape, self.elementwise_affine = shape, elementwise_affine
+
+    def forward(self, x: Tensor) -> Tensor:
+        return rms_norm(x, self.normalized_shape, self.weight, self.eps)

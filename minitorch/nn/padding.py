@@ -1,0 +1,77 @@
+"""Padding: adding borders to an image or a signal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from minitorch._checks import integers
+from minitorch._tensor import Tensor
+from minitorch.nn.layer import Layer
+from minitorch.ops.dispatch import public
+from minitorch.ops.rearranging import cat
+from minitorch.ops.shapes import replaced
+
+__all__ = ["ReflectionPad2d", "ZeroPad2d", "pad"]
+
+
+def _borders(x: Tensor, dim: int, left: int, right: int, mode: str, value: float) -> list[Tensor]:
+    """What goes before `x` along a dimension, and what goes after it."""
+    n = x.shape[dim]
+    if mode == "constant":
+        return [x.new_full(replaced(x.shape, dim, width), value) for width in (left, right)]
+    if mode == "replicate":
+        ends = (x.narrow(dim, 0, 1), left), (x.narrow(dim, -1, 1), right)
+        return [end.expand(replaced(x.shape, dim, width)) for end, width in ends]
+    if max(left, right) > n - (mode == "reflect"):
+        raise RuntimeError(f"{mode} padding of {max(left, right)} is too much for a size of {n}")
+    if mode == "reflect":
+        return [x.narrow(dim, 1, left).flip(dim), x.narrow(dim, n - 1 - right, right).flip(dim)]
+    return [x.narrow(dim, n - left, left), x.narrow(dim, 0, right)]
+
+
+@public
+def pad(
+    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Tensor:
+    """Add borders: `pad` is (before, after) for the last dimension, then for the one before it, ...
+
+    The mode is "constant", "reflect", "replicate" or "circular". A negative width cuts instead.
+    """
+    widths = integers([pad], "a width")
+    if len(widths) % 2 or len(widths) > 2 * input.ndim:
+        raise RuntimeError(f"expected two widths for each of the last dimensions, not {widths}")
+    if mode not in ("constant", "reflect", "replicate", "circular"):
+        raise NotImplementedError(
+            f"unknown mode {mode!r}; use constant, reflect, replicate or circular"
+        )
+    if value and mode != "constant":
+        raise RuntimeError(f"mode {mode!r} takes no value")
+    x = input
+    for dim, left, right in zip(range(x.ndim)[::-1], widths[::2], widths[1::2], strict=False):
+        before, after = _borders(x, dim, max(left, 0), max(right, 0), mode, value or 0)
+        x = cat([before, x, after], dim).narrow(dim, max(-left, 0), x.shape[dim] + left + right)
+    return x if widths else x.clone()
+
+
+class _Pad2d(Layer):
+    _mode: ClassVar[str]
+
+    def __init__(self, padding: int | Sequence[int]) -> None:
+        super().__init__()
+        self.padding = (padding,) * 4 if isinstance(padding, int) else tuple(padding)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return pad(input, self.padding, self._mode)
+
+
+class ZeroPad2d(_Pad2d):
+    """Adds borders of zeros: one width for all, or (left, right, top, bottom)."""
+
+    _mode = "constant"
+
+
+class ReflectionPad2d(_Pad2d):
+    """Adds borders that mirror the image: one width for all, or (left, right, top, bottom)."""
+
+    _mode = "reflect"

@@ -1,0 +1,338 @@
+"""Pooling: the maximum or the average of each window. A 1-d signal is an image of height 1."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from minitorch._tensor import Tensor
+from minitorch.autograd.fused import fused
+from minitorch.kernels import pooling as kernels
+from minitorch.kernels.windows import Window
+from minitorch.nn.layer import Layer
+from minitorch.nn.windows import (
+    Sizes,
+    as_images,
+    like_input,
+    make_window,
+    pair,
+    require_window_fits,
+    windows,
+)
+from minitorch.ops.checks import require_float
+from minitorch.ops.creation import arange
+from minitorch.ops.dispatch import public
+from minitorch.ops.gathering import take_along
+from minitorch.ops.rearranging import cat
+
+__all__ = [
+    "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AdaptiveMaxPool1d", "AdaptiveMaxPool2d", "AvgPool1d",
+    "AvgPool2d", "MaxPool1d", "MaxPool2d", "adaptive_avg_pool1d", "adaptive_avg_pool2d",
+    "adaptive_max_pool1d", "adaptive_max_pool2d", "avg_pool1d", "avg_pool2d", "max_pool1d",
+    "max_pool2d",
+]  # fmt: skip
+
+
+@fused(kernels.max_pool)
+def _max_pool(x: Tensor, *, window: Window) -> Tensor:
+    return windows(x, window, fill=-math.inf).flatten(-2).max(-1).values
+
+
+@fused(kernels.avg_pool)
+def _avg_pool(x: Tensor, divisor: Tensor, *, window: Window) -> Tensor:
+    return windows(x, window).sum((-2, -1)) / divisor
+
+
+def _window(
+    n: int,
+    x: Tensor,
+    size: Sizes,
+    stride: Sizes | None,
+    padding: Sizes,
+    dilation: Sizes,
+    ceil_mode: bool,
+) -> Window:
+    require_float(x)
+    window = make_window(n, size, size if stride in (None, (), []) else stride, padding, dilation)
+    if any(2 * p > k for p, k in zip(window.before, window.size, strict=True)):
+        raise RuntimeError(f"padding {padding} must be at most half of kernel_size {size}")
+    if ceil_mode:  # pad further for one last, partial window, if it would start within the image
+        after = []
+        for length, span, step, p in zip(
+            x.shape[2:], window.span, window.stride, window.before, strict=True
+        ):
+            last_start = math.ceil((length + 2 * p - span) / step) * step
+            after.append(last_start + span - length - p if 0 <= last_start < length + p else p)
+        window = window._replace(after=tuple(after))
+    require_window_fits(window, x)
+    return window
+
+
+def _max(
+    n: int,
+    input: Tensor,
+    size: Sizes,
+    stride: Sizes | None,
+    padding: Sizes,
+    dilation: Sizes,
+    ceil_mode: bool,
+    return_indices: bool,
+) -> Any:
+    x = as_images(input, n)
+    window = _window(n, x, size, stride, padding, dilation, ceil_mode)
+    out = like_input(_max_pool(x, window=window), input, n)
+    if not return_indices:
+        return out
+    places = arange(x.shape[2] * x.shape[3], device=x.device).view(x.shape[2:]).expand(x.shape)
+    winners = windows(x.detach(), window, fill=-math.inf).flatten(-2).argmax(-1, keepdim=True)
+    return out, like_input(
+        take_along(windows(places, window).flatten(-2), 4, winners)[..., 0], input, n
+    )
+
+
+@public
+def max_pool1d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The maximum of each window of signals of shape (N, C, L), and on request where it was."""
+    return _max(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+
+@public
+def max_pool2d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The maximum of each window of images of shape (N, C, H, W), and on request where it was."""
+    return _max(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+
+def _avg(
+    n: int,
+    input: Tensor,
+    size: Sizes,
+    stride: Sizes | None,
+    padding: Sizes,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None,
+) -> Tensor:
+    x = as_images(input, n)
+    window = _window(n, x, size, stride, padding, 1, ceil_mode)
+    if divisor_override == 0:
+        raise RuntimeError("divisor_override cannot be 0")
+    if divisor_override or (count_include_pad and not ceil_mode):
+        divisor = x.new_full((), divisor_override or math.prod(window.size), device="cpu")
+    else:  # count each window's pixels; the padding that ceil_mode adds never counts
+        counted = window.before if count_include_pad else (0, 0)
+        before, after = (
+            tuple(p - c for p, c in zip(pads, counted, strict=True))
+            for pads in (window.before, window.after)
+        )
+        ones = x.new_ones(1, 1, x.shape[2] + 2 * counted[0], x.shape[3] + 2 * counted[1])
+        divisor = windows(ones, window._replace(before=before, after=after)).sum((0, 1, 4, 5))
+    return like_input(_avg_pool(x, divisor, window=window), input, n)
+
+
+@public
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """The average of each window of signals of shape (N, C, L)."""
+    return _avg(1, input, kernel_size, stride, padding, ceil_mode, count_include_pad, None)
+
+
+@public
+def avg_pool2d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The average of each window of images of shape (N, C, H, W)."""
+    return _avg(
+        2, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+    )
+
+
+def _adaptive(
+    n: int, input: Tensor, output_size: int | Sequence[int | None], pool: Callable[..., Tensor]
+) -> Tensor:
+    """Pool with whatever windows give the output size. A size of None keeps the input's."""
+    x = as_images(input, n)
+    if isinstance(output_size, Sequence) and len(output_size) == n:
+        output_size = [
+            old if new is None else new for new, old in zip(output_size, x.shape[-n:], strict=True)
+        ]
+    (rows, columns), (height, width) = pair(output_size, n, "output_size"), x.shape[2:]  # type: ignore[arg-type]
+    if height % rows == 0 and width % columns == 0:
+        return like_input(pool(x, (height // rows, width // columns)), input, n)
+    for dim, length, count in (3, width, columns), (2, height, rows):
+        bounds = [(i * length // count, math.ceil((i + 1) * length / count)) for i in range(count)]
+        parts = [x.narrow(dim, start, end - start) for start, end in bounds]
+        x = cat(
+            [pool(part, (1, part.shape[3]) if dim == 3 else (part.shape[2], 1)) for part in parts],
+            dim,
+        )
+    return like_input(x, input, n)
+
+
+@public
+def adaptive_avg_pool1d(input: Tensor, output_size: int | Sequence[int]) -> Tensor:
+    """Average signals of any length down to `output_size` values for each channel."""
+    return _adaptive(1, input, output_size, avg_pool2d)
+
+
+@public
+def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
+    """Average images of any size down to `output_size`."""
+    return _adaptive(2, input, output_size, avg_pool2d)
+
+
+@public
+def adaptive_max_pool1d(input: Tensor, output_size: int | Sequence[int]) -> Tensor:
+    """Reduce signals of any length to `output_size` maxima for each channel."""
+    return _adaptive(1, input, output_size, max_pool2d)
+
+
+@public
+def adaptive_max_pool2d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
+    """Reduce images of any size to `output_size` maxima."""
+    return _adaptive(2, input, output_size, max_pool2d)
+
+
+class _Pool(Layer):
+    def __init__(
+        self, kernel_size: Sizes, stride: Sizes | None, padding: Sizes, ceil_mode: bool
+    ) -> None:
+        super().__init__()
+        self.kernel_size, self.stride = kernel_size, kernel_size if stride is None else stride
+        self.padding, self.ceil_mode = padding, ceil_mode
+
+    def _window(self) -> tuple[Sizes, Sizes, Sizes]:
+        return self.kernel_size, self.stride, self.padding
+
+
+class _MaxPool(_Pool):
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode)
+        self.dilation, self.return_indices = dilation, return_indices
+
+
+class MaxPool1d(_MaxPool):
+    """The maximum of each window of (N, C, L)."""
+
+    def forward(self, input: Tensor) -> Any:
+        return max_pool1d(
+            input, *self._window(), self.dilation, self.ceil_mode, self.return_indices
+        )
+
+
+class MaxPool2d(_MaxPool):
+    """The maximum of each window of (N, C, H, W)."""
+
+    def forward(self, input: Tensor) -> Any:
+        return max_pool2d(
+            input, *self._window(), self.dilation, self.ceil_mode, self.return_indices
+        )
+
+
+class AvgPool1d(_Pool):
+    """The average of each window of (N, C, L)."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode)
+        self.count_include_pad = count_include_pad
+
+    def forward(self, input: Tensor) -> Tensor:
+        return avg_pool1d(input, *self._window(), self.ceil_mode, self.count_include_pad)
+
+
+class AvgPool2d(_Pool):
+    """The average of each window of (N, C, H, W)."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode)
+        self.count_include_pad, self.divisor_override = count_include_pad, divisor_override
+
+    def forward(self, input: Tensor) -> Tensor:
+        return avg_pool2d(
+            input, *self._window(), self.ceil_mode, self.count_include_pad, self.divisor_override
+        )
+
+
+class _AdaptivePool(Layer):
+    def __init__(self, output_size: Any) -> None:
+        super().__init__()
+        self.output_size = output_size
+
+
+class AdaptiveAvgPool1d(_AdaptivePool):
+    """Averages that turn (N, C, L) into (N, C, output_size), whatever L is."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return adaptive_avg_pool1d(input, self.output_size)
+
+
+class AdaptiveAvgPool2d(_AdaptivePool):
+    """Averages that turn (N, C, H, W) into (N, C, *output_size), whatever H and W are."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return adaptive_avg_pool2d(input, self.output_size)
+
+
+class AdaptiveMaxPool1d(_AdaptivePool):
+    """Maxima that turn (N, C, L) into (N, C, output_size), whatever L is."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return adaptive_max_pool1d(input, self.output_size)
+
+
+class AdaptiveMaxPool2d(_AdaptivePool):
+    """Maxima that turn (N, C, H, W) into (N, C, *output_size), whatever H and W are."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return adaptive_max_pool2d(input, self.output_size)

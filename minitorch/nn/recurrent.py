@@ -1,0 +1,332 @@
+"""Recurrent networks, which carry a state along a sequence: the plain RNN, the GRU and the LSTM.
+
+The three recurrences come first. Then come the cells, which take one step, and the layers, which
+run over a whole sequence.
+
+In the recurrences, `x` is the input already multiplied by its own weights, of shape
+(T, N, gates · H). That product does not depend on the state, so it is done for all steps at once.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, ClassVar, Unpack
+
+from minitorch._tensor import Tensor
+from minitorch.autograd.fused import fused
+from minitorch.kernels import recurrent as kernels
+from minitorch.nn import init
+from minitorch.nn.dropout import dropout, require_probability
+from minitorch.nn.layer import Layer, Placement, new_parameter
+from minitorch.nn.linear import linear
+from minitorch.nn.utils.rnn import PackedSequence, pad_packed_sequence, places
+from minitorch.ops.creation import arange
+from minitorch.ops.indexing import own_indices, take
+from minitorch.ops.rearranging import cat, stack
+
+__all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNCell"]
+
+_WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+
+
+@fused(kernels.rnn)
+def rnn(x: Tensor, weight: Tensor, bias: Tensor | None, h: Tensor, *, nonlinearity: str) -> Tensor:
+    """At each step, h = tanh(x + h @ weight.T + bias), or the same with relu."""
+    states = []
+    for x_t in x:
+        total = x_t + linear(h, weight, bias)
+        h = total.tanh() if nonlinearity == "tanh" else total.relu()
+        states.append(h)
+    return stack(states)
+
+
+@fused(kernels.gru)
+def gru(x: Tensor, weight: Tensor, bias: Tensor | None, h: Tensor) -> Tensor:
+    """The GRU's recurrence. Returns the state after each step, as (T, N, H).
+
+    The last dimension of `x` holds the reset gate, the update gate and the candidate, in order.
+    """
+    states = []
+    for x_t in x:
+        x_r, x_z, x_n = x_t.chunk(3, -1)
+        h_r, h_z, h_n = linear(h, weight, bias).chunk(3, -1)
+        reset_gate = (x_r + h_r).sigmoid()
+        update_gate = (x_z + h_z).sigmoid()
+        candidate = (x_n + reset_gate * h_n).tanh()
+        h = (1 - update_gate) * candidate + update_gate * h
+        states.append(h)
+    return stack(states)
+
+
+@fused(kernels.lstm, outputs=2)
+def lstm(
+    x: Tensor, weight: Tensor, bias: Tensor | None, h: Tensor, c: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The LSTM's recurrence. Returns the hidden and the cell state after each step, as (T, N, H).
+
+    The last dimension of `x` holds the input gate, the forget gate, the candidate and the output
+    gate, in order.
+    """
+    hidden_states, cell_states = [], []
+    for x_t in x:
+        i, f, g, o = (x_t + linear(h, weight, bias)).chunk(4, -1)
+        input_gate, forget_gate, output_gate = i.sigmoid(), f.sigmoid(), o.sigmoid()
+        candidate = g.tanh()
+        c = forget_gate * c + input_gate * candidate
+        h = output_gate * c.tanh()
+        hidden_states.append(h)
+        cell_states.append(c)
+    return stack(hidden_states), stack(cell_states)
+
+
+class _Recurrent(Layer):
+    """Every weight starts uniform in ±1 / √hidden_size."""
+
+    _gates: ClassVar[int]  # 1 for a plain RNN, 3 for a GRU, 4 for an LSTM
+    nonlinearity = "tanh"
+
+    def __init__(self, input_size: int, hidden_size: int, bias: bool) -> None:
+        super().__init__()
+        if hidden_size < 1:
+            raise ValueError(
+                f"{type(self).__name__}: hidden_size must be at least 1, not {hidden_size}"
+            )
+        self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
+
+    def _add_weights(self, suffix: str, inputs: int, placement: Placement) -> None:
+        rows = self._gates * self.hidden_size
+        shapes = (rows, inputs), (rows, self.hidden_size), (rows,), (rows,)
+        for name, shape in zip(_WEIGHTS, shapes, strict=True):
+            wanted = self.bias or name.startswith("weight")
+            setattr(
+                self, name + suffix, new_parameter(*shape, placement=placement) if wanted else None
+            )
+
+    def _set_nonlinearity(self, nonlinearity: str) -> None:
+        if nonlinearity not in ("tanh", "relu"):
+            raise ValueError(f"nonlinearity must be 'tanh' or 'relu', not {nonlinearity!r}")
+        self.nonlinearity = nonlinearity
+
+    def reset_parameters(self) -> None:
+        for p in self.parameters():
+            init.uniform_(p, -(self.hidden_size**-0.5), self.hidden_size**-0.5)
+
+    def _check_input(self, x: Tensor, ndims: tuple[int, ...]) -> None:
+        if not isinstance(x, Tensor):
+            raise TypeError(
+                f"{type(self).__name__}: the input must be a Tensor, not {type(x).__name__}"
+            )
+        if x.ndim not in ndims or x.shape[-1] != self.input_size:
+            raise (RuntimeError if x.ndim in ndims else ValueError)(
+                f"{type(self).__name__}: expected {ndims[0]} or {ndims[1]} dimensions, the last of "
+                f"input_size {self.input_size}, but got {x._describe()}"
+            )
+
+    def _first_states(self, given: Any, shape: tuple[int, ...], like: Tensor) -> list[Tensor]:
+        """[h], or [h, c] for an LSTM. They are zeros unless they are given."""
+        count, name = 2 if self._gates == 4 else 1, type(self).__name__
+        if given is None:
+            return [like.new_zeros(shape)] * count
+        states = list(given) if isinstance(given, tuple | list) else [given]
+        if len(states) != count or not all(isinstance(each, Tensor) for each in states):
+            raise TypeError(
+                f"{name}: the state must be {'a pair (h, c)' if count == 2 else 'a tensor'}"
+            )
+        for each in states:
+            if (each.shape, each.dtype, each.device) != (shape, like.dtype, like.device):
+                raise RuntimeError(
+                    f"{name}: expected a hidden state of shape {shape}, with the dtype and device "
+                    f"of the input, but got {each._describe()}"
+                )
+        return states
+
+    def _run(self, suffix: str, x: Tensor, first: Sequence[Tensor]) -> Sequence[Tensor]:
+        """The states after each step of (T, N, inputs), as [h] or [h, c], each (T, N, H)."""
+        weight_ih, weight, bias_ih, bias = (getattr(self, name + suffix) for name in _WEIGHTS)
+        if self.bias and self._gates != 3:  # only a GRU tells the two biases apart
+            bias_ih, bias = None, bias_ih + bias
+        x = linear(x, weight_ih, bias_ih)
+        if self._gates == 4:
+            return lstm(x, weight, bias, first[0], first[1])
+        if self._gates == 3:
+            return [gru(x, weight, bias, first[0])]
+        return [rnn(x, weight, bias, first[0], nonlinearity=self.nonlinearity)]
+
+
+def _as_result(states: Sequence[Tensor]) -> Any:
+    return tuple(states) if len(states) > 1 else states[0]
+
+
+class _Cell(_Recurrent):
+    def __init__(
+        self, input_size: int, hidden_size: int, bias: bool = True, **placement: Unpack[Placement]
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias)
+        self._add_weights("", input_size, placement)
+        self.reset_parameters()
+
+    def forward(self, input: Tensor, hx: Any = None) -> Any:
+        self._check_input(input, (1, 2))
+        shape = (*input.shape[:-1], self.hidden_size)
+        first = [
+            each.reshape(-1, self.hidden_size) for each in self._first_states(hx, shape, input)
+        ]
+        states = self._run("", input.reshape(1, len(first[0]), self.input_size), first)
+        return _as_result([each.view(shape) for each in states])
+
+
+class RNNCell(_Cell):
+    """One step of an RNN: `h = cell(x, h)`."""
+
+    _gates = 1
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        nonlinearity: str = "tanh",
+        **placement: Unpack[Placement],
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, **placement)
+        self._set_nonlinearity(nonlinearity)
+
+
+class GRUCell(_Cell):
+    """One step of a GRU: `h = cell(x, h)`."""
+
+    _gates = 3
+
+
+class LSTMCell(_Cell):
+    """One step of an LSTM: `h, c = cell(x, (h, c))`."""
+
+    _gates = 4
+
+
+class _Stack(_Recurrent):
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        **placement: Unpack[Placement],
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias)
+        if num_layers < 1:
+            raise ValueError(
+                f"{type(self).__name__}: num_layers must be at least 1, not {num_layers}"
+            )
+        if require_probability(dropout) and num_layers == 1:
+            warnings.warn(
+                "dropout acts between layers, so with num_layers=1 it does nothing", stacklevel=2
+            )
+        self.num_layers, self.batch_first = num_layers, batch_first
+        self.dropout, self.bidirectional = dropout, bidirectional
+        self._directions = ("", "_reverse") if bidirectional else ("",)
+        for layer in range(num_layers):
+            for direction in self._directions:
+                inputs = hidden_size * len(self._directions) if layer else input_size
+                self._add_weights(f"_l{layer}{direction}", inputs, placement)
+        self.reset_parameters()
+
+    def flatten_parameters(self) -> None:
+        """PyTorch regroups its weights for cuDNN here. Ours need no regrouping."""
+
+    def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
+        """The last layer's output at each step, and each layer's and direction's last state."""
+        padded, lengths = (
+            pad_packed_sequence(input) if isinstance(input, PackedSequence) else (input, None)
+        )
+        self._check_input(padded, (2, 3))
+        batched = padded.ndim == 3
+        swapped = self.batch_first and batched and lengths is None
+        x = padded.transpose(0, 1) if swapped else padded
+        if not len(x):
+            raise RuntimeError(f"{type(self).__name__}: the sequence has no steps")
+        shape = (self.num_layers * len(self._directions), *x.shape[1:-1], self.hidden_size)
+        first = self._first_states(hx, shape, x)
+        if batched:
+            x, last = self._layers(x, first, lengths)
+        else:
+            x, last = self._layers(x.unsqueeze(1), [each.unsqueeze(1) for each in first], None)
+            x, last = x.squeeze(1), [each.squeeze(1) for each in last]
+        if isinstance(input, PackedSequence):
+            return input._replace(data=take(x, places(input))), _as_result(last)
+        return x.transpose(0, 1) if swapped else x, _as_result(last)
+
+    def _layers(
+        self, x: Tensor, first: list[Tensor], lengths: Tensor | None
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Padding comes after each sequence's end, where it cannot affect the steps that count."""
+
+        def at(steps: Tensor, z: Tensor) -> Tensor:
+            return take(z, (own_indices(steps, z), arange(z.shape[1], device=z.device)._array))
+
+        def reverse(z: Tensor) -> Tensor:
+            if lengths is None:
+                return z.flip(0)
+            return at((lengths - 1 - arange(len(z), device="cpu")[:, None]) % len(z), z)
+
+        lasts: list[list[Tensor]] = []
+        for layer in range(self.num_layers):
+            x = dropout(x, self.dropout, self.training) if layer else x
+            outputs = []
+            for backward in self._directions:
+                start = [each[len(lasts)] for each in first]
+                states = self._run(f"_l{layer}{backward}", reverse(x) if backward else x, start)
+                outputs.append(reverse(states[0]) if backward else states[0])
+                lasts.append([z[-1] if lengths is None else at(lengths - 1, z) for z in states])
+            x = cat(outputs, -1) if self.bidirectional else outputs[0]
+        return x, [stack(each) for each in zip(*lasts, strict=True)]
+
+
+class RNN(_Stack):
+    """h = tanh(W x + U h + b) along (T, N, input_size): `output, h = rnn(x, h)`.
+
+    The output has shape (T, N, directions · H), or (N, T, ...) like the input with `batch_first`.
+    The state has shape (layers · directions, N, H) either way.
+    """
+
+    _gates = 1
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        **placement: Unpack[Placement],
+    ) -> None:
+        super().__init__(
+            input_size,
+            hidden_size,
+            num_layers,
+            bias,
+            batch_first,
+            dropout,
+            bidirectional,
+            **placement,
+        )
+        self._set_nonlinearity(nonlinearity)
+
+
+class GRU(_Stack):
+    """An RNN whose gates choose how much of the state to renew: `output, h = gru(x, h)`."""
+
+    _gates = 3
+
+
+class LSTM(_Stack):
+    """An RNN with a gated memory `c` beside its state: `output, (h, c) = lstm(x, (h, c))`."""
+
+    _gates = 4

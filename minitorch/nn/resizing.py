@@ -1,0 +1,132 @@
+"""Resizing images and signals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from minitorch._tensor import Tensor
+from minitorch.backend import dtypes
+from minitorch.nn.layer import Layer
+from minitorch.nn.pooling import adaptive_avg_pool1d, adaptive_avg_pool2d
+from minitorch.nn.windows import Sizes, per_axis
+from minitorch.ops.checks import require_float
+from minitorch.ops.creation import arange
+from minitorch.ops.dispatch import public
+from minitorch.ops.indexing import ALL, own_indices, take
+
+__all__ = ["PixelShuffle", "Upsample", "interpolate", "pixel_shuffle"]
+
+_DIMENSIONS = {
+    "nearest": (1, 2, 3), "nearest-exact": (1, 2, 3), "area": (1, 2),
+    "linear": (1,), "bilinear": (2,), "bicubic": (2,), "trilinear": (3,),
+}  # fmt: skip
+
+
+def _cubic(distance: Tensor) -> Tensor:
+    """The weight of a pixel at this distance: Keys' kernel, with a = -0.75."""
+    near = (1.25 * distance - 2.25) * distance**2 + 1
+    return near.where(distance <= 1, -0.75 * (distance - 1) * (distance - 2) ** 2)
+
+
+def _resize(x: Tensor, dim: int, size: int, step: float, mode: str, align_corners: bool) -> Tensor:
+    """`step` is how far apart the output's pixels are, measured in the input's."""
+    last, places = x.shape[dim] - 1, arange(size, dtype=dtypes.float64, device="cpu")
+
+    def pixels(at: Tensor) -> Tensor:
+        return take(x, (*[ALL] * dim, own_indices(at.clamp(0, last), x)))
+
+    if mode.startswith("nearest"):  # in float32, which decides PyTorch's close calls
+        return pixels((places + 0.5 * (mode == "nearest-exact")).float() * step)
+    places = places * last / max(1, size - 1) if align_corners else (places + 0.5) * step - 0.5
+    terms = []
+    for offset in (-1, 0, 1, 2) if mode == "bicubic" else (0, 1):
+        distance = (places.floor() + offset - places).abs()
+        weight = _cubic(distance) if mode == "bicubic" else 1 - distance
+        terms.append(
+            pixels(places.floor() + offset) * weight.to(x).view(-1, *[1] * (x.ndim - 1 - dim))
+        )
+    return sum(terms[1:], terms[0])
+
+
+@public
+def interpolate(
+    input: Tensor,
+    size: Sizes | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+) -> Tensor:
+    """Resize (N, C, ...) to a `size`, or by a `scale_factor`.
+
+    The modes are "nearest", "nearest-exact", "area", "linear", "bilinear", "bicubic" and
+    "trilinear". `align_corners` lines up the centres of the corner pixels, not their outer edges.
+    """
+    old = input.shape[2:]
+    if len(old) not in _DIMENSIONS.get(mode, ()):
+        raise NotImplementedError(
+            f"there is no mode {mode!r} for (N, C) and {len(old)} more dimensions"
+        )
+    if (size is None) == (scale_factor is None):
+        raise ValueError("give one of size and scale_factor")
+    if align_corners is not None and mode in ("nearest", "nearest-exact", "area"):
+        raise ValueError(f"mode {mode!r} does not take align_corners")
+    if not mode.startswith("nearest"):
+        require_float(input)
+    factors: Sequence[float] = ()
+    if scale_factor is not None:
+        factors = scale_factor if isinstance(scale_factor, Sequence) else [scale_factor] * len(old)
+        if len(factors) != len(old):
+            raise ValueError(f"expected one scale_factor, or {len(old)}, not {scale_factor}")
+    new = per_axis(
+        size or [int(n * f) for n, f in zip(old, factors, strict=True)], len(old), "size"
+    )
+    if mode == "area":
+        return (adaptive_avg_pool1d if len(old) == 1 else adaptive_avg_pool2d)(input, new)
+    for i in range(len(old)):
+        step = 1 / factors[i] if factors and not recompute_scale_factor else old[i] / new[i]
+        input = _resize(input, 2 + i, new[i], step, mode, bool(align_corners))
+    return input
+
+
+@public
+def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
+    """Trade channels for pixels: (..., C · r², H, W) becomes (..., C, H · r, W · r)."""
+    r = upscale_factor
+    if input.ndim < 3 or r < 1 or input.size(-3) % r**2:
+        raise RuntimeError(f"expected (..., C, H, W), with C a multiple of {r} squared")
+    *batch, channels, height, width = input.shape
+    x = input.reshape(*batch, channels // r**2, r, r, height, width)
+    x = x.movedim((-4, -3), (-3, -1))  # (..., C, H, r, W, r)
+    return x.reshape(*batch, channels // r**2, height * r, width * r)
+
+
+class Upsample(Layer):
+    """Resizes (N, C, ...) to a `size`, or by a `scale_factor`. See `F.interpolate`."""
+
+    def __init__(
+        self,
+        size: int | Sequence[int] | None = None,
+        scale_factor: float | Sequence[float] | None = None,
+        mode: str = "nearest",
+        align_corners: bool | None = None,
+        recompute_scale_factor: bool | None = None,
+    ) -> None:
+        super().__init__()
+        self.size, self.scale_factor, self.mode = size, scale_factor, mode
+        self.align_corners, self.recompute_scale_factor = align_corners, recompute_scale_factor
+
+    def forward(self, input: Tensor) -> Tensor:
+        options = self.mode, self.align_corners, self.recompute_scale_factor
+        return interpolate(input, self.size, self.scale_factor, *options)
+
+
+class PixelShuffle(Layer):
+    """Trades channels for pixels: (..., C · r², H, W) becomes (..., C, H · r, W · r)."""
+
+    def __init__(self, upscale_factor: int) -> None:
+        super().__init__()
+        self.upscale_factor = upscale_factor
+
+    def forward(self, input: Tensor) -> Tensor:
+        return pixel_shuffle(input, self.upscale_factor)

@@ -1,0 +1,99 @@
+"""Sliding windows over images, which convolution and pooling are defined with."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from minitorch._checks import integers
+from minitorch._tensor import Tensor
+from minitorch.kernels.windows import Pair, Window
+from minitorch.nn.padding import pad
+from minitorch.ops.dispatch import public
+
+__all__ = ["unfold"]
+
+Sizes: TypeAlias = int | Sequence[int]
+
+
+def windows(x: Tensor, window: Window, fill: float = 0) -> Tensor:
+    """Every window of some images: (N, C, H, W) becomes (N, C, rows, columns, KH, KW)."""
+    x = pad(x, (window.before[1], window.after[1], window.before[0], window.after[0]), value=fill)
+    for dim, span, stride, dilation in zip(
+        (2, 3), window.span, window.stride, window.dilation, strict=True
+    ):
+        x = x.unfold(dim, span, stride)[..., ::dilation]
+    return x
+
+
+def im2col(x: Tensor, window: Window) -> Tensor:
+    """Copy each window into a column: (N, C, H, W) becomes (N, C · KH · KW, number of windows).
+
+    >>> image = minitorch.arange(6).reshape(1, 1, 2, 3)  # the rows are 0 1 2 and 3 4 5
+    >>> im2col(image, Window(size=(2, 2), stride=(1, 1)))
+    tensor([[[0, 1],
+             [1, 2],
+             [3, 4],
+             [4, 5]]])
+    """
+    patches = windows(x, window).permute(0, 1, 4, 5, 2, 3)  # (N, C, KH, KW, rows, columns)
+    return patches.clone().flatten(4).flatten(1, 3)
+
+
+def per_axis(value: Sizes, n: int, name: str, least: int = 1) -> tuple[int, ...]:
+    """An option for each of `n` dimensions, which may be given once for all."""
+    values = integers([value], name)
+    if len(values) not in (1, n) or min(values) < least:
+        raise RuntimeError(f"{name} must be one or {n} integers of at least {least}, not {value}")
+    return values * (n // len(values))
+
+
+def pair(value: Sizes, n: int, name: str, least: int = 1) -> Pair:
+    """An option for the height and the width. One dimension is a width, under a height of 1."""
+    return (least,) * (2 - n) + per_axis(value, n, name, least)
+
+
+def make_window(n: int, size: Sizes, stride: Sizes, padding: Sizes, dilation: Sizes) -> Window:
+    pads = pair(padding, n, "padding", least=0)
+    return Window(
+        pair(size, n, "kernel_size"),
+        pair(stride, n, "stride"),
+        pair(dilation, n, "dilation"),
+        pads,
+        pads,
+    )
+
+
+def as_images(x: Tensor, n: int) -> Tensor:
+    """Signals (`n` is 1) or images (`n` is 2), in a batch or not, as (N, C, H, W)."""
+    if x.ndim not in (n + 1, n + 2) or 0 in x.shape[-n - 1 :]:
+        sizes = "H, W" if n == 2 else "L"
+        raise RuntimeError(
+            f"expected an input of shape (N, C, {sizes}) or (C, {sizes}); try unsqueeze()"
+        )
+    x = x if x.ndim == n + 2 else x.unsqueeze(0)
+    return x if n == 2 else x.unsqueeze(2)
+
+
+def like_input(images: Tensor, x: Tensor, n: int) -> Tensor:
+    """The reverse of `as_images`."""
+    images = images if n == 2 else images.squeeze(2)
+    return images if x.ndim == n + 2 else images.squeeze(0)
+
+
+def require_window_fits(window: Window, images: Tensor) -> None:
+    if min(window.grid(images.shape[2:])) < 1:
+        raise RuntimeError(
+            f"a window that spans {window.span} does not fit in the padded input of size "
+            f"{window.padded(images.shape[2:])}; use a smaller kernel, more padding or fewer layers"
+        )
+
+
+@public
+def unfold(
+    input: Tensor, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1
+) -> Tensor:
+    """im2col: (N, C, H, W) becomes (N, C · KH · KW, number of windows)."""
+    images, window = as_images(input, 2), make_window(2, kernel_size, stride, padding, dilation)
+    require_window_fits(window, images)
+    return like_input(im2col(images, window), input, 2)

@@ -1,0 +1,93 @@
+"""`@public`: the one door through which users call an operation."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+from minitorch._tensor import Tensor
+from minitorch.autograd.in_place import in_place
+from minitorch.autograd.interceptors import intercept
+from minitorch.autograd.modes import modes
+from minitorch.autograd.views import forget_hidden_base
+
+F = TypeVar("F", bound=Callable[..., Any])
+P = ParamSpec("P")
+
+_NUMPY_NAMES = {"axis": "dim", "keepdims": "keepdim"}
+_TENSOR_HINTS = ("Tensor", Tensor)  # an annotation is a string under `from __future__ import ...`
+_OPTIONAL_HINTS = ("Tensor | None", Tensor | None)
+
+
+def public(function: F) -> F:
+    """Make a function into an operation for users to call. This does four things for it.
+
+    1. Any active interceptor, such as a profiler, gets to see the call.
+    2. Arguments that are annotated as tensors are checked, and NumPy's `axis=` and `keepdims=` are
+       accepted for `dim=` and `keepdim=`.
+    3. An error from within, however deep, gets this function's name and the tensors that it got.
+    4. A result that is a view of only an intermediate value becomes a tensor in its own right.
+    """
+    signature = _Signature(function)
+    positions = signature.tensor_positions
+
+    @functools.wraps(function)
+    def dispatch(*args: Any, **kwargs: Any) -> Any:
+        if modes.interceptors:
+            return intercept("call", dispatch, args, kwargs)
+        try:
+            for i in positions:
+                if i < len(args) and not isinstance(args[i], Tensor):
+                    signature.require_tensor(signature.names[i], args[i])
+            if kwargs:
+                signature.check_keywords(kwargs)
+            out = function(*args, **kwargs)
+        except (IndexError, RuntimeError, TypeError, ValueError) as error:
+            _reword(error, function.__name__, [*args, *kwargs.values()])
+            raise
+        if isinstance(out, Tensor) and out._view:
+            forget_hidden_base(out, (*args, *kwargs.values()) if kwargs else args)
+        return out
+
+    return cast(F, dispatch)
+
+
+def in_place_form(
+    operation: Callable[Concatenate[Tensor, P], Tensor],
+) -> Callable[Concatenate[Tensor, P], Tensor]:
+    """Make `add_` of `add`. The result is itself public, so the inner `@public` is taken off."""
+    return public(in_place(inspect.unwrap(operation)))
+
+
+class _Signature:
+    """Which of a function's parameters take tensors, as its annotations say."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        code = inspect.unwrap(function).__code__
+        self.names, self.hints = code.co_varnames[: code.co_argcount], function.__annotations__
+        self.optional = {name for name, hint in self.hints.items() if hint in _OPTIONAL_HINTS}
+        self.tensors = {name for name, hint in self.hints.items() if hint in _TENSOR_HINTS}
+        self.tensors |= self.optional
+        self.tensor_positions = [i for i, name in enumerate(self.names) if name in self.tensors]
+
+    def require_tensor(self, name: str, x: object) -> None:
+        if not isinstance(x, Tensor) and not (x is None and name in self.optional):
+            raise TypeError(f"{name} must be a Tensor, not {type(x).__name__}; use tensor()")
+
+    def check_keywords(self, kwargs: dict[str, Any]) -> None:
+        for name in tuple(kwargs):
+            if name in self.tensors:
+                self.require_tensor(name, kwargs[name])
+            elif (ours := _NUMPY_NAMES.get(name)) in self.hints and ours not in kwargs:
+                kwargs[ours] = kwargs.pop(name)
+
+
+def _reword(error: Exception, name: str, arguments: list[Any]) -> None:
+    """Put an operation's name and tensors into an error. Of nested calls, the outermost wins."""
+    reason = vars(error).setdefault("reason", str(error).removeprefix(f"{name}() "))
+    items = [x for each in arguments for x in (each if isinstance(each, list | tuple) else [each])]
+    tensors = [x for x in items if isinstance(x, Tensor)]
+    got = " and ".join(x._describe() for x in tensors[:6])
+    error.args = (f"{name.lstrip('_')}(): {reason}" + (got and f". Got {got}."),)

@@ -1,0 +1,99 @@
+"""What the built-in optimizers share. Each is a rule that updates one parameter in place.
+
+The rules work on arrays, not tensors, because an update is never differentiated.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from minitorch._tensor import Tensor, is_tensor
+from minitorch.autograd.in_place import mark_written
+from minitorch.autograd.modes import enable_grad, modes
+from minitorch.backend import Array, devices, xp
+from minitorch.ops.creation import full_like
+from minitorch.optim.optimizer import Group, Optimizer
+
+State: TypeAlias = dict[str, Array]
+"""What a rule remembers about one parameter, by name. Each array has the parameter's shape."""
+
+
+class UpdateRule(Optimizer):
+    """An optimizer that treats each element of each parameter on its own."""
+
+    _kernel: Callable[..., None] | None = None  # a faster `_update`, used except under textbook()
+
+    def _state_names(self, group: Group) -> list[str]:
+        """The names of the arrays that the rule keeps for each parameter."""
+        raise NotImplementedError
+
+    def _update(self, p: Array, grad: Array, state: State, group: Group, t: int) -> None:
+        """Make update number `t`, counted from 1, to `p` and to its state."""
+        raise NotImplementedError
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update each parameter that has a gradient. A closure is called first, for its loss."""
+        loss = None if closure is None else enable_grad(closure)()
+        for group in self.param_groups:
+            for p in group["params"]:
+                if (grad := p.grad) is not None:
+                    self._step_parameter(p, -grad if group["maximize"] else grad, group)
+        return loss
+
+    def _step_parameter(self, p: Tensor, grad: Tensor, group: Group) -> None:
+        """Run the rule on the arrays of `p`, its gradient and its state, a block at a time."""
+        names = self._state_names(group)
+        t, state = self._advance_state(p, names, group) if names else (1, [])
+        rule = self._kernel if self._kernel and not modes.textbook else self._update
+
+        def on_block(p: Array, grad: Array, *state: Array) -> None:
+            rule(p, grad, dict(zip(names, state, strict=True)), group, t)
+
+        def on_arrays(*arrays: Array) -> None:
+            xp.elementwise(on_block, *arrays)
+
+        devices.run(on_arrays, p._array, grad._array, *state)
+        mark_written(p)
+
+    def _advance_state(self, p: Tensor, names: list[str], group: Group) -> tuple[int, list[Array]]:
+        """Count one more update of `p`. Returns the count, and the arrays of its state."""
+        state = self.state[p]
+        # PyTorch's SGD saves no count, but a velocity shows that this is not the first update.
+        state["step"] = int(state.get("step", state.get(names[0]) is not None)) + 1
+        for name in names:
+            if state.get(name) is None:
+                state[name] = full_like(p, group.get("initial_accumulator_value", 0))
+        return state["step"], [state[name]._array for name in names]
+
+    def _check_state(self, p: Tensor, state: dict[str, Any], key: int | str) -> None:
+        for name, x in state.items():
+            if name != "step" and x is not None and not (is_tensor(x) and x.shape == p.shape):
+                got = x._describe() if is_tensor(x) else f"a {type(x).__name__}"
+                raise ValueError(
+                    f"load_state_dict(): {name} of parameter {key!r} is {got}, but should be a "
+                    f"minitorch tensor of shape {tuple(p.shape)}"
+                )
+
+    def _check(self, group: Group) -> None:
+        for name in self.defaults:
+            if name == "betas":
+                if len(group[name]) != 2 or not all(0 <= beta < 1 for beta in group[name]):
+                    raise ValueError(f"betas must be two numbers in [0, 1), not {group[name]}")
+            elif name in ("alpha", "rho") and not 0 <= group[name] <= 1:
+                raise ValueError(f"{name} must be from 0 to 1, not {group[name]}")
+            elif not group[name] >= 0:
+                what = "the learning rate" if name == "lr" else name
+                raise ValueError(f"{what} cannot be negative, as {group[name]} is")
+
+
+def with_weight_decay(grad: Array, p: Array, group: Group) -> Array:
+    """Weight decay as an L2 penalty: the gradient of ½ · weight_decay · p² is added."""
+    return grad + group["weight_decay"] * p if group["weight_decay"] else grad
+
+
+def moving_average(mean: Array, new: Array, keep: float) -> Array:
+    """Update a moving average in place: mean = keep · mean + (1 - keep) · new."""
+    mean *= keep
+    mean += (1 - keep) * new
+    return mean

@@ -1,0 +1,237 @@
+"""`minitorch run`. It changes its process for good, so each test starts one."""
+
+import textwrap
+
+import pytest
+
+from tests.support.processes import RUN, python
+
+
+@pytest.fixture
+def check(tmp_path):
+    """Run some source as a script, which must succeed in silence. It may use `raises`."""
+
+    def run(source):
+        (tmp_path / "main.py").write_text("from pytest import raises\n" + textwrap.dedent(source))
+        code, _, errors = python(*RUN, "main.py", cwd=tmp_path)
+        assert (code, errors) == (0, ""), errors
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import sys, atexit, neighbour\n"
+        "x: int = 1\n"
+        "print(sys.argv, sys.path[0], __name__, __file__, __spec__, __annotations__)\n"
+        "atexit.register(lambda: print(sys.modules['__main__'].x))\n"
+        "sys.exit(3)",
+        "def f():\n    raise KeyError('oh')\ntry:\n    f()\nfinally:\n    1 / 0",
+        "def f(:",
+    ],
+    ids=["surroundings", "traceback", "syntax error"],
+)
+def test_a_script_runs_as_under_python(tmp_path, source):
+    (tmp_path / "course").mkdir()
+    (tmp_path / "course" / "neighbour.py").touch()
+    (tmp_path / "course" / "main.py").write_text(source)
+    args = "course/main.py", "--", "-h", "--version", "a b"
+    assert python(*RUN, *args, cwd=tmp_path) == python(*args, cwd=tmp_path)
+
+
+def test_a_missing_script_is_named():
+    code, _, errors = python(*RUN, "nowhere.py")
+    assert code == 2 and "cannot open 'nowhere.py'" in errors
+
+
+def test_nothing_leaks_into_the_library():
+    source = """
+        import sys, minitorch, minitorch.cli, minitorch.compat.importer
+        from pytest import raises
+        assert "torch" not in sys.modules
+        assert not hasattr(minitorch, "compile") and not hasattr(minitorch.Tensor, "pin_memory")
+        with raises(TypeError):
+            minitorch.nn.MSELoss(reduce=False)
+    """
+    assert python("-c", textwrap.dedent(source)) == (0, "", "")
+
+
+def test_imports(check):
+    check("""
+        import torch.nn.functional as F
+        import torch, minitorch, pickle
+        from torch.distributions.normal import Normal
+        from torch.nn.modules.conv import Conv2d
+        from torch.nn.parameter import Parameter
+        from torch.optim.adamw import AdamW
+        from torch.optim.optimizer import Optimizer
+        from torch.utils.data.dataloader import default_collate
+        from torch.utils.data.sampler import Sampler
+
+        assert F is torch.nn.functional and F.relu is minitorch.nn.functional.relu
+        assert torch.Tensor is minitorch.Tensor and Parameter is minitorch.nn.Parameter
+        assert (Conv2d, AdamW) == (minitorch.nn.Conv2d, minitorch.optim.AdamW)
+        assert Optimizer is torch.optim.Optimizer and Normal is torch.distributions.Normal
+        assert Sampler is torch.utils.data.Sampler and callable(default_collate)
+        assert not hasattr(minitorch, "compile") and not hasattr(minitorch.autograd, "Variable")
+        assert pickle.loads(pickle.dumps([F.mse_loss, torch.ones])) == [F.mse_loss, torch.ones]
+        exec("from torch import *", names := {})
+        assert names["nn"] is torch.nn
+
+        version = torch.__version__
+        assert version >= "2.2" and version > (1, 13) and version < "10" and version <= "2.13"
+        assert [int(part) for part in version.split(".")[:2]] == [2, 13]
+    """)
+
+
+def test_what_we_lack_can_be_imported_but_not_used(check):
+    check("""
+        import torch.onnx
+        import torch.jit as jit
+        from torch.nn import Conv3d
+        from torch.onnx.utils import export
+
+        assert not any(hasattr(torch, name) for name in ["onnx", "jit", "ops", "backend"])
+        assert not hasattr(jit, "script") and not hasattr(torch.nn, "Conv3d")
+        with raises(AttributeError, match="minitorch lacks torch.onnx;"):
+            torch.onnx.export()
+        with raises(AttributeError, match="minitorch lacks torch.jit.script;"):
+            jit.script
+        with raises(NotImplementedError, match="minitorch lacks torch.onnx.utils.export;"):
+            export()
+        with raises(NotImplementedError, match="minitorch lacks torch.nn.Conv3d;"):
+            class Mine(Conv3d): ...
+        with raises(NotImplementedError, match="minitorch lacks torch.nn.Conv3d;"):
+            isinstance(1, Conv3d)
+    """)
+
+
+def test_workers_have_torch_however_they_start(check):
+    check("""
+        import multiprocessing, torch
+
+        class Squares(torch.utils.data.Dataset):
+            def __len__(self):
+                return 4
+
+            def __getitem__(self, i):
+                assert "minitorch" in torch.__version__ and torch.utils.data.get_worker_info()
+                return torch.tensor(i * i).pin_memory()
+
+        if __name__ == "__main__":
+            for start in {"fork", "spawn"} & set(multiprocessing.get_all_start_methods()):
+                loader = torch.utils.data.DataLoader(
+                    Squares(), 2, num_workers=1, multiprocessing_context=start
+                )
+                assert [batch.tolist() for batch in loader] == [[0, 1], [4, 9]]
+    """)
+
+
+def test_switches_change_nothing(check):
+    check("""
+        import torch
+        from torch.nn.attention import SDPBackend, sdpa_kernel
+        from torch.utils.checkpoint import checkpoint
+
+        torch.backends.cudnn.benchmark = True
+        torch.use_deterministic_algorithms(True, warn_only=True)
+        torch.set_float32_matmul_precision("high")
+        torch.set_num_threads(1)
+        assert torch.backends.cudnn.benchmark and torch.are_deterministic_algorithms_enabled()
+        assert (torch.get_float32_matmul_precision(), torch.get_num_threads()) == ("high", 1)
+        assert torch.accelerator.is_available() == torch.cuda.is_available()
+        assert not torch.backends.mps.is_available()
+
+        model, x = torch.nn.Conv2d(1, 1, 1), torch.randn(1, 1, 2, 2, pin_memory=True)
+        assert torch.compile(model) is torch.compile(mode="max-autotune")(model) is model
+        assert model.to(memory_format=torch.channels_last) is model
+        assert x.to("cpu", memory_format=torch.channels_last).pin_memory() is x
+        with sdpa_kernel(SDPBackend.MATH), torch.cuda.amp.autocast(enabled=False):
+            assert checkpoint(model, x, use_reentrant=False).equal(model(x))
+        parallel = torch.nn.DataParallel(model)
+        assert parallel(x).equal(model(x)) and "module.bias" in parallel.state_dict()
+        assert torch.optim.AdamW(model.parameters(), 0.5, fused=True, foreach=False).lr == 0.5
+        with raises(TypeError, match="differentiable"):
+            torch.optim.SGD(model.parameters(), differentiable=True)
+    """)
+
+
+def test_mixed_precision_warns_once_and_stays_in_float32(check):
+    check("""
+        import torch, warnings
+
+        w = torch.ones(2, requires_grad=True)
+        optimizer = torch.optim.SGD([w], lr=1)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            with torch.autocast("cpu", dtype=torch.bfloat16):
+                assert (w @ w).dtype is torch.float32
+            scaler = torch.cuda.amp.GradScaler()
+        (warning,) = caught
+        assert "stays in float32" in str(warning.message) and warning.filename == __file__
+
+        for factor in 3, torch.inf:  # the second step is skipped
+            optimizer.zero_grad()
+            scaler.scale(w.sum() * factor).backward()
+            scaler.step(optimizer)
+            scaler.update()
+            assert w.tolist() == [-2, -2]
+        with raises(TypeError, match="bfloat16, which minitorch lacks"):
+            w.to(torch.bfloat16)
+    """)
+
+
+def test_old_spellings(check):
+    check("""
+        import torch
+        from torch import nn
+        from torch.autograd import Variable
+        from torch.nn.modules.batchnorm import _BatchNorm
+
+        x, zeros = torch.tensor([1.0, 3.0]), torch.zeros(2)
+        v = Variable(x, requires_grad=True)
+        assert isinstance(x, Variable) and v.requires_grad and not x.requires_grad
+        for flags, expected in [
+            ({}, 5), ({"size_average": False}, 10), ({"size_average": True}, 5),
+            ({"reduce": True}, 5), ({"size_average": False, "reduce": False}, [1, 9]),
+        ]:
+            assert nn.MSELoss(**flags)(x, zeros).tolist() == expected
+            assert nn.functional.mse_loss(x, zeros, **flags).tolist() == expected
+        assert x.clone().add_(-2, x).tolist() == [-1, -3]
+        assert x.addcmul(2, x, x).tolist() == [3, 21] and x.multiply(x).tolist() == [1, 9]
+        assert x.long().new(2, 3).shape == (2, 3) and x.long().new([4]).dtype is torch.int64
+        assert x.clone().resize_(2, 1).tolist() == [[1], [3]]
+        with raises(RuntimeError):
+            x.resize_(3)
+        assert x.type() == "torch.FloatTensor" and not isinstance(x, torch.cuda.FloatTensor)
+        assert torch.cuda.LongTensor.dtype is torch.int64
+
+        model = nn.Sequential(nn.Linear(1, 2), nn.BatchNorm1d(2)).type(torch.DoubleTensor)
+        assert nn.init.constant(model[0].bias, 2).tolist() == [2, 2]
+        assert model[0].bias.dtype is torch.float64 and isinstance(model._modules["1"], _BatchNorm)
+        with raises(TypeError):
+            model._modules["2"] = nn.ReLU()
+        torch.set_default_tensor_type("torch.DoubleTensor")
+        assert torch.ones(1).dtype is torch.float64
+    """)
+
+
+def test_tensorboard_is_served_by_tensorboardx(check):
+    check("""
+        import pathlib, sys, torch
+
+        sys.modules["tensorboardX"] = None  # as if it were not installed
+        with raises(ModuleNotFoundError, match="pip install tensorboardX"):
+            import torch.utils.tensorboard
+        del sys.modules["tensorboardX"]
+
+        from torch.utils.tensorboard import SummaryWriter
+
+        w = torch.randn(9, requires_grad=True)
+        with SummaryWriter(log_dir="runs") as writer:
+            writer.add_scalar("the_loss", w.sum(), 1)
+            writer.add_histogram("the_weights", w, 1)
+        (events,) = pathlib.Path("runs").iterdir()
+        assert b"the_loss" in events.read_bytes() and b"the_weights" in events.read_bytes()
+    """)
