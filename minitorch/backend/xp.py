@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from minitorch.backend import Array, blocks, cpu, cuda, dtypes
+from minitorch.backend import Array, blocks, cpu, cuda, cuda_scatter, dtypes
 from minitorch.backend.blocks import elementwise as elementwise
 from minitorch.backend.blocks import in_blocks as in_blocks
 
@@ -215,26 +215,23 @@ def overwritten(positions: Array, size: int) -> Array:
 
 def put(x: Array, index: Any, values: Array) -> None:
     """`x[index] = values`, where the last of several writes to one element wins."""
-    if cuda.is_array(x) and cuda.is_array(values) and values.ndim:
-        # A GPU makes the writes in any order, so let all of them carry the last one's value.
-        positions = flat_positions(x, index)
-        values = broadcast_to(values, positions.shape).ravel()[last_writes(positions, x.size)]
-    x[index] = values
+    if cuda.is_array(x):
+        cuda_scatter.put(x, index, values)
+    else:
+        x[index] = values
 
 
 def add_at(x: Array, index: Any, values: Array) -> None:
     """`x[index] += values`, where an element that is indexed twice gets both."""
-    if cuda.is_array(x) and x.itemsize < 4:  # CuPy adds atomically only to the wider dtypes
-        wide = x.astype("float32" if dtypes.of(x).is_floating_point else "int32")
-        add_at(wide, index, values.astype(wide.dtype))
-        x[...] = wide
+    if cuda.is_array(x):
+        cuda_scatter.add_at(x, index, values)
     elif x.ndim > 1 and x.size and _picks_rows(x, index):
         _add_rows(x, index[0], broadcast_to(values, index[0].shape + x.shape[1:]))
-    elif not cuda.is_array(x) and x.ndim > 1 and x.flags.c_contiguous and x.size < 16 * values.size:
+    elif x.ndim > 1 and x.flags.c_contiguous and x.size < 16 * values.size:
         positions = flat_positions(x, index)  # NumPy is many times faster with one dimension
         np.add.at(x.reshape(-1), positions.ravel(), broadcast_to(values, positions.shape).ravel())
     else:
-        library(x).add.at(x, index, values)
+        np.add.at(x, index, values)
 
 
 def _add_rows(x: Array, rows: Array, values: Array) -> None:
@@ -252,8 +249,7 @@ def _add_rows(x: Array, rows: Array, values: Array) -> None:
 def maximum_at(x: Array, index: Any, values: Array) -> None:
     """`x[index] = maximum(x[index], values)`, with repeats, for contiguous float32 or float64."""
     if cuda.is_array(x):
-        library(x).maximum.at(x, index, values)
-        add_at(x, index, keep(values, isnan(values)))  # an atomic maximum may lose a NaN
+        cuda_scatter.maximum_at(x, index, values)
     else:
         np.maximum.at(x.reshape(-1), flat_positions(x, index).ravel(), values.ravel())
 
