@@ -85,6 +85,7 @@ def selu(input: Tensor, inplace: bool = False) -> Tensor:
 
 @fused(kernels.gelu)
 def _gelu(x: Tensor, *, approximate: str) -> Tensor:
+    """x · Φ(x), where Φ(x) = (1 + erf(x / √2)) / 2, or a close fit to that with tanh."""
     if approximate == "tanh":
         return x * (1 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)).tanh()) / 2
     return x * (1 + (x / math.sqrt(2)).erf()) / 2
@@ -92,7 +93,15 @@ def _gelu(x: Tensor, *, approximate: str) -> Tensor:
 
 @public
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
-    """x · Φ(x), where Φ(x) is the chance that a standard normal number is below x."""
+    """x · Φ(x), where Φ(x) is the probability that a standard normal number is below x.
+
+    The Gaussian error linear unit (Hendrycks and Gimpel, 2016) is a smooth ReLU, and the usual
+    activation in Transformers. It is near x for large x and near 0 for very negative x, but unlike
+    ReLU it has a slope just below 0. `approximate="tanh"` uses GPT-2's formula for Φ.
+
+    >>> F.gelu(minitorch.tensor([-1.0, 0.0, 1.0, 3.0]))
+    tensor([-0.1587,  0.0000,  0.8413,  2.9960])
+    """
     require_float(input)
     if approximate not in ("none", "tanh"):
         raise RuntimeError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
@@ -101,6 +110,7 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
 
 @fused(kernels.silu)
 def _silu(x: Tensor) -> Tensor:
+    """x · sigmoid(x), a smooth ReLU that is also called swish."""
     return x * x.sigmoid()
 
 

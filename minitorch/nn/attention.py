@@ -39,7 +39,7 @@ def _attention(
 
 
 def additive(mask: Tensor, like: Tensor, hides: bool) -> Tensor:
-    """A mask as numbers to add to the scores. Of bools, the value `hides` becomes -∞."""
+    """A mask as numbers to add to the scores: -∞ wherever a mask of bools equals `hides`."""
     if mask.dtype is dtypes.bool_:
         return like.new_zeros(()).masked_fill(mask if hides else ~mask, -math.inf)
     if not mask.is_floating_point():
@@ -64,11 +64,22 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
-    """softmax(query @ keyᵀ / √E + mask) @ value
+    """For each query, an average of the values, weighted by how well their keys match the query.
 
-    The shapes are (..., L, E), (..., S, E) and (..., S, V), and that of the result (..., L, V).
-    A mask of bools is True where a query may look; one of floats is added to the scores. A query
-    that may see nothing gives zeros. With `enable_gqa`, query heads share the key and value heads.
+        out = softmax(query @ keyᵀ / √E + mask) @ value
+
+    A dot product of E terms grows like √E. Dividing by that keeps the softmax from saturating
+    (Vaswani et al., 2017, "Attention Is All You Need"). For L queries and S keys, the shapes are
+    (..., L, E), (..., S, E) and (..., S, V), and the result is (..., L, V).
+
+    A mask of bools is True where a query may look, and a mask of floats is added to the scores.
+    With `is_causal`, query i sees only keys 0 to i. A query that may see nothing gives zeros. With
+    `enable_gqa`, several query heads share each head of keys and values.
+
+    >>> same = minitorch.ones(3, 4)  # every key matches equally, so the weights are equal
+    >>> values = minitorch.tensor([[2.0], [4.0], [9.0]])
+    >>> F.scaled_dot_product_attention(same, same, values, is_causal=True).flatten()
+    tensor([2., 3., 5.])
     """
     require_float(query)
     require_same_dtype(query, key, value)
@@ -100,10 +111,20 @@ def scaled_dot_product_attention(
 
 
 class MultiheadAttention(Layer):
-    """Projects queries, keys and values, lets each head attend with its slice, and mixes the heads.
+    """Several attentions side by side, so that each head can look for something different.
 
-    Inputs are (L, N, E) for the queries and (S, N, E) for the keys and values; or with the batch
-    first, or with no batch. The result is the output, in the queries' shape, and the weights.
+        head_i = attention(query @ Wq_i, key @ Wk_i, value @ Wv_i);  out = cat(heads) @ Wo
+
+    Each head works on embed_dim / num_heads features (Vaswani et al., 2017). The queries are
+    (L, N, E), and the keys and values (S, N, E). `batch_first` puts N first, and N may be left out.
+    The result is the output, in the shape of the queries, and the weights, (N, L, S). Pass
+    `need_weights=False` if you do not need them: on long sequences they take most of the memory.
+
+    >>> attend = nn.MultiheadAttention(embed_dim=16, num_heads=4, batch_first=True)
+    >>> x = minitorch.randn(2, 10, 16)
+    >>> out, weights = attend(x, x, x)  # self-attention: the sequence looks at itself
+    >>> out.shape, weights.shape
+    (minitorch.Size([2, 10, 16]), minitorch.Size([2, 10, 10]))
     """
 
     def __init__(
@@ -165,10 +186,10 @@ class MultiheadAttention(Layer):
         average_attn_weights: bool = True,
         is_causal: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
-        """Here a mask of bools is True where attention is barred, and one of floats is added.
+        """Here a mask of bools is True where a query may not look. A mask of floats is added.
 
-        `key_padding_mask` is (N, S), and `attn_mask` (L, S) or (N · heads, L, S). With no
-        `attn_mask`, `is_causal` makes the causal one.
+        `key_padding_mask` is (N, S), and `attn_mask` is (L, S) or (N · heads, L, S). With
+        `is_causal` and no `attn_mask`, query i sees only keys 0 to i.
         """
         batched, batch_dim = query.ndim == 3, 0 if self.batch_first else 1
         inputs = [x.transpose(0, batch_dim) if batched else x[None] for x in (query, key, value)]

@@ -150,7 +150,23 @@ def conv2d(
     dilation: Sizes = 1,
     groups: int = 1,
 ) -> Tensor:
-    """Slide filters of shape (O, C / groups, KH, KW) over images of shape (N, C, H, W)."""
+    """Slide filters over images, and take the dot product of each filter with each window.
+
+        out[n, o, y, x] = bias[o] + Σ weight[o, c, i, j] · input[n, c, y + i, x + j], over c, i, j
+
+    That is at a stride of 1 with no padding. Every place uses the same filters, so a pattern that
+    was learned in one place is found anywhere, with far fewer weights than a linear layer needs.
+
+    The input is (N, C, H, W), the weight (O, C / groups, KH, KW), and the result (N, O, H', W').
+    `stride` is the step from one window to the next, `padding` adds a border of zeros, and
+    `dilation` is the step between the pixels of a window. `Conv2d` has the formula for H' and W'.
+
+    >>> image = minitorch.tensor([[[[0.0, 0, 1, 1], [0, 0, 1, 1]]]])
+    >>> edge_detector = minitorch.tensor([[[[-1.0, 1]]]])
+    >>> F.conv2d(image, edge_detector)
+    tensor([[[[0., 1., 0.],
+              [0., 1., 0.]]]])
+    """
     return _conv(2, input, weight, bias, stride, padding, dilation, groups)
 
 
@@ -283,10 +299,17 @@ class Conv1d(_Conv):
 
 
 class Conv2d(_Conv):
-    """Filters that slide over images: (N, in_channels, H, W) becomes (N, out_channels, H', W').
+    """Learned filters that slide over images. `F.conv2d` has the equation.
 
-    H' = (H + 2 · padding - dilation · (kernel_size - 1) - 1) // stride + 1, and W' likewise. With
-    `groups`, the channels split into that many sets, which do not mix.
+    (N, in_channels, H, W) becomes (N, out_channels, H', W'), where W' is found in the same way as
+
+        H' = (H + 2 · padding - dilation · (kernel_size - 1) - 1) // stride + 1
+
+    With `groups`, the channels split into that many sets, and each filter sees only its own set.
+
+    >>> layer = nn.Conv2d(3, 16, kernel_size=3, stride=2, padding=1)
+    >>> layer.weight.shape, layer(minitorch.zeros(8, 3, 32, 32)).shape
+    (minitorch.Size([16, 3, 3, 3]), minitorch.Size([8, 16, 16, 16]))
     """
 
     _n = 2
@@ -344,15 +367,26 @@ class _ConvTranspose(_Conv):
 
 
 class ConvTranspose1d(_ConvTranspose):
-    """A convolution in reverse, which lengthens signals: (N, C, L) becomes (N, O, L')."""
+    """A learned way to lengthen signals, from (N, C, L) to (N, O, L'). See `ConvTranspose2d`."""
 
     _n = 1
 
 
 class ConvTranspose2d(_ConvTranspose):
-    """A convolution in reverse, which enlarges images: (N, C, H, W) becomes (N, O, H', W').
+    """A learned way to enlarge images, as in a GAN's generator or the second half of a U-Net.
 
-    H' = (H - 1) · stride - 2 · padding + dilation · (kernel_size - 1) + output_padding + 1
+    A convolution gathers a window of pixels into one. This layer does the opposite: each input
+    pixel, times a filter, is added to a whole window of the output. Written as a matrix, it is the
+    transpose of a convolution's, not the inverse. (N, C, H, W) becomes (N, O, H', W'), with
+
+        H' = (H - 1) · stride - 2 · padding + dilation · (kernel_size - 1) + output_padding + 1
+
+    The weight is (C, O / groups, KH, KW). Dumoulin and Visin (2016), "A guide to convolution
+    arithmetic for deep learning", has pictures of every case.
+
+    >>> double = nn.ConvTranspose2d(16, 8, kernel_size=4, stride=2, padding=1)
+    >>> double(minitorch.zeros(1, 16, 7, 7)).shape
+    minitorch.Size([1, 8, 14, 14])
     """
 
     _n = 2

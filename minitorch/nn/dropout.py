@@ -36,7 +36,17 @@ def _drop(x: Tensor, p: float, training: bool, inplace: bool, shape: Sequence[in
 
 @public
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """Zero each element with probability `p`."""
+    """In training, zero each element with probability `p`, and scale the rest by 1 / (1 - p).
+
+    A unit cannot rely on others that may be missing, which reduces overfitting (Srivastava et al.,
+    2014). The scaling keeps each element's expected value, so evaluation needs no correction and
+    returns the input as it is. Pass `training=self.training`, or use `nn.Dropout`, which does.
+
+    >>> F.dropout(minitorch.ones(1000), p=0.75).unique()
+    tensor([0., 4.])
+    >>> F.dropout(minitorch.ones(3), p=0.75, training=False)
+    tensor([1., 1., 1.])
+    """
     return _drop(input, p, training, inplace, input.shape)
 
 
@@ -67,7 +77,10 @@ class Dropout(_Dropout):
 
 
 class Dropout2d(_Dropout):
-    """Dropout of whole channels, since neighbouring pixels would give a dropped one away."""
+    """Dropout of whole channels of (N, C, H, W).
+
+    Neighbouring pixels are much alike, so dropping single pixels would hide very little.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return dropout2d(input, self.p, self.training, self.inplace)

@@ -41,9 +41,17 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
 
 
 class Embedding(Layer):
-    """A table with a vector for each id: (...) becomes (..., embedding_dim).
+    """A table with a learned vector for each id, such as a word's: out[...] = weight[ids[...]].
 
-    The vectors start standard normal. That of `padding_idx` starts at zero, and is not trained.
+    This equals a linear layer on one-hot vectors, without multiplying by all the zeros. Only the
+    rows that were looked up get a gradient. The weight is (num_embeddings, embedding_dim), and ids
+    of shape (...) become (..., embedding_dim). The vectors start standard normal, except that of
+    `padding_idx`, which starts at zero and is not trained.
+
+    >>> table = nn.Embedding(1000, 16)
+    >>> vectors = table(minitorch.tensor([[5, 42, 5]]))
+    >>> vectors.shape, vectors[0, 1].equal(table.weight[42])
+    (minitorch.Size([1, 3, 16]), True)
     """
 
     def __init__(

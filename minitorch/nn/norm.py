@@ -90,10 +90,17 @@ def batch_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each channel of (N, C, ...).
+    """Normalise each channel of (N, C, ...) over the batch (Ioffe and Szegedy, 2015).
 
-    Training uses the batch's statistics, and moves the running ones toward them by `momentum`.
-    Evaluation uses the running ones.
+        out = (input - mean) / √(var + eps) · weight + bias, where each of the four is (C,)
+
+    The next layer then gets inputs of a steady scale, which allows higher learning rates. Training
+    uses the batch's mean and variance, and moves the running ones toward them by `momentum`.
+    Evaluation uses the running ones, so that a sample's result does not depend on its batch.
+
+    >>> F.batch_norm(minitorch.tensor([[1.0, 10], [3, 50]]), None, None, training=True, eps=0)
+    tensor([[-1., -1.],
+            [ 1.,  1.]])
     """
     _require_channels(input, running_mean, running_var, weight, bias)
     if (running_mean is None) != (running_var is None) or (running_mean is None and not training):
@@ -160,7 +167,18 @@ def layer_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each sample over its last dimensions, whose sizes are `normalized_shape`."""
+    """Normalise each sample over its last dimensions (Ba, Kiros and Hinton, 2016).
+
+        out = (input - mean) / √(var + eps) · weight + bias
+
+    `normalized_shape` holds the sizes of those dimensions, and is the shape of the weight and the
+    bias. In a Transformer it is (E,), so each token is normalised by itself. The rest of the batch
+    plays no part, so unlike in batch norm, training and evaluation are the same.
+
+    >>> F.layer_norm(minitorch.tensor([[1.0, 3], [10, 50]]), (2,), eps=0)
+    tensor([[-1.,  1.],
+            [-1.,  1.]])
+    """
     return _over_last(input, normalized_shape, weight, bias, eps, center=True)
 
 
@@ -181,6 +199,7 @@ def rms_norm(
 def _group_norm(
     x: Tensor, weight: Tensor | None, bias: Tensor | None, *, groups: int, eps: float
 ) -> Tensor:
+    """Layer norm over each group of channels, and then a scale and a shift for each channel."""
     normalized = _layer_norm(
         x.unflatten(1, (groups, -1)).flatten(2), None, None, eps=eps, center=True
     )
@@ -195,7 +214,17 @@ def group_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each sample of (N, C, ...) over each of `num_groups` sets of its channels."""
+    """Normalise each sample of (N, C, ...) over groups of its channels (Wu and He, 2018).
+
+        out = (input - mean) / √(var + eps) · weight + bias
+
+    Each mean and variance is over all the pixels of C / num_groups neighbouring channels, and the
+    weight and the bias are (C,). It replaces batch norm where batches are too small to give good
+    statistics. With one channel in each group, it is instance norm.
+
+    >>> F.group_norm(minitorch.tensor([[1.0, 3, 50, 10]]), num_groups=2, eps=0)
+    tensor([[-1.,  1.,  1., -1.]])
+    """
     _require_channels(input, weight, bias)
     if num_groups < 1 or input.shape[1] % num_groups:
         raise RuntimeError(f"{input.shape[1]} channels do not split into {num_groups} groups")

@@ -36,11 +36,13 @@ __all__ = [
 
 @fused(kernels.max_pool)
 def _max_pool(x: Tensor, *, window: Window) -> Tensor:
+    """The largest pixel of each window of (N, C, H, W). The padding is -∞, so it never wins."""
     return windows(x, window, fill=-math.inf).flatten(-2).max(-1).values
 
 
 @fused(kernels.avg_pool)
 def _avg_pool(x: Tensor, divisor: Tensor, *, window: Window) -> Tensor:
+    """The sum of each window of (N, C, H, W), over a divisor: one for all, or one per window."""
     return windows(x, window).sum((-2, -1)) / divisor
 
 
@@ -115,7 +117,18 @@ def max_pool2d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    """The maximum of each window of images of shape (N, C, H, W), and on request where it was."""
+    """Shrink images by keeping only the largest pixel of each window, channel by channel.
+
+        out[n, c, y, x] = the largest input[n, c, stride · y + i, stride · x + j] in the window
+
+    The result says whether a feature was found nearby, and forgets exactly where. Only the largest
+    pixel gets a gradient. (N, C, H, W) becomes (N, C, H', W'). By default the stride is the size of
+    the window, so a size of 2 halves H and W. `ceil_mode` keeps a last window that sticks out of
+    the image, and `return_indices` also gives the place of each maximum, as row · W + column.
+
+    >>> F.max_pool2d(minitorch.tensor([[[[1.0, 2, 5, 0], [4, 3, 1, 1]]]]), 2)
+    tensor([[[[4., 5.]]]])
+    """
     return _max(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
@@ -169,7 +182,17 @@ def avg_pool2d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Tensor:
-    """The average of each window of images of shape (N, C, H, W)."""
+    """Shrink images by averaging each window, channel by channel.
+
+        out[n, c, y, x] = Σ input[n, c, stride · y + i, stride · x + j] / (KH · KW), over i and j
+
+    Unlike in max pooling, every pixel gets a share of the gradient. (N, C, H, W) becomes
+    (N, C, H', W'), and by default the stride is the size of the window. The zeros of the padding
+    count toward the average unless `count_include_pad` is False.
+
+    >>> F.avg_pool2d(minitorch.tensor([[[[1.0, 2, 5, 0], [4, 3, 1, 2]]]]), 2)
+    tensor([[[[2.5000, 2.0000]]]])
+    """
     return _avg(
         2, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
     )

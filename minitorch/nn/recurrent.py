@@ -287,10 +287,19 @@ class _Stack(_Recurrent):
 
 
 class RNN(_Stack):
-    """h = tanh(W x + U h + b) along (T, N, input_size): `output, h = rnn(x, h)`.
+    """The plain recurrent network, which reads a sequence one step at a time (Elman, 1990).
 
-    The output has shape (T, N, directions · H), or (N, T, ...) like the input with `batch_first`.
-    The state has shape (layers · directions, N, H) either way.
+        h = tanh(W_ih x + b_ih + W_hh h + b_hh)
+
+    The hidden state h is its only memory of earlier steps. The gradient is multiplied by W_hh at
+    each step back, so it tends to vanish or explode over long sequences. `GRU` and `LSTM` fix that.
+
+    The input is (T, N, input_size), and the output, h at every step, is (T, N, directions · H).
+    `batch_first` swaps T and N in both. The last state is (layers · directions, N, H) either way.
+
+    >>> output, h = nn.RNN(input_size=4, hidden_size=8)(minitorch.randn(5, 2, 4))
+    >>> output.shape, h.shape, output[-1].equal(h[0])
+    (minitorch.Size([5, 2, 8]), minitorch.Size([1, 2, 8]), True)
     """
 
     _gates = 1
@@ -321,12 +330,40 @@ class RNN(_Stack):
 
 
 class GRU(_Stack):
-    """An RNN whose gates choose how much of the state to renew: `output, h = gru(x, h)`."""
+    """The gated recurrent unit, which chooses how much of its state to keep (Cho et al., 2014).
+
+        r = σ(W_ir x + b_ir + W_hr h + b_hr)             the reset gate
+        z = σ(W_iz x + b_iz + W_hz h + b_hz)             the update gate
+        n = tanh(W_in x + b_in + r · (W_hn h + b_hn))    the candidate
+        h = (1 - z) · n + z · h
+
+    Where z is near 1, the state and its gradient pass through a step unchanged. The shapes are
+    those of `RNN`.
+
+    >>> output, h = nn.GRU(4, 8, bidirectional=True)(minitorch.randn(5, 2, 4))
+    >>> output.shape, h.shape
+    (minitorch.Size([5, 2, 16]), minitorch.Size([2, 2, 8]))
+    """
 
     _gates = 3
 
 
 class LSTM(_Stack):
-    """An RNN with a gated memory `c` beside its state: `output, (h, c) = lstm(x, (h, c))`."""
+    """Long short-term memory: an RNN with a gated cell state c (Hochreiter and Schmidhuber, 1997).
+
+        i = σ(W_ii x + b_ii + W_hi h + b_hi)       the input gate
+        f = σ(W_if x + b_if + W_hf h + b_hf)       the forget gate
+        g = tanh(W_ig x + b_ig + W_hg h + b_hg)    the candidate
+        o = σ(W_io x + b_io + W_ho h + b_ho)       the output gate
+        c = f · c + i · g
+        h = o · tanh(c)
+
+    No weight matrix stands between one c and the next, so where f is near 1, the gradient survives
+    many steps. The shapes are those of `RNN`, but the state is the pair (h, c).
+
+    >>> output, (h, c) = nn.LSTM(4, 8, num_layers=3)(minitorch.randn(5, 2, 4))
+    >>> output.shape, c.shape
+    (minitorch.Size([5, 2, 8]), minitorch.Size([3, 2, 8]))
+    """
 
     _gates = 4

@@ -29,7 +29,7 @@ Mask: TypeAlias = Tensor | None
 
 
 class _Block(Module):
-    """Attention steps and then a two-layer network, each with dropout, a shortcut and a norm."""
+    """Attention, then a two-layer network: each has dropout, a residual path and a norm."""
 
     _attentions: ClassVar[tuple[str, ...]]
 
@@ -102,7 +102,20 @@ def _attend(
 
 
 class TransformerEncoderLayer(_Block):
-    """Self-attention, then a feed-forward network. `norm_first` puts each norm before its step."""
+    """A Transformer block: the positions exchange information, and then each is processed alone.
+
+        x = norm1(x + self_attention(x))
+        x = norm2(x + linear2(activation(linear1(x))))
+
+    The additions are residual connections, which give the gradient a direct path through a deep
+    stack (Vaswani et al., 2017). With `norm_first`, each line is x = x + step(norm(x)) instead,
+    as in GPT-2, which is easier to train. The input and the output are (L, N, d_model), or
+    (N, L, d_model) with `batch_first`.
+
+    >>> block = nn.TransformerEncoderLayer(d_model=16, nhead=4, dim_feedforward=64)
+    >>> block(minitorch.randn(10, 2, 16)).shape
+    minitorch.Size([10, 2, 16])
+    """
 
     _attentions = ("self_attn",)
 
