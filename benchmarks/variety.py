@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.workloads import _adamw, _classifier, _floats, _labels, _sgd
+from benchmarks.workloads import _adamw, _classifier, _floats, _labels, _same_weights, _sgd
 
 
 def _on_images(torch, layers, width, shape=(32, 16, 32, 32)):
@@ -120,6 +120,146 @@ def gcn(torch):
     return _custom(torch, forward, x, y, first=first, second=second)
 
 
+def lenet(torch):
+    nn = torch.nn
+    model = nn.Sequential(
+        nn.Conv2d(3, 6, 5), nn.ReLU(), nn.MaxPool2d(2),
+        nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2),
+        nn.Flatten(), nn.Linear(400, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU(),
+        nn.Linear(84, 10),
+    )  # fmt: skip
+    x, y = _floats(torch, 100, 3, 32, 32), _labels(torch, 10, 100)
+    return _classifier(torch, model, _sgd(torch), x, y)
+
+
+def lenet1998(torch):
+    """The original's grey images, sigmoids and average pools."""
+    nn = torch.nn
+    model = nn.Sequential(
+        nn.Conv2d(1, 6, 5, padding=2), nn.Sigmoid(), nn.AvgPool2d(2),
+        nn.Conv2d(6, 16, 5), nn.Sigmoid(), nn.AvgPool2d(2),
+        nn.Flatten(), nn.Linear(400, 120), nn.Sigmoid(), nn.Linear(120, 10),
+    )  # fmt: skip
+    x, y = _floats(torch, 128, 1, 28, 28), _labels(torch, 10, 128)
+    return _classifier(torch, model, _sgd(torch), x, y)
+
+
+def unet(torch):
+    nn, F = torch.nn, torch.nn.functional
+
+    def block(inputs, outputs):
+        return nn.Sequential(
+            nn.Conv2d(inputs, outputs, 3, padding=1), nn.ReLU(),
+            nn.Conv2d(outputs, outputs, 3, padding=1), nn.ReLU(),
+        )  # fmt: skip
+
+    def forward(model, x):
+        fine = model.down1(x)
+        middle = model.down2(F.max_pool2d(fine, 2))
+        coarse = model.bottom(F.max_pool2d(middle, 2))
+        x = model.up2(torch.cat([model.enlarge(coarse), middle], 1))
+        x = F.interpolate(x, scale_factor=2, mode="bilinear")
+        return model.head(model.up1(torch.cat([x, fine], 1)))
+
+    parts = {
+        "down1": block(3, 8), "down2": block(8, 16), "bottom": block(16, 32),
+        "enlarge": nn.ConvTranspose2d(32, 16, 2, 2), "up2": block(32, 16), "up1": block(24, 8),
+        "head": nn.Conv2d(8, 3, 1),
+    }  # fmt: skip
+    x, y = _floats(torch, 8, 3, 64, 64), _labels(torch, 3, 8, 64, 64)
+    return _custom(torch, forward, x, y, **parts)
+
+
+def dcgan(torch):
+    """A generator's step, which goes through the discriminator."""
+    nn = torch.nn
+
+    def up(inputs, outputs, *window):
+        layer = nn.ConvTranspose2d(inputs, outputs, *window, bias=False)
+        return layer, nn.BatchNorm2d(outputs), nn.ReLU()
+
+    def down(inputs, outputs):
+        layer = nn.Conv2d(inputs, outputs, 4, 2, 1, bias=False)
+        return layer, nn.BatchNorm2d(outputs), nn.LeakyReLU(0.2)
+
+    model = nn.Sequential(
+        *up(100, 128, 4), *up(128, 64, 4, 2, 1), *up(64, 32, 4, 2, 1),
+        nn.ConvTranspose2d(32, 3, 4, 2, 1), nn.Tanh(),
+        nn.Conv2d(3, 32, 4, 2, 1), nn.LeakyReLU(0.2), *down(32, 64), *down(64, 128),
+        nn.Conv2d(128, 2, 4), nn.Flatten(),
+    )  # fmt: skip
+    x, y = _floats(torch, 32, 100, 1, 1), _labels(torch, 2, 32)
+    return _classifier(torch, model, _adamw(torch), x, y)
+
+
+def vit(torch):
+    nn = torch.nn
+
+    def forward(model, x):
+        tokens = model.patches(x).flatten(2).transpose(1, 2) + model.places.weight
+        return model.head(model.encoder(tokens).mean(1))
+
+    layer = nn.TransformerEncoderLayer(64, 4, 128, 0.0, "gelu", batch_first=True, norm_first=True)
+    parts = {
+        "patches": nn.Conv2d(3, 64, 4, 4), "places": nn.Embedding(64, 64),
+        "encoder": nn.TransformerEncoder(layer, 2, enable_nested_tensor=False),
+        "head": nn.Linear(64, 10),
+    }  # fmt: skip
+    return _custom(torch, forward, _floats(torch, 32, 3, 32, 32), _labels(torch, 10, 32), **parts)
+
+
+def dqn(torch):
+    """One transition of Q-learning: a batch of one."""
+    nn = torch.nn
+    model = nn.Sequential(
+        nn.Linear(4, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU(), nn.Linear(128, 2)
+    )
+    (state, following), action = _floats(torch, 2, 1, 4), _labels(torch, 2, 1, 1)
+
+    def loss():
+        with torch.no_grad():
+            target = 1 + 0.99 * model(following).max(1).values
+        return nn.functional.smooth_l1_loss(model(state).gather(1, action), target[:, None])
+
+    return _same_weights(torch, model), _adamw(torch)(model.parameters()), loss
+
+
+def cell(torch):
+    """An LSTM cell in a Python loop."""
+
+    def forward(model, x):
+        state = None
+        for step in x:
+            state = model.cell(step, state)
+        return model.head(state[0])
+
+    cell, head = torch.nn.LSTMCell(32, 64), torch.nn.Linear(64, 10)
+    x, y = _floats(torch, 30, 16, 32), _labels(torch, 10, 16)
+    return _custom(torch, forward, x, y, cell=cell, head=head)
+
+
+def signal(torch):
+    """1-d convolutions on a long signal."""
+    nn = torch.nn
+    model = nn.Sequential(
+        nn.Conv1d(1, 16, 9), nn.BatchNorm1d(16), nn.ReLU(), nn.MaxPool1d(4),
+        nn.Conv1d(16, 32, 5), nn.BatchNorm1d(32), nn.ReLU(), nn.AdaptiveAvgPool1d(1),
+        nn.Flatten(), nn.Linear(32, 10),
+    )  # fmt: skip
+    x, y = _floats(torch, 32, 1, 2000), _labels(torch, 10, 32)
+    return _classifier(torch, model, _sgd(torch), x, y)
+
+
+def narrow(torch):
+    """A deep, narrow network on a large batch of tabular data."""
+    nn = torch.nn
+    blocks = [(nn.Linear(16, 16), nn.BatchNorm1d(16), nn.LeakyReLU()) for _ in range(4)]
+    model = nn.Sequential(*(layer for block in blocks for layer in block), nn.Linear(16, 3))
+    return _classifier(
+        torch, model, _adamw(torch), _floats(torch, 2048, 16), _labels(torch, 3, 2048)
+    )
+
+
 def _epoch(torch, dataset):
     """Nearly all of the step is a shuffled pass over the data, whose sum is the model's input."""
 
@@ -153,6 +293,7 @@ VARIETY = {
     f.__name__: f
     for f in (
         conv5x5, strided, depthwise, conv1x1, transposed, pools, groupnorm, gru, embedding,
-        unrolled, spelled, gcn, loader, samples,
+        unrolled, spelled, gcn, lenet, lenet1998, unet, dcgan, vit, dqn, cell, signal, narrow,
+        loader, samples,
     )
 }  # fmt: skip
