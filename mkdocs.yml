@@ -39,6 +39,7 @@ plugins:
           options:
             docstring_options: {warn_missing_types: false, warn_unknown_params: false}
             docstring_section_style: list
+            extensions: [docs/theme/examples.py]
             filters: public
             heading_level: 3
             merge_init_into_class: true

@@ -1,4 +1,4 @@
-"""What minitorch costs to import, and what its debugging clues add to the `tiny` workload.
+"""What minitorch costs to import, and what its debugging notes add to the `tiny` workload.
 
     python -m benchmarks.overheads
 

@@ -1,22 +1,17 @@
 """MkDocs hooks that fill the manual in from the source, so that it cannot drift from it."""
 
-import ast
 import importlib
 import inspect
-import re
-from pathlib import Path
 
 from mkdocs.exceptions import PluginError
 from mkdocs.structure.files import File
+from quotes import ROOT, expand
 
 import minitorch
 from minitorch._methods import Methods
 
-ROOT = Path(__file__).parents[2]
 LESSONS = "minitorch/learn/course/pages"  # the site has them in course/
 
-# A line that holds only a link such as [`Op.apply`](../minitorch/autograd/node.py)
-QUOTE = re.compile(r"^\[`([\w.]+)`\]\((?:\.\./)+(minitorch/[\w/]+\.py)\)$", re.MULTILINE)
 METHODS = "<!-- Tensor's methods are listed here when the site is built. -->"
 PUBLIC = [
     "", "autograd", "autograd.functional", "cuda", "distributed", "distributions", "gnn", "hub",
@@ -34,22 +29,8 @@ def on_files(files, config):
 
 def on_page_markdown(markdown, **context):
     markdown = markdown.replace(f"](../{LESSONS}/", "](course/")
-    markdown = QUOTE.sub(lambda link: quote(*link.groups()), markdown)
+    markdown = expand(markdown)
     return markdown.replace(METHODS, methods()) if METHODS in markdown else markdown
-
-
-def quote(name, path):
-    """A code block with a class or a function, as its file has it."""
-    source = (ROOT / path).read_text("utf-8")
-    node = ast.parse(source)
-    for part in name.split("."):
-        found = [child for child in node.body if getattr(child, "name", None) == part]
-        if not found:
-            raise PluginError(f"the manual quotes {name}, but {path} does not define it")
-        node = found[-1]  # after any overloads
-    first = min(each.lineno for each in [node, *node.decorator_list])
-    lines = [line[node.col_offset :] for line in source.splitlines()[first - 1 : node.end_lineno]]
-    return "\n".join([f'```python title="{path}" linenums="{first}"', *lines, "```"])
 
 
 def methods():

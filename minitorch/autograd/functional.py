@@ -61,7 +61,7 @@ def pull_back(
     create_graph: bool,
     strict: bool = False,
 ) -> list[Tensor]:
-    """For each x, the gradient of Σ v · y, which is zero if no y depends on it."""
+    """For each x, the vector-Jacobian product: the gradient of Σ v · y, or zeros if it has none."""
     pairs = [(y, v) for y, v in zip(ys, vs, strict=True) if y.requires_grad]
     grads: Sequence[Tensor | None] = [None] * len(xs)
     if pairs:
@@ -78,7 +78,7 @@ def pull_back(
 def jacobians(
     y: Tensor, xs: Sequence[Tensor], create_graph: bool = False, strict: bool = False
 ) -> list[Tensor]:
-    """For each x, the derivative of each element of y: one backward pass for each of those."""
+    """The Jacobian of y with respect to each x. It takes one backward pass per element of y."""
     flat, rows = y.flatten(), []
     for element in flat:
         rows.append(pull_back([element], xs, [y.new_ones(())], create_graph, strict))
@@ -126,7 +126,14 @@ def jvp(
 def jacobian(
     func: Callable[..., Any], inputs: Any, create_graph: bool = False, strict: bool = False
 ) -> Any:
-    """The derivative of each output by each input, of shape `output.shape + input.shape`."""
+    """The derivative of each output by each input, of shape `output.shape + input.shape`.
+
+    One backward pass gives one row, so this takes as many passes as the output has elements.
+
+    >>> minitorch.autograd.functional.jacobian(lambda x: x * x, minitorch.tensor([1.0, 3.0]))
+    tensor([[2., 0.],
+            [0., 6.]])
+    """
     xs, result, ys = _call(func, inputs, create_graph)
     return _nested_like(
         result, [_nested_like(inputs, jacobians(y, xs, create_graph, strict)) for y in ys]

@@ -93,7 +93,14 @@ class _List(Module):
 
 
 class Sequential(_List):
-    """Modules that run one after another. Give them in order, or as a dict by name."""
+    """Modules that run one after another, each on the output of the one before.
+
+    Give them in order, or as a dict by name.
+
+    >>> model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 2))
+    >>> model(minitorch.ones(3, 4)).shape
+    minitorch.Size([3, 2])
+    """
 
     def __init__(self, *args: Module | Mapping[str, Module]) -> None:
         super().__init__()

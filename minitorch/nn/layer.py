@@ -25,7 +25,7 @@ def new_parameter(*shape: int, placement: Placement) -> Parameter:
 
 
 class Layer(Module):
-    """A module that keeps its arguments under their own names, and prints those that matter."""
+    """A module that stores its arguments under their own names, and prints the non-default ones."""
 
     def extra_repr(self) -> str:
         shown = []

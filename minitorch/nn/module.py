@@ -23,8 +23,24 @@ added_losses: ContextVar[list[Tensor] | None] = ContextVar("added_losses", defau
 class Module(structure.Branch):
     """The base of every layer and model. Set attributes in `__init__`, and define `forward`.
 
-    A `Parameter` among the attributes is trained and saved. A tensor from `register_buffer` is
-    saved. Any other tensor is neither. Modules among the attributes add their own.
+    A module is a function with state. It finds that state among its own attributes, so an optimizer
+    can be given `model.parameters()`, and a file can be given `model.state_dict()`:
+
+    - A `Parameter` is trained and saved.
+    - A tensor from `register_buffer`, such as a running mean, is saved but not trained.
+    - Another module adds its own state, under a name such as "hidden.weight".
+    - Any other tensor is neither trained nor saved.
+
+    >>> class Perceptron(nn.Module):
+    ...     def __init__(self):
+    ...         super().__init__()
+    ...         self.hidden = nn.Linear(2, 8)
+    ...         self.output = nn.Linear(8, 1, bias=False)
+    ...
+    ...     def forward(self, x):
+    ...         return self.output(self.hidden(x).relu())
+    >>> [name for name, _ in Perceptron().named_parameters()]
+    ['hidden.weight', 'hidden.bias', 'output.weight']
     """
 
     forward: Callable[..., Any]
@@ -55,7 +71,7 @@ class Module(structure.Branch):
 
         def __getattr__(self, name: str) -> Any: ...
 
-    # Calling it
+    # Calling
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """`model(x)` runs `model.forward(x)`, together with any hooks."""
@@ -98,7 +114,7 @@ class Module(structure.Branch):
         if (terms := added_losses.get()) is not None:
             terms.append(term)
 
-    # Adding to it
+    # Adding state
 
     def _add(self, name: str, value: Any, kind: type) -> None:
         self._require_init()
@@ -126,11 +142,11 @@ class Module(structure.Branch):
         self._buffers[name] = persistent
 
     def ignore_attribute(self, name: str) -> None:
-        """Leave an attribute, such as a teacher model, out of all that the module does."""
+        """Keep an attribute, such as a teacher model, from being trained, saved or moved."""
         self._require_init()
         self._ignored.add(name)
 
-    # Listing what it holds
+    # Listing state
 
     def named_modules(
         self, *, prefix: str = "", remove_duplicate: bool = True
@@ -178,7 +194,7 @@ class Module(structure.Branch):
         return (module for _, module in self.named_children())
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
-        """The tensors to train, each once."""
+        """The tensors to train, from this module and all that it holds. A shared one comes once."""
         return (x for _, x in self.named_parameters(recurse=recurse))
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
@@ -196,7 +212,14 @@ class Module(structure.Branch):
 
     @no_grad()
     def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> dict[str, Tensor]:
-        """The parameters and persistent buffers by name. They share memory with the module's."""
+        """The parameters and persistent buffers by name. They share memory with the module's own.
+
+        This is what gets saved. It holds values and no code, so loading it takes a module of the
+        same structure, and `load_state_dict`.
+
+        >>> list(nn.Sequential(nn.Linear(2, 2), nn.ReLU()).state_dict())
+        ['0.weight', '0.bias']
+        """
         return OrderedDict(
             (prefix + structure.joined(path, name), x if keep_vars else x.detach())
             for path, module, members in structure.walk(self, repeats=True)
@@ -208,7 +231,7 @@ class Module(structure.Branch):
     def load_state_dict(
         self, state_dict: Mapping[str, Tensor], strict: bool = True
     ) -> state.IncompatibleKeys:
-        """Copy saved values in: all, or after an error none. `strict` demands equal names."""
+        """Copy saved values in. After an error, nothing has changed. `strict` needs equal names."""
         if not isinstance(state_dict, Mapping):
             raise TypeError(
                 f"load_state_dict(): expected a dict of tensors, not {type(state_dict).__name__}"
@@ -220,7 +243,7 @@ class Module(structure.Branch):
                 x.copy_(state_dict[name])
         return keys
 
-    # Changing all of it
+    # Changing the whole model
 
     def train(self, mode: bool = True) -> Self:
         """Switch layers such as Dropout and BatchNorm to how they act in training."""
@@ -250,7 +273,7 @@ class Module(structure.Branch):
             p.grad = None if set_to_none or p.grad is None else p.grad.detach_().zero_()
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
-        """Freeze the parameters, or thaw them."""
+        """Freeze the parameters, with False, or make them trainable again."""
         for p in self.parameters():
             p.requires_grad = requires_grad
         return self
@@ -300,7 +323,7 @@ class Module(structure.Branch):
         """`to(float64)`"""
         return self.to(dtypes.float64)
 
-    # Printing it
+    # Printing
 
     def extra_repr(self) -> str:
         """The settings to show between the brackets when the module is printed."""

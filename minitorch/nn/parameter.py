@@ -8,7 +8,15 @@ from minitorch.ops.creation import empty
 
 
 class Parameter(Tensor):
-    """A leaf tensor that a Module lists in `parameters()`. It shares the memory of `data`."""
+    """A tensor that a Module lists in `parameters()`, so that it is trained.
+
+    It is a leaf that requires grad, on the memory of `data`. The class is only a label, which tells
+    a module's weights from its other tensors.
+
+    >>> nn.Parameter(minitorch.zeros(2))
+    Parameter containing:
+    tensor([0., 0.], requires_grad=True)
+    """
 
     __slots__ = ()
 
@@ -18,8 +26,8 @@ class Parameter(Tensor):
                 f"Parameter(): expected a tensor, not {type(data).__name__}; use tensor()"
             )
         data = empty(0) if data is None else data
-        initialize(self, data._array)
-        self.data = data
+        initialize(self, data._array)  # sets the fields, as `wrap` does
+        self.data = data  # shares the memory, but not the graph
         self.requires_grad = requires_grad
 
     def __repr__(self) -> str:

@@ -22,7 +22,7 @@ _PLAIN = {bool, int, float, str, type(None), Tensor}
 
 
 class Branch:
-    """What this file needs to know of a Module. That class is built on this file, and on this."""
+    """The base of Module: what this file needs to know of one, without importing that class."""
 
     _ignored: set[str]  # the attributes that are not searched
     _buffers: dict[str, bool]  # the names of the buffers, and whether each is saved
@@ -124,7 +124,7 @@ _visiting: ContextVar[tuple[int, ...]] = ContextVar("visiting", default=())
 
 @contextmanager
 def children_once(module: Module) -> Iterator[list[tuple[str, Module]]]:
-    """The children, for a method that calls itself on them; without those that are its callers."""
+    """The children, for a recursive method. Ancestors are left out, so that a cycle ends."""
     token = _visiting.set((*_visiting.get(), id(module)))
     try:
         yield [(name, x) for name, x in children(module) if id(x) not in _visiting.get()]
@@ -133,7 +133,7 @@ def children_once(module: Module) -> Iterator[list[tuple[str, Module]]]:
 
 
 def once_each(items: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
-    """Drop the later names of a shared object."""
+    """Keep only the first name of each object."""
     seen = set()
     for name, item in items:
         if id(item) not in seen:

@@ -111,7 +111,7 @@ def element_size(input: Tensor) -> int:
 
 
 def result_type(*operands: Operand) -> dtypes.dtype:
-    """The dtype of arithmetic on these: tensors rank above 0-d tensors, and those above numbers."""
+    """The dtype of arithmetic on some operands. Tensors outrank 0-d tensors, then numbers."""
     return dtypes.promote_ranked(
         (2 if x.ndim else 1, x.dtype) if is_tensor(x) else (0, dtypes.of_number(x))
         for x in operands
@@ -151,7 +151,7 @@ def promote(x: Operand, y: Operand, floating: bool = False) -> tuple[Tensor, Ten
 
 
 def promote_exactly(x: Operand, y: Operand) -> tuple[Tensor, Tensor]:
-    """`promote`, where an operand may become the result, so an integer must not wrap around."""
+    """Like `promote`, but an integer that does not fit the dtype is an error, not wrapped."""
     pair = promote(x, y)
     for operand in (x, y):
         if not is_tensor(operand) and not pair[0].is_floating_point():

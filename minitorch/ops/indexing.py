@@ -165,7 +165,7 @@ def _index_arrays(index: Tensor, x: Tensor, sizes: tuple[int, ...]) -> list[Arra
 
 
 def _picked_shape(shape: Sequence[int], picks: tuple[Any, ...]) -> tuple[int, ...]:
-    """The index tensors' shape replaces their dimensions if those are adjacent, or else leads."""
+    """The shape of `x[picks]`. If the indexed dimensions are not adjacent, the picks come first."""
     axes = [axis for axis, pick in enumerate(picks) if pick is not ALL]
     rest = [n for n, pick in zip(shape, picks, strict=True) if pick is ALL]
     at = axes[0] if axes[-1] - axes[0] < len(axes) else 0

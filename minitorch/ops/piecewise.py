@@ -244,7 +244,7 @@ def nan_to_num(
     )
 
 
-class Step(Op):
+class StepFunction(Op):
     """out = a step function of x, such as rounding, which is flat between its jumps;  dx = 0"""
 
     def __init__(self, function: Callable[[Array], Array]) -> None:
@@ -258,7 +258,7 @@ class Step(Op):
 
 
 def _rounded(function: Callable[[Array], Array], x: Tensor) -> Tensor:
-    return Step(function).apply(x) if x.is_floating_point() else x.clone()
+    return StepFunction(function).apply(x) if x.is_floating_point() else x.clone()
 
 
 @public
@@ -290,4 +290,4 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
 @public
 def sign(input: Tensor) -> Tensor:
     """1 for a positive number, -1 for a negative one, and 0 for 0 or NaN."""
-    return Step(lambda x: ((x > 0).astype("int8") - (x < 0)).astype(x.dtype)).apply(input)
+    return StepFunction(lambda x: ((x > 0).astype("int8") - (x < 0)).astype(x.dtype)).apply(input)

@@ -286,20 +286,30 @@ class Expand(Op):
 
 @public
 def expand(input: Tensor, *sizes: int | Sequence[int]) -> Tensor:
-    """Repeat dimensions of size 1, and add leading ones, with no copy. -1 keeps a size."""
-    wanted = integers(sizes)
-    old = (None,) * (len(wanted) - input.ndim) + input._array.shape
-    shape = tuple(
-        [was if n == -1 and was is not None else n for was, n in zip(old, wanted, strict=False)]
-    )
-    if len(old) > len(shape) or any(
-        n < 0 or was not in (None, 1, n) for was, n in zip(old, shape, strict=True)
-    ):
+    """Repeat dimensions of size 1, and add leading ones, with no copy. A size of -1 stays as it is.
+
+    The repeated dimensions get a stride of 0, so every step along them stays on the same element.
+
+    >>> minitorch.tensor([[1], [2]]).expand(2, 3)
+    tensor([[1, 1, 1],
+            [2, 2, 2]])
+    """
+    return take_view(input, Expand(_expanded_shape(input._array.shape, integers(sizes))))
+
+
+def _expanded_shape(old: tuple[int, ...], wanted: tuple[int, ...]) -> tuple[int, ...]:
+    added = len(wanted) - len(old)
+    shape, fits = list(wanted), added >= 0
+    for axis, size in enumerate(old if fits else (), added):
+        if shape[axis] == -1:
+            shape[axis] = size
+        fits = fits and size in (1, shape[axis])
+    if not fits or min(shape, default=0) < 0:
         raise RuntimeError(
-            f"shape {input._array.shape} cannot be broadcast to {wanted}: aligned at the right, "
-            "only a size of 1 may change"
+            f"shape {old} cannot be broadcast to {wanted}: aligned at the right, only a size of 1 "
+            "may change"
         )
-    return take_view(input, Expand(shape))
+    return tuple(shape)
 
 
 @public

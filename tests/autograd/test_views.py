@@ -270,3 +270,34 @@ def test_a_tensor_can_be_shifted_over_itself(device):
     x = minitorch.arange(4, device=device)
     x[1:] = x[:-1]
     assert x.tolist() == [0, 0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "make_base",
+    [
+        lambda x: x.new_zeros(3, 2).t(),
+        lambda x: x.new_zeros(5, 7)[1::2, 1:6:2],
+        lambda x: x.new_zeros(4, 2, 3)[2],
+    ],
+    ids=["transposed", "with gaps", "with an offset"],
+)
+def test_writes_through_views_of_a_base_that_is_not_row_major(make_base, device):
+    def function(x):
+        base = make_base(x).detach()
+        earlier = base.t()[1:]
+        base += x
+        base[1, 1:] *= x[0, :2]
+        base.t().index_add_(0, minitorch.tensor([2, 2], device=device), x[:, 1:] ** 2)
+        return base * 1, earlier * 1, earlier[0].expand(2, 2) * 1
+
+    x = minitorch.randn(2, 3, dtype=minitorch.float64, device=device, requires_grad=True)
+    assert minitorch.autograd.gradcheck(function, x)
+
+
+def test_a_view_that_its_base_no_longer_covers_is_refused():
+    base = minitorch.zeros(4)
+    view = base[2:]
+    base.data = base[:2]
+    with pytest.raises(RuntimeError, match="no longer a part of its base"):
+        view.copy_(minitorch.ones(2, requires_grad=True))
+    assert view.tolist() == [0, 0]

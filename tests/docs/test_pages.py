@@ -114,8 +114,7 @@ def test_the_page_on_the_gpu_runs_on_one():
 
 @each([DOCS / "adding-an-op.md"])
 def test_the_worked_operation_passes_the_op_table(page, stand_ins, monkeypatch):
-    assert not hasattr(minitorch, "logaddexp"), "the page says that minitorch lacks it"
-    monkeypatch.setattr(minitorch, "logaddexp", run_page(page)["logaddexp"], raising=False)
+    monkeypatch.setattr(minitorch, "log_add", run_page(page)["log_add"], raising=False)
     (row,) = table.ROWS
     test_op_table.test_values_and_dtypes(row)
     test_op_table.test_derivatives_match_central_differences(row)

@@ -69,7 +69,7 @@ def test_it_runs_the_real_rules_and_hooks(monkeypatch):
     assert leaf.inputs == ["grad = 8, after its hooks"]
 
 
-def test_a_twin_is_one_step_and_its_plain_definition_many():
+def test_a_kernel_is_one_step_and_its_reference_many():
     layer, x = nn.Linear(30, 5), minitorch.ones(4, 30)
     fused = minitorch.explain(layer(x).sum(), layer).rows[1]
     assert "dweight = gradᵀ @ x" in fused.rule

@@ -219,7 +219,7 @@ def test_dropout(device):
     assert nn.Dropout().eval()(x) is x and not F.dropout(x, 1).any()
 
 
-def test_attention_dropout_is_the_same_in_the_twin_and_the_plain_definition():
+def test_attention_dropout_is_the_same_in_the_kernel_and_the_reference():
     q, results = minitorch.randn(2, 4, 3, dtype=minitorch.float64, requires_grad=True), []
     for plain in (False, True):
         minitorch.manual_seed(1)
@@ -256,7 +256,7 @@ def test_packed_sequences_run_as_each_would_alone(kind, device):
         assert_close(last[-1][..., i, :], state[-1])
 
 
-def test_a_twin_is_one_node_and_the_textbook_shows_the_primitives():
+def test_a_kernel_is_one_node_and_the_textbook_shows_the_primitives():
     conv, x = nn.Conv2d(1, 1, 1), minitorch.ones(1, 1, 2, 2)
     assert conv(x).grad_fn.name() == "ConvolutionBackward0"
     with minitorch.textbook():
