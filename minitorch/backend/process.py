@@ -16,8 +16,9 @@ def seed_numpy(seed: int) -> None:
 
 
 def use_one_thread() -> None:
-    threadpool_limits(1)
-    threads.count.cache_clear()
+    """Compute on one core: in minitorch, in every BLAS, and in other libraries that use OpenMP."""
+    threads.limit(1)
+    threadpool_limits(1, "openmp")
 
 
 def forbid_gpus(reason: str) -> None:

@@ -1,51 +1,55 @@
-"""Sharing work among the CPU's cores. NumPy releases the GIL while it computes, so threads do."""
+"""Sharing work among the CPU's cores. Threads can, since NumPy releases the GIL to compute."""
 
 import contextvars
-import ctypes
 import operator
 import os
-import sys
 import threading
 from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any, TypeAlias, TypeVar
+from functools import cache, partial
+from queue import SimpleQueue
+from typing import TypeAlias, TypeVar
+
+from minitorch.backend import blas_threads, signals
 
 T = TypeVar("T")
 R = TypeVar("R")
 Task: TypeAlias = Callable[[int], None]
 
-_in_use = threading.Lock()
+_MOST_BY_DEFAULT = 8  # the shares take turns with the GIL between NumPy's calls
+_chosen: int | None = None  # by set_num_threads() or limit()
+_inboxes: list[SimpleQueue[Callable[[], None]]] = []  # one for each thread of our own pool
 
 
-@cache
-def _blas() -> list[Any]:
-    from threadpoolctl import ThreadpoolController
-
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-
-def _blas_counts() -> list[int]:
-    return [blas.get_num_threads() for blas in _blas()]
+def usable_cores() -> set[int]:
+    """The numbers of the cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
 
 
 @cache
 def count() -> int:
-    """As many threads as BLAS has, which follows OMP_NUM_THREADS and the like; but at most 8."""
-    return min(8, max(_blas_counts(), default=1))
+    """How many threads share the work: by default as many as BLAS has, up to 8."""
+    if _chosen:
+        return _chosen
+    if blas := blas_threads.of_numpy():
+        return min(_MOST_BY_DEFAULT, blas.get_count())
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()  # a list is for nesting
+    return min(_MOST_BY_DEFAULT, (int(asked) if asked.isdecimal() else 0) or len(usable_cores()))
 
 
-_forget_count = count.cache_clear
-
-
-def _give_blas(counts: Sequence[int]) -> None:
-    for blas, threads in zip(_blas(), counts, strict=True):
-        blas.set_num_threads(threads)
+def _choose(threads: int) -> None:
+    global _chosen
+    _chosen = threads
+    count.cache_clear()
 
 
 def limit(most: int) -> None:
-    """Use no more threads than this from now on, here and in BLAS."""
-    _give_blas([min(most, threads) for threads in _blas_counts()])
-    count.cache_clear()
+    """Use no more than this many threads from now on, here and in every BLAS."""
+    with blas_threads.lock:
+        _choose(min(most, count()))
+        for blas in blas_threads.loaded():
+            blas.set_count(min(most, blas.get_count()))
 
 
 def get_num_threads() -> int:
@@ -54,51 +58,65 @@ def get_num_threads() -> int:
 
 
 def set_num_threads(count: int) -> None:
-    """Choose how many threads to compute with on the CPU. It applies to NumPy's BLAS too."""
-    if operator.index(count) < 1:
+    """Choose how many threads to compute with on the CPU. It applies to NumPy's BLAS too.
+
+    A BLAS may have a maximum of its own. `get_num_threads()` says how many it accepted.
+    """
+    if (wanted := operator.index(count)) < 1:
         raise RuntimeError(f"set_num_threads(): expected 1 or more, not {count}")
-    _give_blas([count] * len(_blas()))
-    _forget_count()
+    with blas_threads.lock:
+        for each in blas_threads.loaded():
+            each.set_count(wanted)
+        blas = blas_threads.of_numpy()
+        _choose(min(wanted, blas.get_count()) if blas else wanted)
 
 
-def describe_blas() -> list[str]:
-    return [
-        f"{info['internal_api']} {info['version']} for {info.get('architecture', 'this CPU')}"
-        for info in (blas.info() for blas in _blas())
-    ]
-
-
-@cache
-def _own_pool() -> Any:
-    from concurrent.futures import ThreadPoolExecutor
-
-    return ThreadPoolExecutor(count(), "minitorch")
+def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        inbox.get()()
 
 
 def _on_own_threads(task: Task, n: int) -> None:
-    jobs = [_own_pool().submit(task, i) for i in range(1, n)]
-    task(0)
-    for job in jobs:
-        job.result()
+    """Call `task(0)` here and `task(1)` to `task(n - 1)` in our own pool, and wait for them all.
 
-
-@cache
-def _runner() -> Callable[[Task, int], None]:
-    """A function that calls `task(0)` to `task(n - 1)` side by side, and waits for them.
-
-    OpenBLAS's threads spin for a tenth of a second after each product, and would take the cores
-    from any of ours. So where it offers them, the work goes to those very threads.
+    A ThreadPoolExecutor would not do. A thread that forks takes the lock that `submit` needs, and
+    then waits for the shared work to end.
     """
-    callback = ctypes.CFUNCTYPE(None, ctypes.c_ssize_t)
-    for blas in _blas():
-        run = getattr(blas.dynlib, "gotoblas_pthread", None)
-        if run and blas.threading_layer == "pthreads" and sys.platform == "linux":
-            return lambda task, n: run(n, callback(task), None, 1)  # the argument starts at 0
-    return _on_own_threads
+    blas = blas_threads.of_numpy()
+
+    def job(i: int, running: threading.Lock) -> None:
+        try:
+            if blas and not blas.has_one_pool:  # MKL and OpenMP keep a count for each thread
+                blas.set_count(1)
+            task(i)
+        finally:
+            running.release()
+
+    def wait() -> None:
+        for running in jobs:
+            with running:
+                pass
+
+    while len(_inboxes) < n - 1:
+        inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        threading.Thread(target=_serve, args=[inbox], name="minitorch", daemon=True).start()
+        _inboxes.append(inbox)
+    jobs: list[threading.Lock] = []
+    try:
+        for i in range(1, n):
+            (running := threading.Lock()).acquire()
+            _inboxes[i - 1].put(partial(job, i, running))
+            jobs.append(running)
+        task(0)
+        wait()
+    except BaseException:  # Ctrl-C must not leave threads that still write to the arrays
+        wait()
+        raise
 
 
 def _side_by_side(work: Callable[[T], R], shares: Sequence[T]) -> list[R]:
     context = contextvars.copy_context()  # it holds NumPy's error state
+    context.run(blas_threads.inside_share.set, True)
     results: dict[int, R] = {}
     errors: list[BaseException] = []
 
@@ -108,38 +126,45 @@ def _side_by_side(work: Callable[[T], R], shares: Sequence[T]) -> list[R]:
         except BaseException as error:  # it could not pass through C
             errors.append(error)
 
-    _runner()(task, len(shares))
+    # OpenBLAS's threads spin for a tenth of a second after each product, and would take the cores
+    # from any of ours. So where it can lend its threads, the work goes to those.
+    blas = blas_threads.of_numpy()
+    (blas.run if blas and blas.lends_threads else _on_own_threads)(task, len(shares))
     if len(results) < len(shares):  # with no error, Ctrl-C came just outside the `try` of a task
         raise errors.pop() if errors else KeyboardInterrupt
     return [results[i] for i in range(len(shares))]
 
 
+def _with_one_blas_thread_each(work: Callable[[T], R], shares: Sequence[T]) -> list[R]:
+    with blas_threads.lock:
+        if (blas := blas_threads.of_numpy()) is None:
+            return _side_by_side(work, shares)
+        if (before := blas.get_count()) >= len(shares):
+            try:
+                blas.set_count(1)  # else a product would wait for threads that are busy
+                results = _side_by_side(work, shares)
+                blas.set_count(before)
+            except BaseException:  # not `finally`, which Ctrl-C could cut short
+                blas.set_count(before)
+                raise
+            return results
+    return [work(share) for share in shares]  # someone has limited BLAS, and so means us too
+
+
 def share_out(work: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
     """Call `work` on a share of the items in each thread. The shares are the same in every run.
 
-    They run in turn if BLAS has been limited since we counted, or if the caller is not the main
-    thread: BLAS has one setting for the whole process, and only one thread may change it.
+    They run in turn if BLAS has been limited since we counted, if the caller is itself a share, or
+    if it is not the main thread. A program's other threads already use the cores, and may be
+    stopped at any point when it ends.
     """
     n = max(1, min(count(), len(items)))
     shares = [items[i * len(items) // n : (i + 1) * len(items) // n] for i in range(n)]
-    before, is_main = _blas_counts(), threading.get_ident() == threading.main_thread().ident
-    if n == 1 or min(before, default=n) < n or not is_main or _in_use.locked():
+    is_main = threading.get_ident() == threading.main_thread().ident
+    if n == 1 or not is_main or blas_threads.inside_share.get():
         return [work(share) for share in shares]
-    with _in_use:
-        try:
-            _give_blas(ones := [1] * len(before))  # else it would wait for threads that are busy
-            obeyed = _blas_counts() == ones
-            results = _side_by_side(work, shares) if obeyed else list(map(work, shares))
-            _give_blas(before)
-        except BaseException:  # not `finally`, which Ctrl-C could cut short
-            _give_blas(before)
-            raise
-    return results
+    return signals.call_with_handlers_postponed(lambda: _with_one_blas_thread_each(work, shares))
 
 
 if hasattr(os, "register_at_fork"):
-    # OpenBLAS ends its threads before a fork, and would wait for ever on one that needs the GIL.
-    os.register_at_fork(
-        before=_in_use.acquire, after_in_parent=_in_use.release, after_in_child=_in_use.release
-    )
-    os.register_at_fork(after_in_child=_own_pool.cache_clear)  # a child has no threads of ours
+    os.register_at_fork(after_in_child=_inboxes.clear)  # a child has none of our threads

@@ -1,11 +1,11 @@
-"""`minitorch doctor`: what is installed, whether it computes correctly, and how to mend it."""
+"""`minitorch doctor`: what is installed, whether it computes correctly, and how to fix it."""
 
 import platform
 from importlib import metadata
 
 import minitorch
 from minitorch import Tensor, nn
-from minitorch.backend import cuda, threads
+from minitorch.backend import blas_threads, cuda, threads
 
 
 def _gradients(device: str, plain: bool = False) -> list[Tensor]:
@@ -49,8 +49,10 @@ def run_doctor() -> int:
     print(f"minitorch {minitorch.__version__}")
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}")
     print(f"NumPy {metadata.version('numpy')}")
-    print(f"BLAS: {', '.join(threads.describe_blas()) or 'none whose threads can be controlled'}")
-    print(f"cpu: {threads.count()} thread(s), which OMP_NUM_THREADS sets")
+    blas = blas_threads.of_numpy()
+    print(f"BLAS: {blas or 'none whose threads can be controlled'}")
+    pool = "OpenBLAS's" if blas and blas.lends_threads else "minitorch's own"
+    print(f"cpu: {threads.count()} thread(s), which OMP_NUM_THREADS sets, from {pool} pool")
     healthy = [_check("cpu")]
     try:
         count = cuda.device_count()

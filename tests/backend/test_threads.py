@@ -1,16 +1,14 @@
 """Work that is cut into blocks and shared among threads."""
 
-import subprocess
-import sys
 import threading
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 import minitorch
 from minitorch import nn
-from minitorch.backend import cpu, threads
+from minitorch.backend import blas_threads, cpu, threads
 from minitorch.nn import functional as F
 from minitorch.testing import assert_close
 
@@ -19,10 +17,14 @@ from minitorch.testing import assert_close
 def three_threads(request, monkeypatch):
     monkeypatch.setattr(cpu, "BLOCK_BYTES", 256)
     monkeypatch.setattr(threads, "count", lambda: 3)
-    if request.param == "our own":
-        monkeypatch.setattr(threads, "_runner", lambda: threads._on_own_threads)
+    if (blas := blas_threads.of_numpy()) and request.param == "our own":
+        monkeypatch.setattr(blas, "lends_threads", False)
     with threadpool_limits(3, "blas"):
         yield
+
+
+def blas_count():
+    return blas_threads.of_numpy().get_count()
 
 
 class Attend(nn.Module):
@@ -105,10 +107,10 @@ def test_shares_run_side_by_side_with_one_thread_of_blas_each(three_threads):
 
     def work(share):
         barrier.wait()
-        return list(share), {each.get_num_threads() for each in threads._blas()} - {1}
+        return list(share), blas_count()
 
-    assert threads.share_out(work, "ab") == [(["a"], set()), (["b"], set())]
-    assert {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"} <= {3}
+    assert threads.share_out(work, "ab") == [(["a"], 1), (["b"], 1)]
+    assert blas_count() == 3
 
 
 @pytest.mark.parametrize("error", [MemoryError, KeyboardInterrupt])
@@ -124,18 +126,18 @@ def test_an_error_in_any_thread_reaches_the_caller(error, failing, three_threads
 
 
 def test_ctrl_c_while_blas_gets_its_threads_back(three_threads, monkeypatch):
-    give, calls = threads._give_blas, []
+    give, calls = blas_threads.of_numpy().set_count, []
 
-    def interrupted(counts):
-        calls.append(counts)
+    def interrupted(count):
+        calls.append(count)
         if len(calls) == 2:
             raise KeyboardInterrupt
-        give(counts)
+        give(count)
 
-    monkeypatch.setattr(threads, "_give_blas", interrupted)
+    monkeypatch.setattr(blas_threads.of_numpy(), "set_count", interrupted)
     with pytest.raises(KeyboardInterrupt):
         threads.share_out(sum, range(6))
-    assert {each.get_num_threads() for each in threads._blas()} <= {3}
+    assert blas_count() == 3
 
 
 def test_work_may_share_out_in_turn(three_threads):
@@ -143,69 +145,32 @@ def test_work_may_share_out_in_turn(three_threads):
     assert nested == [[0, 1], [2, 3], [4, 5]]
 
 
-def run_python(code):
-    return subprocess.check_output([sys.executable, "-W", "ignore", "-c", code], timeout=120)
+def test_a_blas_with_a_count_for_each_thread_is_limited_in_each(monkeypatch):
+    class PerThread(threading.local):  # as MKL is, and OpenBLAS built with OpenMP
+        has_one_pool = lends_threads = False
+        count = 3
+
+        def get_count(self):
+            return self.count
+
+        def set_count(self, count):
+            self.count = count
+
+    blas = PerThread()
+    monkeypatch.setattr(blas_threads, "of_numpy", lambda: blas)
+    monkeypatch.setattr(threads, "count", lambda: 3)
+    seen = dict(threads.share_out(lambda _: (threading.get_ident(), blas.count), range(3)))
+    assert list(seen.values()) == [1, 1, 1] and blas.count == 3
 
 
-def test_a_later_limit_on_blas_holds_here_too():
-    code = """
-import threading, threadpoolctl
-from minitorch.backend import threads
-threadpoolctl.threadpool_limits(2)
-threads.count()
-threadpoolctl.threadpool_limits(1)
-print(len(set(threads.share_out(lambda share: threading.get_ident(), range(8)))))
-"""
-    assert run_python(code).strip() == b"1"
-
-
-@pytest.mark.parametrize("runner", ["threads._runner()", "threads._on_own_threads"])
-def test_a_fork_while_another_thread_shares_work_out(runner):
-    code = f"""
-import os, threading, time, threadpoolctl
-from minitorch.backend import threads
-threadpoolctl.threadpool_limits(2)
-threads._runner = lambda runner={runner}: runner
-begun = threading.Event()
-work = lambda share: (begun.set(), time.sleep(0.2))
-def fork():
-    begun.wait()
-    child = os.fork()
-    total = sum(threads.share_out(sum, range(5)))
-    if not child:
-        os._exit(total)
-    print(total, os.waitstatus_to_exitcode(os.wait()[1]))
-threading.Thread(target=fork).start()
-threads.share_out(work, range(2))
-"""
-    assert run_python(code).split() == [b"10", b"10"]
-
-
-@pytest.mark.parametrize("owner", ["main", "other"])
-def test_any_thread_can_convolve_whichever_controls_blas(owner):
-    code = f"""
-import minitorch, threadpoolctl
-from concurrent.futures import ThreadPoolExecutor
-other = ThreadPoolExecutor(1)
-run = dict(main=lambda f, x: f(x), other=lambda f, x: other.submit(f, x).result())
-run[{owner!r}](threadpoolctl.threadpool_limits, 2)
-conv, x = minitorch.nn.Conv2d(8, 8, 3), minitorch.randn(32, 8, 32, 32)
-minitorch.testing.assert_close(run["main"](conv, x), run["other"](conv, x))
-print("done")
-"""
-    assert run_python(code).strip() == b"done"
-
-
-def test_a_program_ends_while_a_daemon_thread_convolves():
-    code = """
-import threading, minitorch, threadpoolctl
-threadpoolctl.threadpool_limits(2)
-conv, x, begun = minitorch.nn.Conv2d(8, 8, 3), minitorch.randn(32, 8, 32, 32), threading.Event()
-def loop():
-    while True:
-        conv(x)
-        begun.set()
-threading.Thread(target=loop, daemon=True).start()
-print(begun.wait())
-"""
-    assert run_python(code).strip() == b"True"
+@pytest.mark.parametrize(
+    ("cores", "variable", "expected"),
+    [(6, "", 6), (24, "", 8), (6, "2", 2), (6, "3,1", 3), (6, "0", 6), (6, "many", 6)],
+)
+def test_with_no_blas_to_ask_the_cores_are_used(cores, variable, expected, monkeypatch):
+    monkeypatch.setattr(blas_threads, "of_numpy", lambda: None)  # as with Apple's Accelerate
+    monkeypatch.setattr(threads, "usable_cores", lambda: set(range(cores)))
+    monkeypatch.setattr(threads, "_chosen", None)
+    monkeypatch.setattr(threads, "count", threads.count.__wrapped__)
+    monkeypatch.setenv("OMP_NUM_THREADS", variable)
+    assert len(set(threads.share_out(lambda _: threading.get_ident(), range(99)))) == expected

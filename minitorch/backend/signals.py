@@ -1,0 +1,55 @@
+"""Keeping signal handlers out of code that cannot be interrupted."""
+
+import _signal  # type: ignore[import-not-found]  # `signal` wraps it in enums, which are slow
+from collections.abc import Callable
+from types import FrameType
+from typing import TypeVar
+
+R = TypeVar("R")
+
+_SIGNALS = sorted(_signal.valid_signals())
+
+
+def call_with_handlers_postponed(function: Callable[[], R]) -> R:
+    """Call a function in the main thread, and then the handlers of signals that came meanwhile.
+
+    Python runs a handler between any two lines of the main thread, and a handler may do anything,
+    even fork. Masking the signals would not help, because another thread would receive them.
+    Python's own handler for Ctrl-C stays in place, since all it does is raise KeyboardInterrupt.
+    """
+    handlers = {
+        number: handler
+        for number, handler in zip(_SIGNALS, map(_signal.getsignal, _SIGNALS), strict=True)
+        if callable(handler) and handler is not _signal.default_int_handler
+    }
+    if not handlers:
+        return function()
+    arrived: list[tuple[int, FrameType | None]] = []
+    postponing = True
+
+    def note(number: int, frame: FrameType | None) -> None:
+        if postponing:
+            arrived.append((number, frame))
+        else:  # the signal came while the handlers were being put back
+            handlers[number](number, frame)
+
+    def deliver() -> None:
+        while arrived:
+            try:
+                note(*arrived.pop(0))
+            except BaseException:  # one handler's exception must not lose the other signals
+                deliver()
+                raise
+
+    try:
+        for number in handlers:
+            _signal.signal(number, note)
+        return function()
+    finally:
+        postponing = False
+        try:
+            for number, handler in handlers.items():
+                if _signal.getsignal(number) is note:  # else a handler has just chosen another
+                    _signal.signal(number, handler)
+        finally:
+            deliver()

@@ -1,0 +1,210 @@
+"""Shared work beside forks, signals and other threads. A hang ends as a timeout of a subprocess."""
+
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from minitorch.backend import signals
+
+PRELUDE = """
+import os, signal, sys, threading, time
+import numpy as np, threadpoolctl, minitorch
+from minitorch.backend import threads
+
+def workers():
+    return threads.share_out(lambda share: threading.get_ident(), range(99))
+
+def blas_counts():
+    found = threadpoolctl.threadpool_info()
+    return {each["num_threads"] for each in found if each["user_api"] == "blas"}
+
+minitorch.set_num_threads(2)
+"""
+
+
+@pytest.fixture(params=["1", "0"], ids=["borrowed threads", "our own pool"])
+def borrow(request):
+    return request.param
+
+
+def run(code, borrow="1", prelude=PRELUDE):
+    """The words that a program prints."""
+    command = [sys.executable, "-W", "ignore", "-c", prelude + textwrap.dedent(code)]
+    env = os.environ | {"MINITORCH_BORROW_THREADS": borrow}
+    return subprocess.check_output(command, env=env, text=True, timeout=60).split()
+
+
+def test_the_switch_chooses_the_pool_and_changes_no_result():
+    code = """
+        minitorch.manual_seed(0)
+        conv, x = minitorch.nn.Conv2d(8, 8, 3), minitorch.randn(32, 8, 32, 32)
+        conv(x).square().sum().backward()
+        print(conv.weight.grad.numpy().tobytes().hex())
+        print(sum(each.name == "minitorch" for each in threading.enumerate()))
+    """
+    (borrowed, threads_made), (own, own_threads_made) = run(code, "1"), run(code, "0")
+    assert borrowed == own and own_threads_made == "1"
+    assert threads_made == ("0" if sys.platform == "linux" else "1")
+
+
+def test_the_count_goes_up_and_down_from_any_thread(borrow):
+    code = """
+        for n in (1, 3, 10, 2):
+            minitorch.set_num_threads(n)
+            print(minitorch.get_num_threads(), *blas_counts(), end=" ")
+            together = threading.Barrier(n)
+            print(len(threads.share_out(lambda share: together.wait(), range(99))))
+        other = threading.Thread(target=minitorch.set_num_threads, args=[4])
+        other.start(), other.join()
+        print(minitorch.get_num_threads(), *blas_counts())
+        threads.limit(3), threads.limit(5)
+        print(minitorch.get_num_threads(), *blas_counts())
+        threadpoolctl.threadpool_limits(1)
+        print(len(set(workers())))
+    """
+    assert " ".join(run(code, borrow)) == "1 1 1 3 3 3 10 10 10 2 2 2 4 4 3 3 1"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it copies the OpenBLAS of Linux's wheels")
+def test_a_second_openblas_is_not_taken_for_numpys(tmp_path):
+    code = f"""
+        import ctypes, shutil, threadpoolctl
+        from minitorch.backend import blas_threads
+        (own,) = [each["filepath"] for each in threadpoolctl.threadpool_info()]
+        ctypes.CDLL(shutil.copy(own, {str(tmp_path / "libopenblas.so")!r}))
+        found = blas_threads.loaded()
+        for order in (found, found[::-1]):
+            print(len(order), blas_threads._linked_to_numpy(order).controller.filepath == own)
+        print(blas_threads._linked_to_numpy([x for x in found if x.controller.filepath != own]))
+    """
+    assert run(code, prelude="") == ["2", "True", "2", "True", "None"]
+
+
+def test_a_fork_from_another_thread(borrow):
+    code = """
+        begun = threading.Event()
+        def fork():
+            begun.wait()
+            child = os.fork()
+            total = sum(threads.share_out(sum, range(5)))
+            if not child:
+                os._exit(total)
+            print(total, os.waitstatus_to_exitcode(os.wait()[1]))
+        threading.Thread(target=fork).start()
+        threads.share_out(lambda share: (begun.set(), time.sleep(0.2)), range(2))
+    """
+    assert run(code, borrow) == ["10", "10"]
+
+
+def test_a_fork_from_a_signal_handler(borrow):
+    """The child too returns from the handler, and must have the result of every share."""
+    code = """
+        children = []
+        signal.signal(signal.SIGUSR1, lambda *_: children.append(os.fork()))
+        def work(share):
+            if 0 in share:
+                signal.raise_signal(signal.SIGUSR1)
+            time.sleep(0.1)
+            return sum(share)
+        total = sum(threads.share_out(work, range(5))) + len(set(workers())) + max(blas_counts())
+        if children == [0]:
+            os._exit(total)
+        print(total, os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert run(code, borrow) == ["14", "14"]
+
+
+def test_another_thread_limits_blas_as_scikit_learn_does(borrow):
+    code = """
+        # Unlike 3.5 and 3.6, threadpoolctl 3.8 ignores a second thread. Make it behave as they do.
+        kind = threadpoolctl.OpenBLASController
+        take_control = getattr(kind, "clear_controlling_thread", lambda force: None)
+        begun, limited, x = threading.Event(), threading.Event(), np.ones((300, 300))
+        def other():
+            begun.wait()
+            take_control(force=True)
+            with threadpoolctl.threadpool_limits(2):
+                limited.set()
+                time.sleep(0.5)
+        def work(share):
+            begun.set()
+            limited.wait(0.3)
+            return int((x @ x)[0, 0])
+        (thread := threading.Thread(target=other)).start()
+        print(*threads.share_out(work, range(2)))
+        thread.join()
+        print(*blas_counts())
+    """
+    assert run(code, borrow) == ["300", "300", "2"]
+
+
+def test_any_thread_can_convolve_whichever_controls_blas():
+    code = """
+        from concurrent.futures import ThreadPoolExecutor
+        other = ThreadPoolExecutor(1)
+        conv, x = minitorch.nn.Conv2d(8, 8, 3), minitorch.randn(32, 8, 32, 32)
+        other.submit(threadpoolctl.threadpool_limits, 2).result()
+        minitorch.testing.assert_close(conv(x), other.submit(conv, x).result())
+        print(len(set(workers())))
+    """
+    assert run(code) == ["2"]
+
+
+def test_a_program_ends_while_a_daemon_thread_convolves():
+    code = """
+        conv, x = minitorch.nn.Conv2d(8, 8, 3), minitorch.randn(32, 8, 32, 32)
+        begun = threading.Event()
+        def loop():
+            while True:
+                conv(x)
+                begun.set()
+        threading.Thread(target=loop, daemon=True).start()
+        print(begun.wait())
+    """
+    assert run(code) == ["True"]
+
+
+def test_ctrl_c_waits_for_every_share_and_work_goes_on_at_exit(borrow):
+    code = """
+        import atexit
+        finished = []
+        def work(share):
+            if 1 in share:
+                time.sleep(0.1)
+                os.kill(os.getpid(), signal.SIGINT)
+                time.sleep(0.1)
+                finished.append(True)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            threads.share_out(work, range(2))
+        except KeyboardInterrupt:
+            print(*finished, *blas_counts())
+        atexit.register(lambda: print(len(set(workers()))))
+    """
+    assert run(code, borrow) == ["True", "2", "2"]
+
+
+def test_postponed_handlers_all_run_and_are_put_back():
+    events = []
+
+    def leave(number, frame):
+        events.append("first")
+        sys.exit(3)
+
+    def interrupted():
+        signal.raise_signal(signal.SIGUSR1)
+        signal.raise_signal(signal.SIGUSR2)
+        events.append("work")
+
+    handlers = {signal.SIGUSR1: leave, signal.SIGUSR2: lambda *_: events.append("second")}
+    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+    try:
+        with pytest.raises(SystemExit, match="3"):
+            signals.call_with_handlers_postponed(interrupted)
+    finally:
+        after = {number: signal.signal(number, handler) for number, handler in before.items()}
+    assert events == ["work", "first", "second"] and after == handlers
