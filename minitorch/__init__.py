@@ -13,7 +13,7 @@ from minitorch import _old_names
 from minitorch import autograd as autograd
 from minitorch import cuda as cuda
 from minitorch import linalg as linalg
-from minitorch._tensor import Size as Size
+from minitorch._size import Size as Size
 from minitorch._tensor import Tensor as Tensor
 from minitorch._tensor import is_tensor as is_tensor
 from minitorch.autograd.modes import *

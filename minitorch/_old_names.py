@@ -43,6 +43,7 @@ OLD_NAMES = {
     "ops.grouping:GroupMax": "ops.gathering:ScatterMax",
     "ops.indexing": "ops.gathering",
     "ops.methods": "_methods",
+    "ops.shapes": "_size",
     # The functions of nn
     "nn.functional.activations": "nn.activation",
     "nn.functional.attention": "nn.attention",

@@ -9,11 +9,11 @@ makes them methods of this class.
 
 from __future__ import annotations
 
-import math
 import warnings
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
+from minitorch._size import Size
 from minitorch.backend import Array, devices, dtypes, host
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class Tensor(Methods):
 
     @property
     def is_leaf(self) -> bool:
-        """Whether the graph ends at this tensor, as at a weight. Only leaves get a `.grad`."""
+        """Whether no recorded operation made this tensor, as with a weight. Leaves get `.grad`."""
         return self.grad_fn is None
 
     @property
@@ -160,24 +160,3 @@ def wrap(array: Array) -> Tensor:
 def is_tensor(obj: object) -> TypeIs[Tensor]:
     """Whether `obj` is a Tensor."""
     return isinstance(obj, Tensor)
-
-
-class Size(tuple[int, ...]):
-    """A tensor's shape: a tuple of ints."""
-
-    __module__ = "minitorch"
-    __slots__ = ()
-
-    def numel(self) -> int:
-        """The number of elements in a tensor of this shape."""
-        return math.prod(self)
-
-    def __getitem__(self, index: Any) -> Any:
-        item = tuple.__getitem__(self, index)
-        return Size(item) if isinstance(index, slice) else item
-
-    def __add__(self, other: tuple[Any, ...]) -> Size:
-        return Size(tuple.__add__(self, other))
-
-    def __repr__(self) -> str:
-        return f"minitorch.Size({list(self)})"

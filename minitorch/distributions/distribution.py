@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from minitorch._tensor import Size, Tensor
+from minitorch._size import Size
+from minitorch._tensor import Tensor
 from minitorch.autograd.modes import no_grad
 from minitorch.backend import dtypes
 from minitorch.nn.loss import times_log

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from minitorch._tensor import Size, Tensor, is_tensor
+from minitorch._size import Size
+from minitorch._tensor import Tensor, is_tensor
 from minitorch.backend import dtypes
 from minitorch.ops.creation import empty, tensor
 

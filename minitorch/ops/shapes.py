@@ -12,7 +12,8 @@ from collections.abc import Sequence
 from typing import overload
 
 from minitorch._checks import integer, integers
-from minitorch._tensor import Size, Tensor
+from minitorch._size import Size
+from minitorch._tensor import Tensor
 from minitorch.autograd.gradients import SliceGrad
 from minitorch.autograd.in_place import check_writable
 from minitorch.autograd.modes import enable_grad
