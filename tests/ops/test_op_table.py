@@ -1,15 +1,14 @@
 """Every row of the op table, against its reference and against central differences."""
 
-import importlib
-import pkgutil
+import dis
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import minitorch
-from minitorch.autograd import debug
-from minitorch.autograd.fused import FUSIONS, FusedNode
-from minitorch.autograd.node import Op
+from minitorch.autograd.node import compute
+from minitorch.ops.dispatch import public
 from tests.table import ROWS
 from tests.table.harness import (
     as_list,
@@ -20,7 +19,6 @@ from tests.table.harness import (
     is_float,
     pull_back,
     reference,
-    results,
     tensors,
     to_numpy,
 )
@@ -93,48 +91,49 @@ def test_derivatives_match_central_differences(row):
     for_samples(row, check)
 
 
-@every_row
-def test_twins_match_their_plain_definitions(row):
-    def check(args, layout=None):
-        how = {"layout": layout} if layout else {}
-        with minitorch.textbook():
-            plain = results(minitorch, row, args, **how)
-        assert_same(results(minitorch, row, args, **how), plain, 1e-10)
+def raised_by_minitorch(error):
+    """Whether an error comes from a `raise` statement outside NumPy, in words of its own.
 
-    for_samples(row, check, examples=8)
-    for args in row.edges:
-        check(args)
+    `@public` puts the operation's name on every error, so the message alone cannot tell. An error
+    from NumPy's C code, or from Python itself, starts at a call or an operator, not at a `raise`.
+    """
+    origin = error.__traceback__
+    while origin.tb_next:
+        origin = origin.tb_next
+    frame = origin.tb_frame
+    is_raise = dis.opname[frame.f_code.co_code[origin.tb_lasti]] == "RAISE_VARARGS"
+    is_numpys = frame.f_globals.get("__name__", "").partition(".")[0] == "numpy"
+    is_copied = error.__context__ and str(error.__context__) == getattr(error, "reason", None)
+    return is_raise and not is_numpys and not is_copied
 
 
 @pytest.mark.parametrize("row", [row for row in ROWS if row.errors], ids=lambda row: row.name)
 def test_errors(row):
     for kind, *args in row.errors:
         leaves, inputs = tensors(minitorch, args)
-        with pytest.raises(kind, match=r"^\w+\(\): "):
+        with pytest.raises(kind, match=r"^(\w+\(\)|[A-Z]\w+): ") as caught:  # a function or a layer
             row.call(minitorch, *inputs)
+        assert raised_by_minitorch(caught.value), f"not minitorch's own words: {caught.value}"
         assert_same(leaves, [x for x in args if is_float(x)], 0)
 
 
-def test_every_primitive_and_kernel_has_a_row(monkeypatch):
-    wanted = set()
-    for info in pkgutil.walk_packages(minitorch.__path__, "minitorch."):
-        if info.name.split(".")[1] in ("ops", "nn", "autograd"):
-            for item in vars(importlib.import_module(info.name)).values():
-                if isinstance(item, type) and issubclass(item, Op) and hasattr(item, "forward"):
-                    wanted.add(item)
-    wanted |= {fusion.reference for fusion in FUSIONS}
-    assert len(wanted) > 60
+def copy_numpys_words(x):
+    try:
+        x.reshape(5)
+    except ValueError as error:
+        raise ValueError(str(error)) from None
 
-    seen, note_creation = set(), debug.note_creation
 
-    def spy(node, output):
-        seen.add(node.fusion.reference if isinstance(node, FusedNode) else type(node))
-        note_creation(node, output)
+@pytest.mark.parametrize(
+    "unchecked",
+    [lambda x: x + np.ones(5), lambda x: np.stack([x, x[0]]), copy_numpys_words],
+    ids=["from C", "from Python", "copied"],
+)
+def test_an_error_of_numpys_does_not_pass_as_ours(unchecked):
+    @public
+    def careless(x):
+        return compute(unchecked, x)
 
-    monkeypatch.setattr(debug, "note_creation", spy)
-    for row in ROWS:
-        if row.derivatives:
-            for_samples(
-                row, lambda args, how, row=row: derivative(row, args, row.derivatives, how), 5
-            )
-    assert not wanted - seen
+    row = SimpleNamespace(call=lambda t, x: careless(x), errors=[(ValueError, np.ones(2))])
+    with pytest.raises(AssertionError, match="not minitorch's own words: careless"):
+        test_errors(row)

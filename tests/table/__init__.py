@@ -1,6 +1,35 @@
 """The op table: a row for each operation. `row.py` says what a row holds."""
 
-from tests.table import elementwise, grouping, layers, losses, reducing, shaping
+from tests.table import (
+    activations,
+    creation,
+    elementwise,
+    gnn,
+    images,
+    in_place,
+    indexing,
+    layers,
+    linalg,
+    losses,
+    reductions,
+    shapes,
+    sorting,
+)
 from tests.table.row import ROWS
 
-__all__ = ["ROWS", "elementwise", "grouping", "layers", "losses", "reducing", "shaping"]
+__all__ = [
+    "ROWS",
+    "activations",
+    "creation",
+    "elementwise",
+    "gnn",
+    "images",
+    "in_place",
+    "indexing",
+    "layers",
+    "linalg",
+    "losses",
+    "reductions",
+    "shapes",
+    "sorting",
+]

@@ -1,11 +1,11 @@
-"""Rows for arithmetic, elementary functions, comparisons and activations."""
+"""Rows for arithmetic, elementary functions and comparisons."""
 
 import math
 import operator
 
 import numpy as np
 
-from tests.table.row import INF, NAN, Row, f, i, ones, scalar
+from tests.table.row import INF, NAN, Row, f, function, i, method, ones, scalar
 
 erf = np.vectorize(math.erf, otypes=[float])
 SPECIAL = f(0, 1, -1, INF, -INF, NAN)
@@ -14,18 +14,6 @@ SHAPES = [(scalar(0.5),), (ones(0, 2),)]
 
 def sigmoid(x):
     return np.exp(-np.logaddexp(0, -x))
-
-
-def method(name):
-    return lambda t, x, *args: getattr(x, name)(*args)
-
-
-def function(name):
-    return lambda t, *args: getattr(t, name)(*args)
-
-
-def functional(name):
-    return lambda t, *args: getattr(t.nn.functional, name)(*args)
 
 
 for name, reference, low, high in [
@@ -99,6 +87,7 @@ for name, operation in [
         lambda t, x, y, operation=operation: operation(~x, y),
         lambda x, y, op=operation: op(~x, y),
         lambda d: tuple(d.indices(9, *shape) for shape in d.broadcasting(2)),
+        edges=[(i(0, -1, 5), i(0, 3, 1)), (i(), i(1)), (i(1, -2), 3)],
         errors=[(RuntimeError, i(1), f(1)), (TypeError, f(1), i(1))],
     )
 
@@ -108,6 +97,42 @@ Row(
     lambda x: (2 - x, 2 / x, 2 + x, 2 * x, 2**x),
     lambda d: (d.any(low=0.3),),
     edges=SHAPES,
+    errors=[(RuntimeError, i(1) > 0)],
+)
+Row(
+    "reflected integer operators",
+    lambda t, x: (7 // x, 7 % x, 6 & x, 6 | x, 6 ^ x, 3 << x, 99 >> x),
+    lambda x: (7 // x, 7 % x, 6 & x, 6 | x, 6 ^ x, 3 << x, 99 >> x),
+    lambda d: (d.indices(6, *d.shape(), low=1),),
+    edges=[(i(),)],
+    errors=[(RuntimeError, i(0))],
+    by_value=True,
+)
+Row(
+    "unary operators",
+    lambda t, x: (-x, +x, abs(x)),
+    lambda x: (-x, +x, abs(x)),
+    lambda d: (d.any(),),
+    edges=[(SPECIAL,), (i(0, -1),), *SHAPES],
+    errors=[(RuntimeError, i(1) > 0)],
+)
+Row(
+    "true_divide",
+    function("true_divide"),
+    np.true_divide,
+    away_from_zero,
+    edges=[TIES, *PAIRS],
+    errors=MISMATCH,
+)
+Row(
+    "floor_divide",
+    lambda t, x, y: x.detach() // y.detach(),
+    np.floor_divide,
+    away_from_zero,
+    edges=[(f(0, 6, -6), f(2, 3, 3)), *PAIRS],
+    errors=[*MISMATCH, (RuntimeError, i(1), i(0))],
+    derivatives=0,
+    by_value=True,
 )
 Row(
     "alpha",
@@ -115,6 +140,7 @@ Row(
     lambda x, y: (x + 3 * y, x - 2 * y),
     lambda d: d.pair(),
     edges=PAIRS,
+    errors=MISMATCH,
 )
 Row(
     "rounded division",
@@ -147,12 +173,15 @@ Row(
     lambda x, y, w: x + w * (y - x),
     lambda d: tuple(d.array(*shape) for shape in d.broadcasting(3)),
     edges=[(f(1, 2), f(3, 5), w) for w in (0.0, 0.5, 1.0)],
+    errors=[(RuntimeError, ones(2), ones(3), 0.5)],
 )
 Row(
     "addcmul",
     lambda t, x, y, z: (x.addcmul(y, z, value=2), x.addcdiv(y, z, value=-3)),
     lambda x, y, z: (x + 2 * y * z, x - 3 * y / z),
     lambda d: tuple(d.array(*shape, low=0.5) for shape in d.broadcasting(3)),
+    edges=[(scalar(1), f(0, 2), scalar(4)), (ones(0, 2), ones(2), ones(1))],
+    errors=[(RuntimeError, ones(2), ones(3), ones(2))],
 )
 Row(
     "where",
@@ -161,6 +190,14 @@ Row(
     lambda d: (d.mask(*(s := d.broadcasting(3))[0]), d.array(*s[1]), d.array(*s[2])),
     edges=[(i(1, 0) > 0, f(1, INF), f(NAN, 2)), (i(1, 0) > 0, f(1, 2), 0.0), (i(1, 0) > 0, 1, 2)],
     errors=[(RuntimeError, f(1), f(1), f(1)), (RuntimeError, i(1, 0, 1) > 0, ones(2), ones(2))],
+)
+Row(
+    "where as a method",
+    method("where"),
+    lambda x, condition, y: np.where(condition, x, y),
+    lambda d: (x := d.any(), d.mask(*x.shape), d.array(*x.shape)),
+    edges=[(f(1, INF), i(1, 0) > 0, 0.0)],
+    errors=[(RuntimeError, f(1), f(1), f(1))],
 )
 Row(
     "masked_fill",
@@ -183,19 +220,37 @@ Row(
     method("clip"),
     np.clip,
     lambda d: (x := d.any(), d.array(*x.shape, high=0), d.array(*x.shape, low=0)),
+    edges=[
+        (f(0, 3), f(2, 2), f(1, 1)),
+        (f(NAN, INF), f(0, 0), f(1, 1)),
+        (scalar(5), f(0, 6), None),
+    ],
+    errors=[(RuntimeError, ones(2), ones(3), None)],
 )
+for name, reference in [("clamp_min", np.maximum), ("clamp_max", np.minimum)]:
+    Row(
+        name,
+        function(name),
+        reference,
+        lambda d: (x := d.any(), d.choice(0.1, d.array(*x.shape[-1:]))),
+        edges=[(SPECIAL, 1), (i(1, 5), 2), (scalar(2), 1)],
+        errors=MISMATCH,
+    )
 Row(
     "nan_to_num",
-    lambda t, x: x.nan_to_num(1, 2, -3),
+    lambda t, x: t.nan_to_num(x, 1, 2, -3),
     lambda x: np.nan_to_num(x, True, 1, 2, -3),
     lambda d: (d.any(),),
     edges=[(SPECIAL,)],
+    errors=[(TypeError, [1.0])],
 )
 Row(
     "round to decimals",
     lambda t, x: x.round(decimals=1),
     lambda x: x.round(1),
     lambda d: (d.any(),),
+    edges=[(SPECIAL,), (f(0.25, 0.75, -0.25),), *SHAPES],
+    errors=[(RuntimeError, i(1) > 0)],
 )
 Row(
     "isclose",
@@ -203,84 +258,37 @@ Row(
     lambda x, y: np.isclose(x, y, 0.25, 0.5),
     lambda d: d.pair(),
     edges=[(SPECIAL, SPECIAL), (SPECIAL, -SPECIAL)],
+    errors=MISMATCH,
     half=False,
 )
 Row(
-    "cast",
-    lambda t, x: (x.double().to(x.dtype), x.long(), x.bool()),
-    lambda x: (x, x.astype(int), x.astype(bool)),
-    lambda d: (d.any(),),
-    edges=SHAPES,
-)
-
-
-def relu_gradient(t, x, grad):
-    with t.enable_grad():
-        x = x.detach().requires_grad_()
-        return t.autograd.grad(x.relu(), x, grad, create_graph=True)[0] * 1
-
-
-Row(
-    "keep",
-    relu_gradient,
-    lambda x, grad: np.where(x > 0, grad, 0),
-    lambda d: (x := d.any(), d.array(*x.shape)),
-    edges=[(f(-1, 0, 1), f(INF, NAN, INF))],
-)
-
-
-def elu(x, alpha, stretch=1):
-    return np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0) / stretch))
-
-
-def gelu(x, approximate):
-    if approximate == "tanh":
-        return x * sigmoid(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
-    return x * (1 + erf(x / math.sqrt(2))) / 2
-
-
-CORNERS = f(-750, -3, -1, 0, 1, 3, 6, 750)
-for name, reference, *options in [
-    ("leaky_relu", lambda x, slope: np.where(x > 0, x, slope * x), 0.2),
-    ("elu", elu, 1.5),
-    ("celu", lambda x, alpha: elu(x, alpha, alpha), 1.5),
-    ("selu", lambda x: 1.0507009873554805 * elu(x, 1.6732632423543772)),
-    ("silu", lambda x: x * sigmoid(x)),
-    ("mish", lambda x: x * np.tanh(np.logaddexp(0, x))),
-    ("softplus", lambda x, beta: np.logaddexp(0, beta * x) / beta, 2),
-    ("logsigmoid", lambda x: -np.logaddexp(0, -x)),
-    ("hardtanh", np.clip, -1, 3),
-    ("relu6", lambda x: x.clip(0, 6)),
-    ("hardsigmoid", lambda x: (x / 6 + 0.5).clip(0, 1)),
-    ("hardswish", lambda x: x * (x / 6 + 0.5).clip(0, 1)),
-]:
-    Row(
-        name,
-        functional(name),
-        reference,
-        lambda d, rest=options: (d.any(low=-4, high=4), *rest),
-        edges=[(x, *options) for x in (CORNERS, scalar(0.5), ones(0, 2))],
-    )
-Row(
-    "gelu",
-    lambda t, x, kind: t.nn.functional.gelu(x, approximate=kind),
-    gelu,
-    lambda d: (d.any(low=-3, high=3), d.choice("none", "tanh")),
-    edges=[(x, kind) for x in (CORNERS, scalar(0.5), ones(0, 2)) for kind in ("none", "tanh")],
-    errors=[(RuntimeError, f(1), "sigmoid"), (RuntimeError, i(1), "none")],
+    "equal and allclose",
+    lambda t, x, y: x.new_tensor([x.equal(y), x.allclose(y, 0, 0.5)], dtype=t.bool),
+    lambda x, y: np.array([np.array_equal(x, y), np.allclose(x, y, 0, 0.5)]),
+    lambda d: (x := d.any(), np.asarray(x + d.choice(0, 0.25, 1))),
+    edges=[(SPECIAL, SPECIAL), (f(INF), f(INF)), (ones(2), ones(1)), (ones(0), ones(0))],
+    errors=[*MISMATCH, (TypeError, f(1), 1.0)],
+    by_value=True,
 )
 Row(
-    "prelu",
-    functional("prelu"),
-    lambda x, w: np.where(x > 0, x, w[:, None] * x),
-    lambda d: (d.array(2, 3, 2), d.array(d.choice(3, 1))),
-    edges=[(0 * ones(1, 1, 2), f(0.5))],
-    errors=[(RuntimeError, ones(2, 3, 2), ones(2))],
+    "contains",
+    lambda t, x, value: x.new_tensor(value in x, dtype=t.bool),
+    lambda x, value: value in x,
+    lambda d: (d.indices(4, *d.shape(1)), d.int(0, 4)),
+    edges=[(SPECIAL, NAN), (SPECIAL, INF), (i(), 0)],
+    by_value=True,
 )
 Row(
-    "glu",
-    functional("glu"),
-    lambda x, dim: np.split(x, 2, dim)[0] * sigmoid(np.split(x, 2, dim)[1]),
-    lambda d: (d.array(2, 4), d.choice(0, 1, -1)),
-    errors=[(RuntimeError, ones(3), 0)],
+    "isin",
+    lambda t, x, among, invert: t.isin(x, among, invert=invert),
+    lambda x, among, invert: np.isin(x, among, invert=invert),
+    lambda d: (d.indices(6, *d.shape()), d.indices(6, *d.shape(0, 1)), d.flag()),
+    edges=[
+        (SPECIAL, f(NAN, INF, 0), False),
+        (i(1, 2), i(), True),
+        (i(), i(1), False),
+        (i(1, 2), i([2, 2], [3, 0]), False),
+        (i(1, 2), f(2, 1.5), False),
+    ],
+    errors=[(TypeError, [1], i(1), False)],
 )

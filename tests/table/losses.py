@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from tests.table.elementwise import functional
-from tests.table.reducing import log_softmax
-from tests.table.row import INF, Row, f, i, ones
+from tests.table.reductions import log_softmax
+from tests.table.row import INF, Row, f, functional, i, ones
 
 
 def reduced(losses, reduction, count=None):
@@ -128,6 +127,7 @@ Row(
     class_loss("cross_entropy"),
     cross_entropy,
     lambda d: class_sample(d, 0.2),
+    edges=[("none", Z[:2], i(1, -100), None, 0.2), ("mean", Z[:2], i(1, 0), None, 1.0)],
     errors=[(RuntimeError, "mean", ones(1, 2), i(0), None, 1.5)],
 )
 Row(
@@ -135,6 +135,8 @@ Row(
     class_loss("cross_entropy"),
     cross_entropy,
     lambda d: class_sample(d, d.choice(0, 0.2), probabilities=True),
+    edges=[("none", Z[:2], f([0, 1], [1, 0]), None, 0), ("sum", Z[:0], Z[:0], None, 0)],
+    errors=[(RuntimeError, "mean", ones(2, 3), ones(2, 3), i(1, 1), 0)],
 )
 Row(
     "nll_loss",
@@ -177,6 +179,7 @@ Row(
     lambda x, y, logs: (np.exp(y) * (y - x) if logs else xlogy(y, y) - y * x).sum() / len(x),
     lambda d: (d.array(2, 3), d.array(2, 3, low=0.1, high=1), d.flag()),
     edges=[(f([-1, -2]), f([0, 1]), False)],
+    errors=[(RuntimeError, ones(2, 3), ones(2, 2), False)],
     unlike_torch="PyTorch's gradient for a target of 0 is NaN",
 )
 Row(
@@ -188,6 +191,10 @@ Row(
         )
     ),
     lambda d: (reduction(d), d.array(4, 3), d.array(4, 3), 2 * d.indices(2, 4) - 1),
+    edges=[
+        ("none", f([3, 4], [3, 4]), f([3, 4], [-3, -4]), i(1, -1)),
+        ("sum", ones(0, 3), ones(0, 3), i()),
+    ],
     errors=[(RuntimeError, "mean", ones(2, 3), ones(2, 3), i([1], [1]))],
 )
 Row(
@@ -197,6 +204,8 @@ Row(
         distance(a, p) + 1 - np.minimum(distance(a, n), distance(p, n) if swap else INF), 0
     ).mean(),
     lambda d: (d.array(4, 3), d.array(4, 3), d.array(4, 3), d.flag()),
+    edges=[(f([0, 0]), f([0, 1]), f([9, 9]), False), (f(0, 0), f(3, 4), f(0, 1), True)],
+    errors=[(RuntimeError, ones(2, 3), ones(2, 2), ones(2, 3), False)],
 )
 Row(
     "normalize",
@@ -204,10 +213,25 @@ Row(
     lambda x, p, dim: x / np.maximum(np.linalg.norm(x, p, dim, True), 1e-12),
     lambda d: (d.array(2, 3), d.choice(2, 1), d.int(-2, 1)),
     edges=[(f([0, 0], [3, 4]), 2, 1)],
+    errors=[(IndexError, ones(2, 3), 2, 2), (RuntimeError, i([1]), 2, 1)],
 )
 Row(
     "cosine_similarity",
-    functional("cosine_similarity"),
-    lambda x, y, dim: cosine(*np.broadcast_arrays(x, y), dim),
+    lambda t, x, y, dim: (
+        t.nn.functional.cosine_similarity(x, y, dim),
+        t.nn.CosineSimilarity(dim)(x, y),
+    ),
+    lambda x, y, dim: (cosine(*np.broadcast_arrays(x, y), dim),) * 2,
     lambda d: (d.array(2, 3), d.array(*d.choice((2, 3), (3,), (2, 1))), d.int(-2, 1)),
+    edges=[(f([3, 4], [3, 4]), f([6, 8], [-3, -4]), 1), (ones(0, 2), ones(2), 1)],
+    errors=[(RuntimeError, ones(2, 3), ones(2, 2), 1), (IndexError, ones(2), ones(2), 1)],
+)
+Row(
+    "pairwise_distance",
+    functional("pairwise_distance"),
+    lambda x, y, p, eps, keep: np.linalg.norm(x - y + eps, p, -1, keep),
+    lambda d: (d.array(2, 3), d.array(*d.choice((2, 3), (3,))), d.choice(2, 1, 3), 0.01, d.flag()),
+    edges=[(ones(2, 3), ones(3), 2, eps, False) for eps in (0.25, 0)]
+    + [(ones(0, 3), ones(3), 2, 0, True)],
+    errors=[(RuntimeError, ones(2, 3), ones(2, 2), 2, 0, False)],
 )

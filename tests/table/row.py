@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 INF, NAN = float("inf"), float("nan")
+M = np.arange(6.0).reshape(2, 3)
 ROWS = []
 
 
@@ -47,6 +48,18 @@ def ones(*shape):
 
 def scalar(value):
     return np.array(float(value))
+
+
+def method(name):
+    return lambda t, x, *args: getattr(x, name)(*args)
+
+
+def function(name):
+    return lambda t, *args: getattr(t, name)(*args)
+
+
+def functional(name):
+    return lambda t, *args: getattr(t.nn.functional, name)(*args)
 
 
 class Draw:

@@ -1,0 +1,330 @@
+"""Rows for convolution, pooling and resizing. The references are loops, written to be obvious."""
+
+import itertools
+import math
+
+import numpy as np
+
+from tests.table.row import INF, NAN, Row, f, functional, i, ones
+
+IMAGE = np.arange(32.0).reshape(1, 2, 4, 4)
+
+
+def per_axis(value, n):
+    return np.broadcast_to(value, n)
+
+
+def conv(x, w, b, stride, padding, dilation, groups):
+    n = w.ndim - 2
+    if x.ndim == n + 1:
+        return conv(x[None], w, b, stride, padding, dilation, groups)[0]
+    stride, dilation = per_axis(stride, n), per_axis(dilation, n)
+    reach = dilation * (np.array(w.shape[2:]) - 1)
+    pads = (
+        [(r // 2, r - r // 2) for r in reach]
+        if padding == "same"
+        else [(p, p) for p in per_axis(padding, n)]
+    )
+    x = np.pad(x, [(0, 0), (0, 0), *pads])
+    out = np.zeros((len(x), len(w), *((x.shape[2:] - reach - 1) // stride + 1)))
+    for o, *place in np.ndindex(out.shape[1:]):
+        first = o // (len(w) // groups) * w.shape[1]
+        window = [
+            slice(p * s, p * s + r + 1, d)
+            for p, s, r, d in zip(place, stride, reach, dilation, strict=True)
+        ]
+        patch = x[:, first : first + w.shape[1], *window]
+        out[:, o, *place] = (patch * w[o]).sum(tuple(range(1, n + 2))) + (0 if b is None else b[o])
+    return out
+
+
+def conv_transpose(x, w, b, stride, padding, extra, groups, dilation):
+    n = w.ndim - 2
+    stride, padding, dilation = (per_axis(each, n) for each in (stride, padding, dilation))
+    full = (np.array(x.shape[2:]) - 1) * stride + dilation * (np.array(w.shape[2:]) - 1) + 1 + extra
+    out = np.zeros((len(x), w.shape[1] * groups, *full))
+    for (c, *place), (o, *tap) in itertools.product(
+        np.ndindex(x.shape[1:]), np.ndindex(w.shape[1:])
+    ):
+        channel = c // (len(w) // groups) * w.shape[1] + o
+        out[:, channel, *(place * stride + tap * dilation)] += x[:, c, *place] * w[c, o, *tap]
+    out = out[:, :, *[slice(p, size - p) for p, size in zip(padding, full, strict=True)]]
+    return out if b is None else out + b.reshape(-1, *[1] * n)
+
+
+def options(d, n, *choices):
+    return d.choice(*choices) if d.flag() else tuple(d.choice(*choices) for _ in range(n))
+
+
+def conv_sample(d, n):
+    groups, channels, outputs = d.choice(1, 2), d.choice(2, 8, 1), d.choice(2, 8, 1)
+    if d.int(0, 3) == 1:  # depthwise
+        groups, channels, outputs = 8, 1, 1
+    x = d.array(*d.choice((2,), (1,), ()), groups * channels, *[6, 5][:n])
+    w = d.array(
+        groups * outputs, channels, *[d.choice(3, 2, 1) for _ in range(n)], low=-0.5, high=0.5
+    )
+    return (
+        x,
+        w,
+        d.maybe(len(w)),
+        options(d, n, 1, 2, 3),
+        options(d, n, 1, 0, 3),
+        options(d, n, 1, 2),
+        groups,
+    )
+
+
+def conv_transpose_sample(d, n):
+    groups, stride = d.choice(1, 2), d.choice(2, 1, 3)
+    x = d.array(2, groups * d.choice(2, 1), *[3, 4][:n])
+    w = d.array(x.shape[1], d.choice(2, 1), *[d.choice(3, 2, 1) for _ in range(n)])
+    return (
+        x,
+        w,
+        d.maybe(w.shape[1] * groups),
+        stride,
+        options(d, n, 1, 0),
+        d.int(0, stride - 1),
+        groups,
+        options(d, n, 1, 2),
+    )
+
+
+def pool_ranges(length, size, stride, padding, dilation, ceil_mode):
+    """For each window along one axis, its places, some of which may be in the padding."""
+    count = (math.ceil if ceil_mode else math.floor)(
+        (length + 2 * padding - dilation * (size - 1) - 1) / stride
+    ) + 1
+    starts = [s for s in range(-padding, count * stride - padding, stride) if s < length]
+    return [
+        [p for p in range(s, s + size * dilation, dilation) if p < length + padding] for s in starts
+    ]
+
+
+def pool(x, ranges, combine):
+    out = np.zeros((*x.shape[: -len(ranges)], *map(len, ranges)))
+    for place in np.ndindex(*map(len, ranges)):
+        spots = list(itertools.product(*[axis[k] for axis, k in zip(ranges, place, strict=True)]))
+        inside = [
+            s for s in spots if all(0 <= p < n for p, n in zip(s, x.shape[-len(s) :], strict=True))
+        ]
+        out[..., *place] = combine(np.stack([x[..., *spot] for spot in inside]), len(spots))
+    return out
+
+
+def max_pool(n):
+    def reference(x, size, stride, padding, dilation, ceil_mode):
+        settings = zip(
+            x.shape[-n:],
+            *(per_axis(s, n) for s in (size, stride or size, padding, dilation)),
+            strict=True,
+        )
+        return pool(
+            x, [pool_ranges(*each, ceil_mode) for each in settings], lambda values, _: values.max(0)
+        )
+
+    return reference
+
+
+def avg_pool(n):
+    def reference(x, size, stride, padding, ceil_mode, count_padding):
+        settings = zip(
+            x.shape[-n:], *(per_axis(s, n) for s in (size, stride or size, padding)), strict=True
+        )
+        ranges = [pool_ranges(*each, 1, ceil_mode) for each in settings]
+        return pool(
+            x,
+            ranges,
+            lambda values, count: values.sum(0) / (count if count_padding else len(values)),
+        )
+
+    return reference
+
+
+def adaptive(n, combine):
+    def reference(x, size):
+        ranges = [
+            [range(k * length // count, -(-(k + 1) * length // count)) for k in range(count)]
+            for length, count in zip(x.shape[-n:], per_axis(size, n), strict=True)
+        ]
+        return pool(x, ranges, lambda values, _: combine(values, 0))
+
+    return reference
+
+
+def pool_sample(d, n):
+    x = d.array(*d.choice((2,), ()), 2, *[6, 5][:n])
+    return x, options(d, n, 2, 3), d.choice(None, 1, 2, 3), options(d, n, 0, 1)
+
+
+def pixel_shuffle(x, r):
+    *batch, depth, height, width = x.shape
+    out = np.zeros((*batch, depth // r**2, height * r, width * r), x.dtype)
+    for row, column in np.ndindex(r, r):
+        out[..., row::r, column::r] = x[..., row * r + column :: r**2, :, :]
+    return out
+
+
+def resize(x, size, mode, corners):
+    for axis, new in zip((2, 3), size, strict=True):
+        old, places = x.shape[axis], np.arange(new)
+        if mode == "nearest":
+            x = x.take(places * old // new, axis)
+        else:
+            at = np.linspace(0, old - 1, new) if corners else (places + 0.5) * old / new - 0.5
+            x = np.apply_along_axis(
+                lambda line, at=at: np.interp(at, range(len(line)), line), axis, x
+            )
+    return x
+
+
+W = ones(2, 2, 3, 3)
+for n in (1, 2):
+    Row(
+        f"conv{n}d",
+        functional(f"conv{n}d"),
+        conv,
+        lambda d, n=n: conv_sample(d, n),
+        edges=[
+            (IMAGE, W, None, 1, "same", 2, 1),
+            (IMAGE[:0], W, ones(2), 1, 0, 1, 1),
+            (IMAGE[:0], W, None, 2, 0, 1, 1),
+        ]
+        if n == 2
+        else [
+            (IMAGE[:, :, 0], W[:, :, 0], None, 1, "same", 2, 1),
+            (IMAGE[:0, :, 0], W[:, :, 0], ones(2), 1, 0, 1, 1),
+        ],
+        errors=[
+            (RuntimeError, *args)
+            for args in [
+                (IMAGE[:, :1], W, None, 1, 0, 1, 1),
+                (IMAGE, W, ones(3), 1, 0, 1, 1),
+                (IMAGE, W, None, 0, 0, 1, 1),
+                (IMAGE, W, None, 1, -1, 1, 1),
+                (IMAGE, W, None, 1, 0, 2, 1),
+                (IMAGE, W, None, 2, "same", 1, 1),
+                (IMAGE[0, 0], W, None, 1, 0, 1, 1),
+                (IMAGE.astype(int), W, None, 1, 0, 1, 1),
+            ]
+        ],
+    )
+    Row(
+        f"conv_transpose{n}d",
+        functional(f"conv_transpose{n}d"),
+        conv_transpose,
+        lambda d, n=n: conv_transpose_sample(d, n),
+        edges=[
+            (ones(0, 2, *[3] * n), ones(2, 1, *[2] * n), ones(1), 2, 0, 1, 1, 1),
+            (ones(1, 2, *[1] * n), ones(2, 1, *[1] * n), None, 3, 0, 2, 2, 1),
+        ],
+        errors=[
+            (RuntimeError, IMAGE, W, None, 2, 0, 2, 1, 1),
+            (RuntimeError, IMAGE[:, :1], W, None, 1, 0, 0, 1, 1),
+        ],
+    )
+    Row(
+        f"max_pool{n}d",
+        functional(f"max_pool{n}d"),
+        max_pool(n),
+        lambda d, n=n: (*pool_sample(d, n), d.choice(1, 2), d.flag()),
+        edges=[
+            (x, 2, stride, 0, 1, False)
+            for x in (ones(1, 4, 4), f([[1, NAN], [INF, 2]]), -INF * ones(1, 2, 2))
+            for stride in (None, 1)
+        ],
+        errors=[
+            (RuntimeError, IMAGE[0], 5, None, 0, 1, False),
+            (RuntimeError, IMAGE[0], 2, None, 2, 1, False),
+        ],
+    )
+    Row(
+        f"avg_pool{n}d",
+        functional(f"avg_pool{n}d"),
+        avg_pool(n),
+        lambda d, n=n: (*(s := pool_sample(d, n))[:2], s[2] or s[1], s[3], d.flag(), d.flag()),
+        edges=[
+            (ones(0, 2, *[4] * n), 2, 2, 0, False, True),
+            (ones(1, *[1] * n), 2, 2, 1, True, False),
+        ],
+        errors=[(RuntimeError, IMAGE[0], 5, 1, 0, False, True)],
+    )
+    for name, combine in (("avg", np.mean), ("max", np.max)):
+        Row(
+            f"adaptive_{name}_pool{n}d",
+            functional(f"adaptive_{name}_pool{n}d"),
+            adaptive(n, combine),
+            lambda d, n=n: (d.array(2, 2, *[6, 4][:n]), options(d, n, 1, 2, 3, 5)),
+            edges=[(ones(1, 5, 5), 2)],
+            errors=[
+                (RuntimeError, ones(1, 1, *[4] * n), (2, 2, 2)),
+                (RuntimeError, ones(1, *[0] * n), 2),
+            ],
+        )
+Row(
+    "max_pool indices",
+    lambda t, x: t.nn.functional.max_pool2d(x, 3, 2, 1, return_indices=True),
+    lambda x: (
+        out := max_pool(2)(x, 3, 2, 1, 1, False),
+        (x.reshape(1, 2, 1, 1, -1) == out[..., None]).argmax(-1),
+    ),
+    lambda d: (d.array(1, 2, 4, 5),),
+    edges=[(IMAGE,), (-IMAGE,), (ones(1, 2, 1, 1),)],
+    errors=[(RuntimeError, ones(4, 4))],
+    half=False,
+)
+Row(
+    "im2col",
+    functional("unfold"),
+    lambda x, k, dil, pad, stride: conv(
+        x, np.eye(2 * k * k).reshape(-1, 2, k, k), None, stride, pad, dil, 1
+    ).reshape(2, 2 * k * k, -1),
+    lambda d: (d.array(2, 2, 5, 6), d.int(1, 3), d.int(1, 2), d.int(0, 1), d.int(1, 2)),
+    edges=[(ones(2, 2, 3, 3), 3, 1, 0, 5), (ones(2, 2, 1, 1), 3, 1, 1, 1)],
+    errors=[
+        (RuntimeError, IMAGE, 5, 1, 0, 1),
+        (RuntimeError, IMAGE, 2, 1, 0, 0),
+    ],
+)
+Row(
+    "pixel_shuffle",
+    lambda t, x, r: (t.nn.functional.pixel_shuffle(x, r), t.nn.PixelShuffle(r)(x)),
+    lambda x, r: (pixel_shuffle(x, r),) * 2,
+    lambda d: (d.array(*d.shape(0, 1), d.int(1, 2) * (r := d.choice(2, 3)) ** 2, 2, 3), r),
+    edges=[(IMAGE.reshape(16, 1, 2), 4), (i([[1]], [[2]], [[3]], [[4]]), 2)],
+    errors=[(RuntimeError, IMAGE, 2), (RuntimeError, IMAGE, 0), (RuntimeError, ones(4, 4), 2)],
+)
+Row(
+    "padding layers",
+    lambda t, x, n: (t.nn.ZeroPad2d((1, 0, 2, n))(x), t.nn.ReflectionPad2d(n)(x)),
+    lambda x, n: (
+        np.pad(x, [(0, 0), (0, 0), (2, n), (1, 0)]),
+        np.pad(x, [(0, 0), (0, 0), (n, n), (n, n)], "reflect"),
+    ),
+    lambda d: (d.array(2, 1, 3, 4), d.int(1, 2)),
+    edges=[(IMAGE, 0), (IMAGE, 3)],
+    errors=[(RuntimeError, IMAGE, 4)],
+)
+Row(
+    "interpolate",
+    lambda t, x, size, mode, corners: t.nn.functional.interpolate(
+        x, size, mode=mode, align_corners=corners
+    ),
+    resize,
+    lambda d: (
+        d.array(2, 1, 3, 4),
+        (d.choice(6, 2, 5, 1), d.choice(8, 3, 7)),
+        *d.choice(("nearest", None), ("bilinear", False), ("bilinear", True)),
+    ),
+    edges=[
+        (IMAGE, (4, 4), "bilinear", False),
+        (IMAGE[..., :1, :1], (2, 3), "bilinear", True),
+        (IMAGE[:0], (2, 2), "nearest", None),
+    ],
+    errors=[
+        (NotImplementedError, IMAGE, 2, "linear", None),
+        (ValueError, IMAGE, 2, "nearest", True),
+        (ValueError, IMAGE, None, "nearest", None),
+    ],
+)
