@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import enum
+import math
+import pickle
+from collections.abc import Iterator
 from typing import Any
 
 from minitorch import cuda
@@ -17,6 +20,9 @@ __all__ = [
     "ReduceOp", "all_gather", "all_gather_object", "all_reduce", "barrier", "broadcast",
     "broadcast_object_list",
 ]  # fmt: skip
+
+# Before version 4 of the standard, which Open MPI 5 does not have yet, counts are 32-bit.
+_MESSAGE_BYTES = 2**30
 
 
 def _reduced_as(dtype: dtypes.dtype) -> dtypes.dtype:
@@ -68,6 +74,36 @@ def _memory(x: Tensor) -> Array:
     return array
 
 
+def _pieces(memory: Array) -> Iterator[Array]:
+    """Slices of a 1-D array, each small enough for one message."""
+    step = _MESSAGE_BYTES // memory.itemsize
+    return (memory[start : start + step] for start in range(0, len(memory), step))
+
+
+def _reduce(ranks: Any, staged: Tensor, op: Any) -> None:
+    for piece in _pieces(_memory(staged)):
+        ranks.Allreduce(mpi.MPI.IN_PLACE, piece, op)
+
+
+def _broadcast(ranks: Any, memory: Array, src: int) -> None:
+    for piece in _pieces(memory):
+        ranks.Bcast([piece, mpi.MPI.BYTE], src)
+
+
+def _parcel(data: bytes, most: int) -> bytes | int:
+    """A pickle if it is small enough to send at once, and otherwise its size."""
+    return data if len(data) <= most else len(data)
+
+
+def _unpack(ranks: Any, parcel: bytes | int, own: bytes, src: int) -> bytes | bytearray:
+    """The pickle behind a parcel from rank `src`. All ranks call this, to pass on a large one."""
+    if isinstance(parcel, bytes):
+        return parcel
+    data = own if ranks.rank == src else bytearray(parcel)
+    _broadcast(ranks, memoryview(data), src)
+    return data
+
+
 def barrier() -> None:
     """Wait until every rank has come here."""
     _meet("barrier()")
@@ -84,7 +120,11 @@ def all_reduce(tensor: Tensor, op: ReduceOp = ReduceOp.SUM) -> None:
     if ranks := _meet(f"all_reduce({kind}, {op})"):
         total = _staged(tensor, _reduced_as(tensor.dtype))
         name = {ReduceOp.AVG: "SUM", ReduceOp.PRODUCT: "PROD"}.get(op, op.name)
-        ranks.Allreduce(mpi.MPI.IN_PLACE, _memory(total), getattr(mpi.MPI, name))
+        if op in (ReduceOp.MIN, ReduceOp.MAX) and total.is_floating_point():
+            # MPI would keep or drop a NaN depending on which rank has it. So all ranks get it.
+            _reduce(ranks, is_nan := total.isnan().byte(), mpi.MPI.BOR)
+            total.masked_fill_(is_nan.bool(), math.nan)
+        _reduce(ranks, total, getattr(mpi.MPI, name))
         tensor.copy_(total.div_(ranks.size) if op is ReduceOp.AVG else total)
 
 
@@ -94,7 +134,7 @@ def broadcast(tensor: Tensor, src: int) -> None:
     kind, src = _kind(tensor, "broadcast"), _source(src, "broadcast")
     if ranks := _meet(f"broadcast({kind}, src={src})"):
         values = _staged(tensor)
-        ranks.Bcast([_memory(values), mpi.MPI.BYTE], src)
+        _broadcast(ranks, _memory(values), src)
         if ranks.rank != src:
             tensor.copy_(values)
 
@@ -120,7 +160,12 @@ def all_gather(tensor_list: list[Tensor], tensor: Tensor) -> None:
     if ranks := _meet(f"all_gather({kind})"):
         own = _staged(tensor)
         rows = own.new_zeros((ranks.size, *own.shape))
-        ranks.Allgather([_memory(own), mpi.MPI.BYTE], [_memory(rows), mpi.MPI.BYTE])
+        if rows.numel() * rows.dtype.itemsize <= _MESSAGE_BYTES:
+            ranks.Allgather([_memory(own), mpi.MPI.BYTE], [_memory(rows), mpi.MPI.BYTE])
+        else:
+            rows[ranks.rank] = own
+            for src, memory in enumerate(_memory(rows).reshape(ranks.size, -1)):
+                _broadcast(ranks, memory, src)
     else:
         rows = tensor.unsqueeze(0)
     for slot, row in zip(tensor_list, rows, strict=True):
@@ -130,8 +175,13 @@ def all_gather(tensor_list: list[Tensor], tensor: Tensor) -> None:
 def all_gather_object(object_list: list[Any], obj: Any) -> None:
     """Set `object_list[i]`, on every rank, to the `obj` of rank i. Objects travel as pickles."""
     _require_slots(object_list, "all_gather_object")
-    ranks = _meet("all_gather_object()")
-    object_list[:] = ranks.allgather(obj) if ranks else [obj]
+    if ranks := _meet("all_gather_object()"):
+        own = pickle.dumps(obj, pickle.HIGHEST_PROTOCOL)
+        parcels = ranks.allgather(_parcel(own, _MESSAGE_BYTES // ranks.size))
+        pickles = [_unpack(ranks, parcel, own, src) for src, parcel in enumerate(parcels)]
+        object_list[:] = [pickle.loads(data) for data in pickles]
+    else:
+        object_list[:] = [obj]
 
 
 def broadcast_object_list(object_list: list[Any], src: int = 0) -> None:
@@ -141,6 +191,7 @@ def broadcast_object_list(object_list: list[Any], src: int = 0) -> None:
         raise TypeError(f"{caller}(): expected a list, not {type(object_list).__name__}")
     src = _source(src, caller)
     if ranks := _meet(f"{caller}(a list of {len(object_list)}, src={src})"):
-        items = ranks.bcast(object_list, src)
+        own = pickle.dumps(object_list, pickle.HIGHEST_PROTOCOL) if ranks.rank == src else b""
+        data = _unpack(ranks, ranks.bcast(_parcel(own, _MESSAGE_BYTES), src), own, src)
         if ranks.rank != src:
-            object_list[:] = items
+            object_list[:] = pickle.loads(data)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,18 +45,12 @@ def init_process_group(backend: str | None = None) -> None:
 
 def _share_machine(ranks: Any) -> None:
     local = ranks.Split_type(mpi.MPI.COMM_TYPE_SHARED)  # the ranks on this machine
-    cores = _usable_cores()  # a launcher may have given each rank cores of its own
+    cores = threads.usable_cores()  # a launcher may have given each rank cores of its own
     rivals = sum(not cores.isdisjoint(theirs) for theirs in local.allgather(cores))
     threads.limit(max(1, len(cores) // rivals))
     if gpus := cuda.device_count():
         cuda.set_device(local.rank % gpus)
     local.Free()
-
-
-def _usable_cores() -> set[int]:
-    if hasattr(os, "sched_getaffinity"):
-        return os.sched_getaffinity(0)
-    return set(range(os.cpu_count() or 1))
 
 
 def destroy_process_group() -> None:

@@ -7,7 +7,7 @@ import pytest
 import minitorch
 from minitorch import distributed as dist
 from minitorch import nn
-from minitorch.distributed import ReduceOp
+from minitorch.distributed import ReduceOp, mpi
 from minitorch.nn.parallel import DistributedDataParallel
 from minitorch.utils.data import DistributedSampler
 from tests.ranks.checks import CHECKS
@@ -59,6 +59,20 @@ def test_the_failure_of_one_rank_ends_all(one, other, message):
     assert run.returncode != 0 and message in run.stderr and "carried on" not in run.stdout
 
 
+def test_a_failure_before_the_group_is_made_ends_all():
+    run = mpiexec("-c", """
+import atexit, os, subprocess, sys
+from minitorch import distributed as dist
+if os.environ["PMI_RANK"] == "1":
+    atexit.register(print, "tidied up")
+    child = subprocess.run([sys.executable, "-c", "import minitorch.distributed; 1 / 0"])
+    raise KeyError(f"child {child.returncode}")
+dist.init_process_group()
+""")  # fmt: skip
+    assert run.returncode != 0 and "tidied up" in run.stdout
+    assert "KeyError: 'child 1'" in run.stderr and "rank 1 failed" in run.stderr
+
+
 def test_a_rank_may_finish_before_another():
     run = mpiexec("-c", FAILING.format("sys.exit()", "time.sleep(0.2)"))
     assert run.returncode == 0 and run.stdout == "carried on\n"
@@ -83,6 +97,14 @@ def test_only_several_processes_need_mpi4py():
 def test_another_librarys_launcher_is_an_error():
     run = python("os.environ['OMPI_COMM_WORLD_SIZE'] = '4'; dist.init_process_group()")
     assert "4 processes were started, but MPI sees only this one" in run.stderr
+
+
+@pytest.mark.parametrize("at_terminal", [True, False])
+def test_a_shell_in_a_slurm_step_is_no_rank(at_terminal, monkeypatch):
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
+    monkeypatch.setenv("SLURM_PTY_PORT", "40000")  # which tasks started from the shell inherit
+    monkeypatch.setattr("os.isatty", lambda fd: at_terminal)
+    assert mpi.has_launcher() is not at_terminal
 
 
 @pytest.fixture

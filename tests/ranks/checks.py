@@ -15,7 +15,7 @@ import minitorch
 from minitorch import distributed as dist
 from minitorch import nn, optim
 from minitorch.backend import threads
-from minitorch.distributed import ReduceOp, group, mpi
+from minitorch.distributed import ReduceOp, collectives, group, mpi
 from minitorch.nn.parallel import DistributedDataParallel, sync
 from minitorch.testing import assert_close
 from minitorch.train import Trainer
@@ -68,7 +68,7 @@ def ranks_share_the_cores_out(rank, device):
     for cores, share in [({*range(6)}, 3), ({rank, rank + 2}, 2), ({0}, 1)]:
         dist.destroy_process_group()
         with (
-            mock.patch.object(group, "_usable_cores", return_value=cores),
+            mock.patch.object(threads, "usable_cores", return_value=cores),
             mock.patch.object(threads, "limit", wraps=threads.limit) as limit,
         ):
             dist.init_process_group()
@@ -92,6 +92,51 @@ def all_reduce_takes_every_dtype_and_op(rank, device):
                 x = minitorch.tensor(values[rank]).to(device, dtype)
                 dist.all_reduce(x, op)
                 assert_close(x, minitorch.tensor(result).to(device, dtype))
+
+
+@check
+def a_nan_on_any_rank_reaches_the_minimum_and_maximum(rank, device):
+    nan = float("nan")
+    for dtype in (minitorch.float16, minitorch.float32, minitorch.float64):
+        for op, last in [(ReduceOp.MIN, 2), (ReduceOp.MAX, 3)]:
+            x = minitorch.tensor([[nan, 1, 2], [1, nan, 3]][rank]).to(device, dtype)
+            dist.all_reduce(x, op)
+            assert x.isnan().tolist() == [True, True, False] and x[2] == last
+
+
+class SmallMessages:
+    """A communicator that refuses large messages, as Open MPI does those of 2 GiB."""
+
+    def __init__(self, ranks):
+        self.ranks, self.rank, self.size = ranks, ranks.rank, ranks.size
+
+    def __getattr__(self, name):
+        def send(*args):
+            for arg in args:
+                data = arg[0] if isinstance(arg, list) else arg
+                assert (len(data) if isinstance(data, bytes) else getattr(data, "nbytes", 0)) <= 99
+            return getattr(self.ranks, name)(*args)
+
+        return send
+
+
+@check
+def large_messages_travel_in_pieces(rank, device):
+    both = [minitorch.arange(70.0, device=device).view(7, 10) * (r + 1) for r in range(2)]
+    small = group._Group(rank, 2, SmallMessages(group.current().ranks))
+    with (
+        mock.patch.object(collectives, "_MESSAGE_BYTES", 99),
+        mock.patch.object(group, "_group", small),
+    ):
+        total, sent, slots = both[rank].clone(), both[rank].clone(), [x * 0 for x in both]
+        dist.all_reduce(total)
+        dist.broadcast(sent, src=1)
+        dist.all_gather(slots, both[rank])
+        assert_close([total, sent, *slots], [both[0] + both[1], both[1], *both])
+        assert from_all(list(range(300 * rank))) == [[], list(range(300))]
+        items = [list(range(300 * rank))]
+        dist.broadcast_object_list(items, src=1)
+        assert items == [list(range(300))]
 
 
 @check
