@@ -147,7 +147,22 @@ def kaiming_uniform_(
     nonlinearity: str = "leaky_relu",
     generator: Generator | None = None,
 ) -> Tensor:
-    """Uniform, with a variance of gain² / fan. `a` is the slope of a leaky ReLU."""
+    """Fill a weight with uniform values that keep the size of a signal steady through the layers.
+
+    Each output of a layer is a sum of fan-in terms, which multiplies the variance by fan-in, and a
+    ReLU then halves the mean square. Unless the weights make up for both, activations vanish or
+    explode in a deep network. So the weights get a variance of gain² / fan:
+
+        weight ~ U(-bound, bound),  bound = gain · √(3 / fan)
+
+    The gain is √(2 / (1 + a²)) for a leaky ReLU of slope `a`; see `calculate_gain` for the others.
+    `mode="fan_out"` keeps the size of the gradients steady instead. See He, Zhang, Ren and Sun,
+    "Delving Deep into Rectifiers" (2015).
+
+    >>> weight = nn.init.kaiming_uniform_(minitorch.empty(1000, 200), nonlinearity="relu")
+    >>> round(weight.var().item(), 3)  # 2 / 200
+    0.01
+    """
     bound = math.sqrt(3) * _kaiming_std(tensor, a, mode, nonlinearity)
     return uniform_(tensor, -bound, bound, generator)
 

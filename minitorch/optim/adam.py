@@ -14,9 +14,29 @@ __all__ = ["Adam", "AdamW"]
 
 
 class Adam(UpdateRule):
-    """p -= lr · m / (√v + eps), where m is a moving average of grad, and v one of grad².
+    """Gradient descent with momentum, in which each element gets a step size of its own.
 
-    Both averages start at 0, and are divided by 1 - βᵗ to correct for that.
+    Gradients differ greatly in size from one weight to another, so no single learning rate suits
+    them all. Adam divides the average gradient by its typical size. Each element then moves by
+    about `lr` or less in a step, whatever the scale of its gradient. In step t:
+
+        m = β₁ · m + (1 - β₁) · grad
+        v = β₂ · v + (1 - β₂) · grad²
+        m̂ = m / (1 - β₁ᵗ)
+        v̂ = v / (1 - β₂ᵗ)
+        p = p - lr · m̂ / (√v̂ + eps)
+
+    The moving averages m and v start at 0, so at first they are too small. m̂ and v̂ correct that
+    bias. `weight_decay` first adds weight_decay · p to the gradient, and `amsgrad` uses the largest
+    v so far. See Kingma and Ba, "Adam: A Method for Stochastic Optimization" (2015).
+
+    The first step has the size `lr`, for a small gradient and for a large one:
+
+    >>> w = minitorch.ones(2, requires_grad=True)
+    >>> w.grad = minitorch.tensor([0.01, -100.0])
+    >>> optim.Adam([w], lr=0.1).step()
+    >>> w.detach()
+    tensor([0.9000, 1.1000])
     """
 
     def __init__(
@@ -66,7 +86,24 @@ class Adam(UpdateRule):
 
 
 class AdamW(Adam):
-    """Adam, with a weight decay that shrinks `p` itself and so stays out of the averages."""
+    """Adam with decoupled weight decay, which shrinks the parameters directly.
+
+    Adam adds its weight decay to the gradient, and so divides it by √v̂ as well. Weights with large
+    gradients then hardly decay. AdamW keeps the decay out of the averages, so that every weight
+    shrinks by the same fraction. With m̂ and v̂ as in `Adam`:
+
+        p = p · (1 - lr · weight_decay) - lr · m̂ / (√v̂ + eps)
+
+    See Loshchilov and Hutter, "Decoupled Weight Decay Regularization" (2019).
+
+    With a gradient of zero, only the decay is left:
+
+    >>> w = minitorch.tensor([1.0, 10.0], requires_grad=True)
+    >>> w.grad = minitorch.zeros(2)
+    >>> optim.AdamW([w], lr=0.1, weight_decay=0.5).step()
+    >>> w.detach()
+    tensor([0.9500, 9.5000])
+    """
 
     def __init__(
         self,

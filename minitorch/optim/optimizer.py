@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from minitorch._tensor import Tensor
 from minitorch._tree import tree_map
+from minitorch.backend import devices, dtypes
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
 Group: TypeAlias = dict[str, Any]
@@ -17,10 +18,31 @@ _NEWER_SETTINGS = {"maximize", "decoupled_weight_decay"}  # older PyTorch checkp
 
 
 class Optimizer:
-    """The base of all optimizers. A subclass passes its default settings, and defines `step`.
+    """The base of all optimizers: it holds the parameters, and turns their gradients into updates.
+
+    `backward()` only computes gradients. An optimizer decides how far to move each parameter
+    against its gradient, and remembers what it needs from earlier steps. A training step calls
+    `zero_grad()`, because gradients add up, then `loss.backward()`, and then `step()`.
 
     `params` holds tensors, or (name, tensor) pairs, or else dicts with those as "params" beside
     settings of their own. `state[p]` is a dict for whatever is kept about `p` between steps.
+
+    A subclass passes its default settings, and defines `step`. This one is p = p - lr · grad:
+
+    >>> class Descent(optim.Optimizer):
+    ...     def __init__(self, params, lr):
+    ...         super().__init__(params, {"lr": lr})
+    ...
+    ...     @minitorch.no_grad()
+    ...     def step(self):
+    ...         for group in self.param_groups:
+    ...             for p in group["params"]:
+    ...                 p -= group["lr"] * p.grad
+    >>> w = minitorch.tensor(3.0, requires_grad=True)
+    >>> (w * w).backward()
+    >>> Descent([w], lr=0.25).step()
+    >>> w.item()  # 3 - 0.25 · 6
+    1.5
     """
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
@@ -70,6 +92,10 @@ class Optimizer:
 
     def _check_state(self, p: Tensor, state: dict[str, Any], key: int | str) -> None:
         """Refuse saved state that cannot belong to `p`."""
+
+    def _state_dtype(self, p: Tensor) -> dtypes.dtype:
+        """The dtype of the floating-point state that is kept for `p`."""
+        return p.dtype
 
     @property
     def lr(self) -> float:
@@ -133,7 +159,7 @@ class Optimizer:
             for p, key in zip(own["params"], _matching_keys(own, group), strict=True):
                 if key in saved:
                     self._check_state(p, saved[key], key)
-                    state[p] = _copy_for(p, dict(saved[key]))
+                    state[p] = _copy_state(dict(saved[key]), p.device, self._state_dtype(p))
         for own, group in zip(self.param_groups, groups, strict=True):
             own.update({key: x for key, x in group.items() if key not in ("params", "param_names")})
         self.state = state
@@ -184,17 +210,19 @@ def _matching_keys(own: Group, saved: Group) -> list[int | str]:
     return [by_name[name] for name in own["param_names"]]
 
 
-def _copy_for(p: Tensor, state: dict[str, Any]) -> dict[str, Any]:
-    """A copy of some state, with its tensors on the device and in the dtype of their parameter."""
+def _copy_state(
+    state: dict[str, Any], device: devices.device, dtype: dtypes.dtype
+) -> dict[str, Any]:
+    """A copy of a parameter's state, with its tensors on `device` and its floats in `dtype`."""
+
+    def copy_leaf(x: Any) -> Any:
+        if isinstance(x, Tensor):
+            return x.detach().to(device, dtype if x.is_floating_point() else None, copy=True)
+        return copy.deepcopy(x)
+
     copied: dict[str, Any] = tree_map(
-        lambda x: _copy_leaf(p, x), state, is_leaf=lambda x: type(x) not in (dict, list, tuple)
+        copy_leaf, state, is_leaf=lambda x: type(x) not in (dict, list, tuple)
     )
     if "step" in state:  # a count stays as it is, since float16 could not hold it
         copied["step"] = copy.deepcopy(state["step"])
     return copied
-
-
-def _copy_leaf(p: Tensor, x: Any) -> Any:
-    if isinstance(x, Tensor):
-        return x.detach().to(p.device, p.dtype if x.is_floating_point() else None, copy=True)
-    return copy.deepcopy(x)

@@ -10,7 +10,31 @@ __all__ = ["SGD"]
 
 
 class SGD(UpdateRule):
-    """Gradient descent: v = momentum · v + grad,  p -= lr · v"""
+    """Stochastic gradient descent: move each parameter a small step against its gradient.
+
+    The gradient points to where the loss rises fastest, so a small step the other way lowers the
+    loss. It is stochastic because each gradient comes from one random batch. With momentum, the
+    step follows a velocity v, in which steady directions add up and oscillations cancel:
+
+        v = momentum · v + grad
+        p = p - lr · v
+
+    `weight_decay` first adds weight_decay · p to the gradient. From the second step on,
+    `dampening` scales the gradient by 1 - dampening. `nesterov` looks ahead, by stepping along
+    grad + momentum · v. See Sutskever, Martens, Dahl and Hinton, "On the importance of
+    initialization and momentum in deep learning" (2013).
+
+    >>> w = minitorch.tensor(3.0, requires_grad=True)
+    >>> optimizer = optim.SGD([w], lr=0.25)
+    >>> for step in range(3):
+    ...     optimizer.zero_grad()
+    ...     (w * w).backward()  # the gradient is 2w
+    ...     optimizer.step()
+    ...     print(w.item())
+    1.5
+    0.75
+    0.375
+    """
 
     def __init__(
         self,

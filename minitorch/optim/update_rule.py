@@ -9,14 +9,17 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from minitorch._tensor import Tensor, is_tensor
+from minitorch._tree import tree_map
 from minitorch.autograd.in_place import mark_written
 from minitorch.autograd.modes import enable_grad, modes
-from minitorch.backend import Array, devices, xp
+from minitorch.backend import Array, devices, dtypes, xp
 from minitorch.ops.creation import full_like
 from minitorch.optim.optimizer import Group, Optimizer
 
 State: TypeAlias = dict[str, Array]
 """What a rule remembers about one parameter, by name. Each array has the parameter's shape."""
+
+_PLAIN = {bool, int, float, str, list, tuple, type(None)}
 
 
 class UpdateRule(Optimizer):
@@ -43,9 +46,12 @@ class UpdateRule(Optimizer):
 
     def _step_parameter(self, p: Tensor, grad: Tensor, group: Group) -> None:
         """Run the rule on the arrays of `p`, its gradient and its state, a block at a time."""
+        group = self._with_numbers(group)
         names = self._state_names(group)
         t, state = self._advance_state(p, names, group) if names else (1, [])
         rule = self._kernel if self._kernel and not modes.textbook else self._update
+        if p._dtype.is_low_precision:
+            rule = _computed_in(p._dtype.compute_dtype, rule)
 
         def on_block(p: Array, grad: Array, *state: Array) -> None:
             rule(p, grad, dict(zip(names, state, strict=True)), group, t)
@@ -56,14 +62,28 @@ class UpdateRule(Optimizer):
         devices.run(on_arrays, p._array, grad._array, *state)
         mark_written(p)
 
+    def _with_numbers(self, group: Group) -> Group:
+        """The settings, with numbers for any that were given as tensors."""
+        if _PLAIN.issuperset(map(type, (*group.values(), *group.get("betas", ())))):
+            return group
+        settings = {name: group[name] for name in self.defaults}
+        numbers: Group = tree_map(lambda x: x.item() if is_tensor(x) else x, settings)
+        return group | numbers
+
+    def _state_dtype(self, p: Tensor) -> dtypes.dtype:
+        return p._dtype.compute_dtype
+
     def _advance_state(self, p: Tensor, names: list[str], group: Group) -> tuple[int, list[Array]]:
         """Count one more update of `p`. Returns the count, and the arrays of its state."""
         state = self.state[p]
         # PyTorch's SGD saves no count, but a velocity shows that this is not the first update.
         state["step"] = int(state.get("step", state.get(names[0]) is not None)) + 1
+        dtype = self._state_dtype(p)
         for name in names:
             if state.get(name) is None:
-                state[name] = full_like(p, group.get("initial_accumulator_value", 0))
+                state[name] = full_like(p, group.get("initial_accumulator_value", 0), dtype=dtype)
+            elif state[name]._dtype is not dtype:  # as after model.double()
+                state[name] = state[name].to(dtype)
         return state["step"], [state[name]._array for name in names]
 
     def _check_state(self, p: Tensor, state: dict[str, Any], key: int | str) -> None:
@@ -85,6 +105,20 @@ class UpdateRule(Optimizer):
             elif not group[name] >= 0:
                 what = "the learning rate" if name == "lr" else name
                 raise ValueError(f"{what} cannot be negative, as {group[name]} is")
+
+
+def _computed_in(dtype: dtypes.dtype, rule: Callable[..., None]) -> Callable[..., None]:
+    """A rule that updates a wider copy of a half-precision parameter, and then rounds it once.
+
+    In float16, eps and the square of a small gradient are both 0, so Adam would divide 0 by 0.
+    """
+
+    def widened(p: Array, grad: Array, *rest: Any) -> None:
+        wide = p.astype(dtype._numpy)
+        rule(wide, grad.astype(dtype._numpy), *rest)
+        p[...] = wide
+
+    return widened
 
 
 def with_weight_decay(grad: Array, p: Array, group: Group) -> Array:

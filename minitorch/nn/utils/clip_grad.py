@@ -34,9 +34,23 @@ def clip_grad_norm_(
     norm_type: float | str = 2.0,
     error_if_nonfinite: bool = False,
 ) -> Tensor:
-    """grad *= min(1, max_norm / norm), with the norm of all the gradients as one long vector.
+    """Scale the gradients down so that their norm is at most `max_norm`. Returns the old norm.
 
-    Returns that norm, from before the clipping.
+    One unlucky batch can give a huge gradient, and one huge step can undo hours of training.
+    Clipping limits the length of the gradient and keeps its direction. The norm is that of all the
+    gradients as one long vector, so all of them are scaled alike:
+
+        grad = grad · min(1, max_norm / norm)
+
+    See Pascanu, Mikolov and Bengio, "On the difficulty of training recurrent neural networks"
+    (2013).
+
+    >>> w = minitorch.zeros(2, requires_grad=True)
+    >>> w.grad = minitorch.tensor([6.0, 8.0])
+    >>> nn.utils.clip_grad_norm_([w], max_norm=1.0)
+    tensor(10.)
+    >>> w.grad
+    tensor([0.6000, 0.8000])
     """
     if not max_norm >= 0:
         raise ValueError(f"clip_grad_norm_(): max_norm cannot be negative, as {max_norm} is")
