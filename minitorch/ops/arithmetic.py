@@ -159,6 +159,16 @@ class FloorDivide(Op):
     backward_y = backward_x
 
 
+class TruncDivide(FloorDivide):
+    """out = x / y, rounded toward 0;  dx = 0,  dy = 0"""
+
+    def forward(self, x: Array, y: Array) -> Array:
+        if dtypes.of(x).is_floating_point:
+            return xp.trunc(x / y)
+        quotient, remainder = xp.floor_divmod(x, y)
+        return quotient + ((quotient < 0) & (remainder != 0))
+
+
 class Atan2(Op):
     """out = the angle of the point (y, x);  dx = grad · y / r²,  dy = -grad · x / r²"""
 
@@ -232,9 +242,8 @@ def div(
     if rounding_mode not in ("floor", "trunc"):
         raise RuntimeError(f"rounding_mode must be None, 'floor' or 'trunc', not {rounding_mode!r}")
     x, y = promote(input, other)
-    if rounding_mode == "floor":
-        return x // y
-    return (x / y).trunc() if x.is_floating_point() else x.abs() // y.abs() * x.sign() * y.sign()
+    _refuse_zero(y)
+    return (FloorDivide() if rounding_mode == "floor" else TruncDivide()).apply(x, y)
 
 
 @public

@@ -150,27 +150,35 @@ def randn_like(
 
 @public
 def randint(
-    low: Any = None,
-    high: Any = None,
+    *args: Any,
+    low: int | None = None,
+    high: int | None = None,
     size: Sequence[int] | None = None,
-    *,
     generator: Generator | None = None,
     **options: Unpack[Options],
 ) -> Tensor:
-    """Integers from `low` up to but not including `high`. `randint(high, size)` starts at 0."""
-    given = [x for x in (low, high, size) if x is not None]
-    if len(given) < 2 or not isinstance(given[-1], Sequence):
+    """Integers from `low` up to but not including `high`.
+
+    Call it as `randint(low, high, size)`, or as `randint(high, size)` to start at 0.
+    """
+    named = {"low": low, "high": high, "size": size}
+    named = {name: x for name, x in named.items() if x is not None}
+    args = tuple(x for x in args if x is not None)
+    names = ["low", "high", "size"] if len(args) + len(named) == 3 else ["high", "size"]
+    given = dict(zip(names, args, strict=False)) | named
+    is_each_given_once = list(given) == names and len(args) + len(named) == len(names)
+    if not is_each_given_once or not isinstance(given["size"], Sequence):
         raise TypeError(
             "expected randint(high, size) or randint(low, high, size), with a tuple as size"
         )
-    low, high = (integer(x, "a bound") for x in [0, *given[:-1]][-2:])
+    low, high = integer(given.get("low", 0), "a bound"), integer(given["high"], "a bound")
     if low >= high:
         raise RuntimeError(f"low must be less than high, and {low} is not less than {high}")
     dtype, device = resolve_options(options, dtypes.int64)
     for bound in (low, high - 1):
         dtypes.require_fit(bound, dtype)
     source = _stream(generator).for_integers(device)
-    return new_tensor_from(source.integers(low, high, shape_of(given[-1:])), options, dtype)
+    return new_tensor_from(source.integers(low, high, shape_of([given["size"]])), options, dtype)
 
 
 @public
