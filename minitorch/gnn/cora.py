@@ -37,6 +37,7 @@ def read_cora(path: str | os.PathLike[str]) -> Data:
     nodes: dict[str, int] = {}
     words: list[list[bool]] = []
     topics = []
+    spellings: dict[str, str] = {}
     for place, (paper, *fields) in content:
         if len(fields) < 2 or (words and len(fields) - 1 != len(words[0])):
             raise ValueError(
@@ -45,6 +46,11 @@ def read_cora(path: str | os.PathLike[str]) -> Data:
             )
         if fields[-1] in _BITS:
             raise ValueError(f"{place} ends in {fields[-1]}, where the name of a class belongs")
+        if (earlier := spellings.setdefault(fields[-1].casefold(), fields[-1])) != fields[-1]:
+            raise ValueError(
+                f"{place} has the class {fields[-1]!r}, and an earlier line has {earlier!r}; spell "
+                "them alike, or give them names that differ in more than letter case"
+            )
         if paper in nodes:
             raise ValueError(f"{place} repeats paper {paper!r}")
         try:
@@ -63,11 +69,13 @@ def read_cora(path: str | os.PathLike[str]) -> Data:
         if unknown := [paper for paper in fields if paper not in nodes]:
             raise ValueError(f"{place} names paper {unknown[0]!r}, which is not in cora.content")
         pairs.append([nodes[paper] for paper in fields])
+    if not pairs:
+        raise ValueError(f"cora.cites in {path} has no citations; get it again from {_ADDRESS}")
 
     classes = sorted(set(topics))
     return Data(
         x=tensor(words, dtype=dtypes.get_default_dtype()),
-        edge_index=to_undirected(tensor(pairs, dtype=dtypes.int64).view(len(pairs), 2).T),
+        edge_index=to_undirected(tensor(pairs, dtype=dtypes.int64).T),
         y=tensor([classes.index(topic) for topic in topics]),
         classes=classes,
     )

@@ -35,10 +35,21 @@ def _edges_among(x: Tensor, edge_index: Tensor) -> Edges:
     return edges
 
 
+def _refuse_negative(degree: Tensor) -> None:
+    if (negative := degree < 0).any():
+        node = int(negative.nonzero()[0])
+        raise ValueError(
+            "GCNConv divides by the square root of each degree, but the weights of the edges into "
+            f"node {node} add up to {degree[node].item():.4g}; pass edge_weight.abs(), or "
+            "normalize the weights yourself and set normalize=False"
+        )
+
+
 class GCNConv(MessagePassing):
     """out_i = Σ w_ji / √(d_j d_i) · W x_j + b, where d_i = Σ w_ji (Kipf and Welling, 2017).
 
     The edges' weights w are 1 unless given. A node that has no edge to itself gets one of weight 1.
+    A weight may be negative, but a degree d may not, since it would have no square root.
     Without `normalize` nothing is divided, and by default no loops are added.
     """
 
@@ -75,6 +86,8 @@ class GCNConv(MessagePassing):
             edges, w = edges.with_loops(), cat([w * (1 - old), new])
         if self.normalize:
             degree = edges.target.sum(w)
+            if edge_weight is not None:
+                _refuse_negative(degree)
             scale = degree.masked_fill(degree == 0, math.inf).rsqrt()
             w = edges.source.gather(scale) * w * edges.target.gather(scale)
         out = self.propagate(edges, x=x, w=w.to(x.dtype))

@@ -47,10 +47,6 @@ def test_files_as_editors_save_them(path, encoding, old, new):
     check(gnn.read_cora(pack(path, content, cites, encoding=encoding)))
 
 
-def test_no_citations(path):
-    assert gnn.read_cora(pack(path, cites="")).edge_index.shape == (2, 0)
-
-
 @pytest.mark.parametrize(
     "change, words",
     [
@@ -62,6 +58,9 @@ def test_no_citations(path):
         ({"content": CONTENT + "7\t1\t0\tTheory"}, "line 5 of cora.content .* repeats paper '7'"),
         ({"content": "id\ta\tb\tclass\n" + CONTENT}, "line 1 of cora.content .* has 'a'"),
         ({"content": "7\t1\t0\t1\t\n"}, "line 1 of cora.content .* the name of a class"),
+        ({"cites": ""}, "cora.cites .* no citations"),
+        ({"cites": " \r\n"}, "cora.cites .* no citations"),
+        ({"content": CONTENT + "8\t1\t0\ttheory"}, "line 5 of cora.content .* 'theory'.* 'Theory'"),
         ({"content": "\n"}, "no papers"),
         ({"content": "1\t0\tThéorie", "encoding": "latin-1"}, "cora.content .* UTF-8"),
         ({"more": [("cora/../../notes", "")]}, "notes.* leads out"),

@@ -129,6 +129,15 @@ def test_gcn_with_weights(device):
         layer(x, edges(pairs, device), w[:, None])
 
 
+def test_gcn_takes_negative_weights_but_no_negative_degree(device):
+    x, index = minitorch.ones(3, 2, device=device), minitorch.tensor([[0, 2], [1, 1]]).to(device)
+    conv, w = gnn.GCNConv(2, 2).to(device), x.new_tensor([-0.5, -0.25])
+    assert_close(conv(x, index, w)[1], conv.lin(x[0]) * (-0.75 / 0.25**0.5 + 1 / 0.25))
+    with pytest.raises(ValueError, match=r"into node 1 add up to -0\.5"):
+        conv(x, index, 2 * w)
+    assert gnn.GCNConv(2, 2, normalize=False).to(device)(x, index, 2 * w).isfinite().all()
+
+
 def test_attention_weights_and_their_dropout(device):
     layer, x = gnn.GATConv(3, 2, 4, dropout=0.5).to(device), minitorch.randn(3, 3, device=device)
     given = edges([(0, 0), (0, 1), (2, 1)], device)
