@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from minitorch._tensor import Tensor
+from minitorch.autograd.precision import widen
 from minitorch.backend.dtypes import uint8
 from minitorch.io.writing import File
 from minitorch.ops.rearranging import stack
@@ -38,6 +39,7 @@ def make_grid(
     if x.shape[1] == 1:
         x = x.repeat(1, 3, 1, 1)
     if normalize:
+        x = widen(x) if x.is_floating_point() else x.float()  # or high - low could overflow
         dims = (1, 2, 3) if scale_each else (0, 1, 2, 3)
         low, high = x.amin(dims, keepdim=True), x.amax(dims, keepdim=True)
         if value_range is not None:

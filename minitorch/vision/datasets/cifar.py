@@ -22,7 +22,7 @@ class CIFAR10(LabelledImages):
     CIFAR-10 is by Krizhevsky, Nair and Hinton.
     """
 
-    url = "https://www.cs.toronto.edu/~kriz/cifar-10-python.tar.gz"
+    url = "https://cave.cs.toronto.edu/kriz/cifar-10-python.tar.gz"
     checksum = "c58f30108f718f92721af3b95e74349a"
     _names = (
         "airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gzip
 import shutil
 import tarfile
-import tempfile
+import uuid
 import zlib
 from pathlib import Path, PureWindowsPath
 
@@ -34,18 +34,22 @@ def fetch(url: str, path: Path, md5: str) -> None:
 
 def unpack(archive: Path, folder: str) -> None:
     """Take `folder` out of a tar file, gzipped or not, and put it beside the file."""
-    with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=archive.parent) as draft:
+    # Not a folder from tempfile: on Windows, what is moved out of one stays private to its owner.
+    (draft := archive.with_name(f".unpacking-{uuid.uuid4().hex}")).mkdir()
+    try:
         try:
             with tarfile.open(archive) as tar:
                 for member in tar:
-                    _extract(tar, member, Path(draft))
+                    _extract(tar, member, draft)
                 while tar.fileobj and tar.fileobj.read(2**20):
                     pass  # gzip's checksum is at the very end
         except (tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise RuntimeError(f"cannot unpack {archive}: {error}; download it again") from error
-        if not Path(draft, folder).is_dir():
+        if not (draft / folder).is_dir():
             raise RuntimeError(f"cannot unpack {archive}: it has no folder {folder}")
-        Path(draft, folder).replace(archive.parent / folder)
+        (draft / folder).replace(archive.parent / folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from minitorch._checks import integer
 from minitorch._tensor import Tensor
+from minitorch.autograd.precision import widen
 from minitorch.backend import dtypes, host
 from minitorch.nn import functional as F
 from minitorch.ops.creation import arange, as_tensor
 from minitorch.ops.rearranging import cat
-from minitorch.vision.pictures import channels_first, from_picture, pillow, to_picture
+from minitorch.vision.pictures import DEEP_MODES, channels_first, from_picture, pillow, to_picture
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -47,7 +49,10 @@ def pil_to_tensor(pic: Image) -> Tensor:
 
 
 def to_tensor(pic: Any) -> Tensor:
-    """(C, H, W), from a Pillow image or an (H, W, C) array. Bytes become floats from 0 to 1."""
+    """(C, H, W), from a Pillow image or an (H, W, C) array. Bytes become floats from 0 to 1.
+
+    So do bits. Other images have no set range, and keep their values: 16-bit ones as int32.
+    """
     x = channels_first(pic) if host.is_array(pic) else from_picture(pic)
     if x.dtype is dtypes.bool_:
         return x.to(dtypes.get_default_dtype())
@@ -55,10 +60,14 @@ def to_tensor(pic: Any) -> Tensor:
 
 
 def to_pil_image(pic: Any, mode: str | None = None) -> Image:
-    """The reverse of `to_tensor`."""
+    """The reverse of `to_tensor`. Floats go from 0 to 1, unless `mode="F"` keeps their values."""
     x = channels_first(pic) if host.is_array(pic) else _require_tensor(pic).detach()
-    if x.is_floating_point():
-        x = (x * 255).clamp(0, 255).byte()
+    if mode is None and x.dtype is dtypes.bool_:
+        mode = "1"
+    elif mode is None and x.dtype.is_integer and x.dtype is not dtypes.uint8:
+        mode = "I;16" if host.is_array(pic) and pic.dtype.name == "uint16" else "I"
+    elif x.is_floating_point() and mode not in DEEP_MODES:
+        x = (widen(x) * 255).clamp(0, 255).byte()
     return to_picture(x[None] if x.ndim == 2 else x, mode)
 
 
@@ -66,7 +75,10 @@ def convert_image_dtype(image: Tensor, dtype: dtypes.dtype = dtypes.float32) -> 
     """Change the dtype and keep the brightness: white is 1 in a float, and 255 in uint8."""
     old = _require_tensor(image).dtype
     if not all(each.is_floating_point or each is dtypes.uint8 for each in (old, dtype)):
-        raise TypeError(f"an image must be uint8 or floating-point; got {old} to {dtype}")
+        raise TypeError(
+            f"an image must be uint8 or floating-point; got {old} to {dtype}. Other integers have "
+            "no set white, so divide by it yourself, as in x / 65535 for 16 bits"
+        )
     if old.is_floating_point == dtype.is_floating_point:
         return image.to(dtype)
     if dtype.is_floating_point:
@@ -78,8 +90,11 @@ def normalize(tensor: Tensor, mean: Values, std: Values, inplace: bool = False) 
     """(x - mean) / std, with one mean and one std for each channel, or for all."""
     x = _require_tensor(tensor)
     if not x.is_floating_point():
-        raise TypeError(f"cannot normalize {x.dtype}; use ConvertImageDtype(float32) first")
-    means, stds = (as_tensor(v, x.dtype, "cpu").reshape(-1, 1, 1) for v in (mean, std))
+        fix = "ConvertImageDtype(float32)" if x.dtype is dtypes.uint8 else ".float()"
+        raise TypeError(f"cannot normalize {x.dtype}; use {fix} first")
+    means, stds = (
+        as_tensor(v, x.dtype.compute_dtype, "cpu").reshape(-1, 1, 1) for v in (mean, std)
+    )
     if x.ndim < 3 or not {len(means), len(stds)} <= {1, x.shape[-3]}:
         raise RuntimeError(
             f"expected (..., C, H, W) and one or C values in mean and std, not {tuple(x.shape)} "
@@ -87,7 +102,7 @@ def normalize(tensor: Tensor, mean: Values, std: Values, inplace: bool = False) 
         )
     if not stds.all():
         raise ValueError(f"cannot divide by std={std}, which has a zero")
-    y = (x - means.to(x)) / stds.to(x)
+    y = ((x - means.to(x.device)) / stds.to(x.device)).to(x.dtype)
     return x.copy_(y) if inplace else y
 
 
@@ -97,12 +112,20 @@ def rgb_to_grayscale(img: Img, num_output_channels: int = 1) -> Img:
         raise ValueError(f"num_output_channels must be 1 or 3, not {num_output_channels}")
     get_image_size(img)
     if not isinstance(img, Tensor):
+        if img.mode in DEEP_MODES and img.mode != "1":  # 8 bits would turn all above 255 to white
+            if num_output_channels == 3:
+                raise ValueError(
+                    f"Pillow has no image of three channels in mode {img.mode!r}; use ToTensor() "
+                    "first"
+                )
+            return img.copy()
         return img.convert("L").convert("L" if num_output_channels == 1 else "RGB")
     if img.ndim < 3 or img.shape[-3] not in (1, 3):
         raise TypeError(f"expected (..., C, H, W) with 1 or 3 channels, not {tuple(img.shape)}")
     if img.shape[-3] == 3:
-        red, green, blue = img.split(1, dim=-3)
-        img = (0.2989 * red + 0.587 * green + 0.114 * blue).to(img.dtype)
+        red, green, blue = widen(img).split(1, dim=-3)
+        gray = 0.2989 * red + 0.587 * green + 0.114 * blue
+        img = gray >= 0.5 if img.dtype is dtypes.bool_ else gray.to(img.dtype)
     return cat([img] * num_output_channels, dim=-3)
 
 
@@ -148,6 +171,7 @@ def pad(img: Img, padding: Size, fill: float = 0, padding_mode: str = "constant"
         picture = to_picture(pad(from_picture(img), padding, fill, padding_mode), img.mode)
         if palette := img.getpalette():
             picture.putpalette(palette)
+        picture.info = img.info.copy()  # which says what colour is transparent
         return picture
     left, top, right, bottom = (widths * 4)[:4]
     value = fill if padding_mode == "constant" else None
@@ -197,18 +221,48 @@ def resize(
     if not isinstance(img, Tensor):
         if antialias is False:
             raise ValueError("Pillow always antialiases; for antialias=False, use ToTensor() first")
+        if img.mode.startswith("I;16"):  # which not every Pillow can resize, in either byte order
+            values = from_picture(resize(to_picture(from_picture(img), "I"), (h, w), mode))
+            return to_picture(values.clamp(0, 2**16 - 1), img.mode)
         return img.resize((w, h), pillow().Resampling[mode.name])
 
     if mode is InterpolationMode.LANCZOS:
         raise NotImplementedError("LANCZOS is only for Pillow images; resize before ToTensor()")
-    x = img if img.is_floating_point() or mode is InterpolationMode.NEAREST else img.float()
-    if antialias and mode is not InterpolationMode.NEAREST:
-        y = _mixing(height, h, mode).to(x) @ x @ _mixing(width, w, mode).to(x).T
+    if mode is InterpolationMode.NEAREST:
+        y = F.interpolate(img.reshape(-1, 1, height, width), (h, w), mode=mode.value)
+        return y.reshape(*img.shape[:-2], h, w)
+    if img.is_floating_point():
+        x = widen(img)
+    else:  # float32 holds whole numbers only up to 2²⁴
+        x = img.float() if img.dtype.itemsize < 4 else img.double()
+    if antialias:
+        y = _mix(_mixing(height, h, mode).to(x), x, _mixing(width, w, mode).to(x).T)
     else:
         y = F.interpolate(x.reshape(-1, 1, height, width), (h, w), mode=mode.value)
-    if y.dtype is not img.dtype:
-        y = (y.clamp(0, 255) if img.dtype is dtypes.uint8 else y).round().to(img.dtype)
-    return y.reshape(*img.shape[:-2], h, w)
+    if img.dtype is dtypes.bool_:
+        y = y > 0.5
+    elif img.dtype.is_integer:  # a cubic overshoots at an edge, and must not wrap around
+        limits = dtypes.iinfo(img.dtype)
+        y = y.round().clamp(limits.min, math.nextafter(limits.max + 1, 0) // 1)
+    return y.to(img.dtype).reshape(*img.shape[:-2], h, w)
+
+
+def _mix(rows: Tensor, x: Tensor, columns: Tensor) -> Tensor:
+    """`rows @ x @ columns`, in which a NaN or an infinity reaches only the pixels near it.
+
+    Depth maps mark their holes with those, and even a weight of 0 would pass them on.
+    """
+    if (finite := x.isfinite()).all():
+        return rows @ x @ columns
+    y = rows @ x.where(finite, 0) @ columns
+    for value, holes in [
+        (math.nan, x.isnan()),
+        (math.inf, x == math.inf),
+        (-math.inf, x == -math.inf),
+    ]:
+        reached = rows.abs() @ holes.to(x) @ columns.abs() > 0
+        y = y.where(~reached, y + value)
+    return y
 
 
 def _mixing(old: int, new: int, mode: InterpolationMode) -> Tensor:
