@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import argparse
 import importlib.util
+import io
+import sys
 from collections.abc import Sequence
 
 import minitorch
 from minitorch.backend import devices
 from minitorch.cli import course
 from minitorch.compat.runner import run_script
+from minitorch.learn.console import SPELL_OUT
 
 
 def _positive(text: str) -> int:
@@ -58,6 +61,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     if args.command == "run":
         return run_script(*args.script)
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.encoding.lower().startswith(
+        "utf"
+    ):
+        sys.stdout.reconfigure(errors=SPELL_OUT)  # the course prints formulas
     try:
         if args.command == "course":
             return course.run(args)

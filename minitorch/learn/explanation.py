@@ -11,6 +11,7 @@ from minitorch._tensor import Tensor, wrap
 from minitorch.autograd import debug
 from minitorch.autograd.node import Node
 from minitorch.learn import naming
+from minitorch.learn.console import for_stdout
 from minitorch.learn.report import Report, monospace, printable
 from minitorch.learn.watching import SMALL, Flow, shape_of, summarize, watch
 from minitorch.nn import Module
@@ -47,7 +48,7 @@ class Explanation(Report[Step]):
             for heading, texts in (parts | {"out": step.outputs}).items():
                 for i, text in enumerate(filter(None, texts)):
                     lines.append(f"   {'' if i else heading:5} {text}")
-        return "\n".join(lines)
+        return for_stdout("\n".join(lines))
 
 
 def explain(loss: Tensor, model: Module | None = None) -> Explanation:

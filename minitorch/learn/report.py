@@ -7,6 +7,8 @@ import itertools
 from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
+from minitorch.learn.console import for_stdout
+
 Row = TypeVar("Row")
 
 
@@ -40,7 +42,9 @@ class Report(Generic[Row]):
         table = [  # a cell may have several lines
             line
             for cells in [self._headings, *map(self._cells, self.rows)]
-            for line in itertools.zip_longest(*(cell.split("\n") for cell in cells), fillvalue="")
+            for line in itertools.zip_longest(
+                *(for_stdout(x).split("\n") for x in cells), fillvalue=""
+            )
         ]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = [
@@ -50,7 +54,7 @@ class Report(Generic[Row]):
             ).rstrip()
             for cells in table
         ]
-        return "\n".join([*lines, *[""] * bool(self.notes), *self.notes])
+        return "\n".join([*lines, *[""] * bool(self.notes), *map(for_stdout, self.notes)])
 
     def _repr_html_(self) -> str:
         def row(tag: str, cells: Sequence[str]) -> str:
