@@ -46,7 +46,8 @@ class UpdateRule(Optimizer):
 
     def _step_parameter(self, p: Tensor, grad: Tensor, group: Group) -> None:
         """Run the rule on the arrays of `p`, its gradient and its state, a block at a time."""
-        group = self._with_numbers(group)
+        if not _PLAIN.issuperset(map(type, (*group.values(), *group.get("betas", ())))):
+            group = self._with_numbers(group)
         names = self._state_names(group)
         t, state = self._advance_state(p, names, group) if names else (1, [])
         rule = self._kernel if self._kernel and not modes.textbook else self._update
@@ -64,8 +65,6 @@ class UpdateRule(Optimizer):
 
     def _with_numbers(self, group: Group) -> Group:
         """The settings, with numbers for any that were given as tensors."""
-        if _PLAIN.issuperset(map(type, (*group.values(), *group.get("betas", ())))):
-            return group
         settings = {name: group[name] for name in self.defaults}
         numbers: Group = tree_map(lambda x: x.item() if is_tensor(x) else x, settings)
         return group | numbers
