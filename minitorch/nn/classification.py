@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from minitorch._tensor import Tensor
 from minitorch.autograd.fused import fused
+from minitorch.autograd.precision import widen
 from minitorch.kernels import classification as kernels
-from minitorch.nn.loss import _WeightedLoss, reduce, require_reduction, times_log
+from minitorch.nn.loss import _WeightedLoss, in_float32, reduce, require_reduction, times_log
 from minitorch.ops import checks
 from minitorch.ops.dispatch import public
 from minitorch.ops.gathering import take_along
@@ -38,6 +41,7 @@ def _nll(
 def _cross_entropy(
     logits: Tensor, target: Tensor, weight: Tensor | None, *, ignore_index: int, reduction: str
 ) -> Tensor:
+    """The reference implementation: log-softmax, and then the negative log-likelihood."""
     return _nll(logits.log_softmax(1), target, weight, ignore_index, reduction)
 
 
@@ -72,6 +76,7 @@ def _as_samples(
 
 
 @public
+@in_float32
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -86,6 +91,7 @@ def nll_loss(
 
 
 @public
+@in_float32
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -95,10 +101,21 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """-log softmax(input)[target], for logits of shape (N, C, ...).
+    """The loss for choosing one of C classes: minus the log of the right class's probability.
 
-    The target holds class indices, or else probabilities in the input's shape. `weight` has one
-    factor for each class. Samples whose class is `ignore_index` do not count, even in the mean.
+        loss = mean(-log softmax(input)[target])
+
+    The input holds logits, the model's raw scores, so do not apply a softmax first. The loss is
+    near 0 when the model is sure and right, log C when it has no idea, and large when it is sure
+    and wrong. Its gradient for one sample's logits is softmax(input) - one_hot(target).
+
+    `input` has the shape (N, C, ...). `target` holds class indices in the shape (N, ...), or else
+    probabilities in the input's shape. `weight` has one factor for each class. Samples whose class
+    is `ignore_index` do not count, even in the mean. `label_smoothing` is the share of each target
+    that is spread evenly over all the classes.
+
+    >>> F.cross_entropy(minitorch.zeros(1, 10), minitorch.tensor([3]))  # log 10
+    tensor(2.3026)
     """
     if not 0 <= label_smoothing <= 1:
         raise RuntimeError(f"label_smoothing must be from 0 to 1, not {label_smoothing}")
@@ -126,14 +143,42 @@ def cross_entropy(
     return loss.view(target.shape) if reduction == "none" else loss
 
 
-class NLLLoss(_WeightedLoss):
-    """-input[target], for log-probabilities of shape (N, C, ...) and class indices."""
+def _count_labels(
+    *labels: Any, weight: Tensor | None = None, ignore_index: int = -100, reduction: str = "mean"
+) -> float | None:
+    """The denominator of these losses: the labels that are not ignored, or their total weight."""
+    if reduction != "mean" or not labels or not isinstance(target := labels[-1], Tensor):
+        return None
+    if target.is_floating_point():  # a probability for each class
+        return target.numel() // max(1, target.size(int(target.ndim > 1))) if target.ndim else 1
+    if weight is None and not target.is_cuda:
+        return int((target._array != ignore_index).sum())  # on the array, as every step calls this
+    counted = target != ignore_index
+    if weight is None:
+        return int(counted.sum())
+    classes = target[counted].long().clamp(0, len(weight) - 1)  # the loss reports a bad class
+    return float(widen(weight)[classes.to(weight.device)].sum())
 
+
+vars(nll_loss)["denominator"] = vars(cross_entropy)["denominator"] = _count_labels
+
+
+class _ClassLoss(_WeightedLoss):
     def __init__(
         self, weight: Tensor | None = None, *, ignore_index: int = -100, reduction: str = "mean"
     ) -> None:
         super().__init__(weight, reduction=reduction)
         self.ignore_index = ignore_index
+
+    def denominator(self, *labels: Any) -> float | None:
+        """The number of labels that are not ignored, or their total weight; None if not a mean."""
+        return _count_labels(
+            *labels, weight=self.weight, ignore_index=self.ignore_index, reduction=self.reduction
+        )
+
+
+class NLLLoss(_ClassLoss):
+    """-input[target], for log-probabilities of shape (N, C, ...) and class indices."""
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return nll_loss(
@@ -141,7 +186,7 @@ class NLLLoss(_WeightedLoss):
         )
 
 
-class CrossEntropyLoss(_WeightedLoss):
+class CrossEntropyLoss(_ClassLoss):
     """-log softmax(input)[target], for logits of shape (N, C, ...). See `F.cross_entropy`."""
 
     def __init__(
@@ -152,8 +197,8 @@ class CrossEntropyLoss(_WeightedLoss):
         reduction: str = "mean",
         label_smoothing: float = 0.0,
     ) -> None:
-        super().__init__(weight, reduction=reduction)
-        self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
+        super().__init__(weight, ignore_index=ignore_index, reduction=reduction)
+        self.label_smoothing = label_smoothing
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return cross_entropy(

@@ -6,9 +6,14 @@ the loss of each element or sample. The losses for choosing a class are in `clas
 
 from __future__ import annotations
 
+import functools
+import sys
 import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 from minitorch._tensor import Tensor
+from minitorch._tree import tree_map
 from minitorch.autograd.node import Op
 from minitorch.autograd.precision import widen
 from minitorch.backend import Array, xp
@@ -24,6 +29,30 @@ __all__ = [
     "binary_cross_entropy_with_logits", "cosine_embedding_loss", "huber_loss", "kl_div", "l1_loss",
     "mse_loss", "smooth_l1_loss", "triplet_margin_loss",
 ]  # fmt: skip
+
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def in_float32(loss: F) -> F:
+    """Make a loss compute half-precision inputs in float32, and round only its result.
+
+    The square of an error of 300 overflows float16, although a mean that includes it may not.
+    """
+
+    @functools.wraps(loss)
+    def widened(*args: Any, **kwargs: Any) -> Any:
+        given = [x for x in (*args, *kwargs.values()) if isinstance(x, Tensor)]
+        if not any(x.dtype.is_low_precision for x in given):
+            return loss(*args, **kwargs)
+        wide_args, wide_kwargs = tree_map(
+            lambda x: widen(x) if isinstance(x, Tensor) else x, (args, kwargs)
+        )
+        result = loss(*wide_args, **wide_kwargs)
+        floats = {x.dtype for x in given if x.is_floating_point()}
+        return result.to(floats.pop()) if len(floats) == 1 else result  # a mixture stays wide
+
+    return cast(F, widened)
 
 
 def require_reduction(reduction: str) -> str:
@@ -51,8 +80,16 @@ def _warn_if_broadcast(input: Tensor, target: Tensor) -> None:
             f"the target's shape {tuple(target.shape)} differs from the input's "
             f"{tuple(input.shape)}, so they broadcast to {shape}, which is likely a mistake; "
             "reshape one",
-            stacklevel=5,
+            stacklevel=_callers_level(),
         )
+
+
+def _callers_level() -> int:
+    """The `stacklevel` at which a warning points at the first line that is not minitorch's."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("minitorch."):
+        level, frame = level + 1, frame.f_back
+    return level
 
 
 def _errors(input: Tensor, target: Tensor) -> Tensor:
@@ -62,11 +99,26 @@ def _errors(input: Tensor, target: Tensor) -> Tensor:
 
 @public
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
-    """(input - target)²"""
+    """The mean squared error, which is the usual loss for predicting a number.
+
+        loss = mean((input - target)²)
+
+    Squaring makes one large error cost more than several small ones, and makes the gradient
+    proportional to the error. The prediction that minimizes this loss is the mean of the targets.
+
+    `input` and `target` have the same shape, which can be any. The result is a single number, or
+    has that shape too with `reduction="none"`.
+
+    >>> F.mse_loss(minitorch.tensor([1.0, 5.0]), minitorch.tensor([1.0, 2.0]))  # (0² + 3²) / 2
+    tensor(4.5000)
+    """
+    if input._dtype.is_low_precision:  # a square could overflow
+        return in_float32(mse_loss)(input, target, reduction=reduction)
     return reduce(_errors(input, target) ** 2, reduction)
 
 
 @public
+@in_float32
 def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """|input - target|"""
     return reduce(_errors(input, target).abs(), reduction)
@@ -78,6 +130,7 @@ def _huber(errors: Tensor, delta: float) -> Tensor:
 
 
 @public
+@in_float32
 def huber_loss(
     input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
 ) -> Tensor:
@@ -88,6 +141,7 @@ def huber_loss(
 
 
 @public
+@in_float32
 def smooth_l1_loss(
     input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor:
@@ -128,6 +182,7 @@ def _binary_target(input: Tensor, target: Tensor, *weights: Tensor | None) -> Te
 
 
 @public
+@in_float32
 def binary_cross_entropy(
     input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
 ) -> Tensor:
@@ -139,11 +194,12 @@ def binary_cross_entropy(
             "the input and the target must be from 0 to 1; for logits, use "
             "binary_cross_entropy_with_logits or BCEWithLogitsLoss"
         )
-    losses = BinaryCrossEntropy().apply(widen(input), widen(target)).to(input.dtype)
+    losses = BinaryCrossEntropy().apply(input, target)
     return reduce(losses if weight is None else losses * weight, reduction)
 
 
 @public
+@in_float32
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -152,9 +208,21 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
 ) -> Tensor:
-    """`binary_cross_entropy` of sigmoid(input), accurate for any logits.
+    """The loss for a yes-or-no question: minus the log of the probability of the right answer.
 
-    `pos_weight` scales the term for positive targets, to make up for their being rare.
+        p = sigmoid(input)
+        loss = mean(-target · log p - (1 - target) · log(1 - p))
+
+    The input is a logit, the model's raw score before any sigmoid. For a large score p rounds to 1,
+    and log(1 - p) would be infinite. Computing both logarithms from the logit avoids that.
+
+    `input` and `target` have the same shape, such as (N,), or (N, C) for C independent labels. A
+    target is from 0 to 1. `weight` scales each element's loss, and `pos_weight` scales the term for
+    positive targets, to make up for their being rare.
+
+    >>> undecided, yes = minitorch.tensor([0.0]), minitorch.tensor([1.0])
+    >>> F.binary_cross_entropy_with_logits(undecided, yes)  # -log ½
+    tensor(0.6931)
     """
     target = _binary_target(input, target, weight, pos_weight)
     positive = target if pos_weight is None else target * pos_weight
@@ -163,6 +231,7 @@ def binary_cross_entropy_with_logits(
 
 
 @public
+@in_float32
 def kl_div(
     input: Tensor, target: Tensor, *, reduction: str = "mean", log_target: bool = False
 ) -> Tensor:
@@ -180,6 +249,7 @@ def kl_div(
 
 
 @public
+@in_float32
 def cosine_embedding_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, *, reduction: str = "mean"
 ) -> Tensor:
@@ -194,6 +264,7 @@ def cosine_embedding_loss(
 
 
 @public
+@in_float32
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -218,10 +289,36 @@ def triplet_margin_loss(
     )
 
 
+# To add up several batches as if they were one, the Trainer must know what each batch's mean was
+# divided by. A loss declares that as `denominator(*labels)`. None stands for the number of samples.
+
+
+def _count_elements(*labels: Any, reduction: str = "mean") -> int | None:
+    is_mean = reduction == "mean" and bool(labels) and isinstance(labels[-1], Tensor)
+    return labels[-1].numel() if is_mean else None
+
+
+def _count_triplets(*labels: Any, reduction: str = "mean") -> int | None:
+    elements = _count_elements(*labels, reduction=reduction)
+    return elements and elements // labels[-1].size(-1)
+
+
+for _function in (
+    mse_loss, l1_loss, huber_loss, smooth_l1_loss, binary_cross_entropy,
+    binary_cross_entropy_with_logits, kl_div, cosine_embedding_loss,
+):  # fmt: skip
+    vars(_function)["denominator"] = _count_elements
+vars(triplet_margin_loss)["denominator"] = _count_triplets
+
+
 class _Loss(Layer):
     def __init__(self, *, reduction: str = "mean") -> None:
         super().__init__()
         self.reduction = require_reduction(reduction)
+
+    def denominator(self, *labels: Any) -> float | None:
+        """What the mean over a batch with these labels divides by; None if it is not a mean."""
+        return _count_elements(*labels, reduction=self.reduction)
 
 
 class _WeightedLoss(_Loss):
@@ -274,7 +371,7 @@ class BCELoss(_WeightedLoss):
 
 
 class BCEWithLogitsLoss(_WeightedLoss):
-    """A sigmoid and `BCELoss` in one, which stays accurate where the two apart do not."""
+    """A sigmoid and `BCELoss` in one step, which stays accurate for large logits."""
 
     def __init__(
         self,
@@ -292,7 +389,7 @@ class BCEWithLogitsLoss(_WeightedLoss):
         )
 
 
-class KLDivLoss(Layer):
+class KLDivLoss(_Loss):
     """target · (log target - input). The reduction "batchmean" gives the true divergence."""
 
     def __init__(self, *, reduction: str = "mean", log_target: bool = False) -> None:
@@ -305,7 +402,7 @@ class KLDivLoss(Layer):
 
 
 class CosineEmbeddingLoss(_Loss):
-    """Turns pairs with a target of 1 toward each other, and those with -1 apart."""
+    """Pulls the vectors of a pair together if its target is 1, and pushes them apart if -1."""
 
     def __init__(self, margin: float = 0.0, *, reduction: str = "mean") -> None:
         super().__init__(reduction=reduction)
@@ -329,6 +426,10 @@ class TripletMarginLoss(_Loss):
     ) -> None:
         super().__init__(reduction=reduction)
         self.margin, self.p, self.eps, self.swap = margin, p, eps, swap
+
+    def denominator(self, *labels: Any) -> float | None:
+        """The number of triplets; None if the loss is not a mean."""
+        return _count_triplets(*labels, reduction=self.reduction)
 
     def forward(self, anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
         settings = self.margin, self.p, self.eps, self.swap
