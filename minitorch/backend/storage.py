@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,14 @@ def row_major(array: Array) -> Array:
     return np.asarray(array, order="C")
 
 
+def checksum(array: Array) -> int:
+    """The CRC-32 of a row-major array's dtype, shape and little-endian bytes, without a copy."""
+    if array.dtype.byteorder == ">":
+        array = array.astype(array.dtype.newbyteorder("<"))
+    outline = f"{array.dtype.name}[{','.join(map(str, array.shape))}]"
+    return zlib.crc32(array.reshape(-1).view(np.uint8), zlib.crc32(outline.encode()))
+
+
 def learn_bfloat16() -> None:
     """Add bfloat16 to NumPy's dtypes, which importing ml_dtypes does."""
     import ml_dtypes  # noqa: F401
@@ -49,7 +58,7 @@ def same_bits(a: Array, b: Array) -> bool:
 
 
 def get_global_random_state() -> dict[str, Any]:
-    """The state behind `np.random.rand` and its kin."""
+    """The state behind `np.random.rand` and NumPy's other global functions."""
     return dict(np.random.get_state(legacy=False))  # noqa: NPY002
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import copy
 import operator
-import random
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from minitorch._tensor import Tensor
-from minitorch.backend import devices, storage
+from minitorch.backend import devices
 from minitorch.io.names import NameMapping
 from minitorch.io.objects import read_object, save_as
 from minitorch.io.reading import Reader, unreadable
@@ -19,8 +19,9 @@ from minitorch.io.weights import DictSource, Loading, tensors_of, weights_of
 from minitorch.io.writing import File, name_of
 from minitorch.nn import structure
 from minitorch.nn.module import Module
-from minitorch.ops.random import get_rng_state, set_rng_state
+from minitorch.nn.state import is_placeholder, mark_placeholder, materialize
 from minitorch.optim.optimizer import Optimizer
+from minitorch.utils._random_state import global_state, set_global_state
 
 __all__ = ["Checkpoint", "load_checkpoint", "save_checkpoint"]
 
@@ -43,11 +44,15 @@ def save_checkpoint(
 ) -> None:
     """Write the model, the optimizer, the scheduler and the random state to one file, atomically.
 
-    `extra` is anything that `save` takes, such as a history or a loader's own `Generator`.
+    `extra` is anything that `save` takes, such as a history or a loader's `state_dict()`.
+
+    If a weight, a buffer or the optimizer's state has NaNs or infinities that the file at `path`
+    does not have, this raises `FloatingPointError` and leaves that file as it is.
     """
-    _check_arguments(path, model, optimizer, scheduler)
+    check_arguments(path, model, optimizer, scheduler)
     if not hasattr(epoch, "__index__"):
         raise TypeError(f"epoch must be an integer, not {epoch!r}; put anything else in extra")
+    _protect_good_file(path, model, optimizer)
     names = {x: name for name, x in structure.once_each(tensors_of(model).items())}
     contents = {
         "model": weights_of(model),
@@ -67,14 +72,32 @@ def load_checkpoint(
 
     The weights and the optimizer's state go to the model's device, and `extra` to the CPU.
     """
-    _check_arguments(path, model, optimizer, scheduler)
-    name, own = name_of(path), tensors_of(model)
-    saved = _read(path)
+    check_arguments(path, model, optimizer, scheduler)
+    saved = read_checkpoint(path)
+    restore(saved, name_of(path), model, optimizer, scheduler)
+    return Checkpoint(saved["epoch"], saved["extra"])
+
+
+def restore(
+    saved: dict[str, Any],
+    name: str,
+    model: Module,
+    optimizer: Optimizer,
+    scheduler: Any,
+    add_groups: bool = False,
+) -> None:
+    """Load what `read_checkpoint` gave. With `add_groups`, the file may have more groups."""
+    own = tensors_of(model)
     _require_kind(name, "optimizer", saved["optimizer"], optimizer)
     _require_kind(name, "scheduler", saved["scheduler"], scheduler)
     loading = Loading(own, DictSource(saved["model"], own, name), NameMapping([]))
     report = loading.check(strict=True)
-    with _undone_on_error(optimizer, scheduler):
+    with _undone_on_error(model, optimizer, scheduler):
+        for key in report.loaded:  # the optimizer checks its state against a lazy layer's shapes
+            materialize(own[key], saved["model"][key].shape)
+        if add_groups:
+            with _blaming(name, "optimizer"):
+                _add_groups(optimizer, own, saved["optimizer"]["state_dict"])
         if scheduler is not None:  # before the optimizer, whose rates may have been set by hand
             with _blaming(name, "scheduler"):
                 scheduler.load_state_dict(saved["scheduler"]["state_dict"])
@@ -83,10 +106,9 @@ def load_checkpoint(
         with _blaming(name, "random state"):
             set_global_state(saved["random"])
     loading.copy(report)
-    return Checkpoint(saved["epoch"], saved["extra"])
 
 
-def _check_arguments(path: File, model: Module, optimizer: Optimizer, scheduler: Any) -> None:
+def check_arguments(path: File, model: Module, optimizer: Optimizer, scheduler: Any) -> None:
     name, own = name_of(path), set(tensors_of(model).values())
     if not isinstance(optimizer, Optimizer):
         raise TypeError(f"{name}: expected an optimizer, not {type(optimizer).__name__}")
@@ -100,7 +122,7 @@ def _check_arguments(path: File, model: Module, optimizer: Optimizer, scheduler:
             )
 
 
-def _read(path: File) -> dict[str, Any]:
+def read_checkpoint(path: File) -> dict[str, Any]:
     with Reader(path) as reader:
         if reader.manifest is None or reader.manifest["kind"] != "checkpoint":
             cause = "save_checkpoint() did not write it; use load_into() or load()"
@@ -167,16 +189,52 @@ def _by_key(optimizer: Optimizer, own: dict[str, Tensor], saved: dict[str, Any])
     return saved | {"state": kept, "param_groups": groups}
 
 
-def global_state() -> dict[str, Any]:
-    """The state of minitorch's, NumPy's and Python's default random streams."""
-    numpy = storage.get_global_random_state()
-    return {"minitorch": get_rng_state(), "numpy": numpy, "python": random.getstate()}
+def _add_groups(optimizer: Optimizer, own: dict[str, Tensor], saved: dict[str, Any]) -> None:
+    """Add the parameter groups that the saved run gained as it went. Their settings come later."""
+    for group in saved["param_groups"][len(optimizer.param_groups) :]:
+        optimizer.add_param_group(group | {"params": [own[name] for name in group["params"]]})
 
 
-def set_global_state(state: dict[str, Any]) -> None:
-    set_rng_state(state["minitorch"])
-    storage.set_global_random_state(state["numpy"])
-    random.setstate(state["python"])
+# A run that has diverged must not overwrite the checkpoint that it could be restarted from. But an
+# infinity is not always a fault: an attention mask is full of them. So it is new ones that count.
+
+
+def count_non_finite(model: Module, optimizer: Optimizer) -> dict[str, int]:
+    """The number of NaNs and infinities in each tensor that has any, by its name in a file."""
+    weights = dict(structure.once_each(tensors_of(model).items()))
+    tensors = {f"model.{name}": x for name, x in weights.items()}
+    for name, p in weights.items():
+        for key, x in optimizer.state.get(p, {}).items():
+            if isinstance(x, Tensor):
+                tensors[f"optimizer.state_dict.state.{name}.{key}"] = x
+    counts = {name: _non_finite(x) for name, x in tensors.items()}
+    return {name: count for name, count in counts.items() if count}
+
+
+def _non_finite(x: Tensor) -> int:
+    if not x.is_floating_point() or (finite := x.detach().isfinite()).all():
+        return 0
+    return int((~finite).sum())
+
+
+def diverged(path: File, name: str) -> FloatingPointError:
+    return FloatingPointError(
+        f"{name} has become NaN or infinite, so {name_of(path)} was not written. Restart from the "
+        "last checkpoint, with a lower learning rate or with the outliers removed from the data"
+    )
+
+
+def _protect_good_file(path: File, model: Module, optimizer: Optimizer) -> None:
+    if not isinstance(path, str | os.PathLike) or not os.path.isfile(path):
+        return
+    for name, count in count_non_finite(model, optimizer).items():
+        try:
+            with Reader(path) as reader:
+                before = _non_finite(reader.tensor(name)) if name in reader.holders else 0
+        except RuntimeError:  # the file is damaged, so there is nothing to protect
+            return
+        if count > before:
+            raise diverged(path, name)
 
 
 @contextmanager
@@ -189,18 +247,22 @@ def _blaming(name: str, part: str) -> Iterator[None]:
 
 
 @contextmanager
-def _undone_on_error(optimizer: Optimizer, scheduler: Any) -> Iterator[None]:
+def _undone_on_error(model: Module, optimizer: Optimizer, scheduler: Any) -> Iterator[None]:
     """Loading replaces an optimizer's tensors and never writes to them, so they need no copy."""
     randomness, schedule = global_state(), scheduler and copy.deepcopy(scheduler.state_dict())
     state, groups = optimizer.state, [(group, dict(group)) for group in optimizer.param_groups]
+    placeholders = list(filter(is_placeholder, tensors_of(model).values()))
     try:
         yield
     except BaseException:
         set_global_state(randomness)
+        for x in placeholders:
+            x.data = x.new_empty(0)
+            mark_placeholder(x)
+        optimizer.state, optimizer.param_groups = state, [group for group, _ in groups]
         if scheduler is not None:
             scheduler.load_state_dict(schedule)
         for group, settings in groups:
             group.clear()
             group.update(settings)
-        optimizer.state, optimizer.param_groups = state, [group for group, _ in groups]
         raise

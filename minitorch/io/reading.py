@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 
 from minitorch._tensor import Tensor, wrap
 from minitorch.backend import Array, dtypes, storage
-from minitorch.io.writing import METADATA_KEY, VERSION, File, name_of
+from minitorch.io.writing import CHECKSUM_KEY, METADATA_KEY, VERSION, File, name_of, text_checksum
 from minitorch.nn.state import Outline
 
 INDEX_SUFFIX = ".index.json"
@@ -26,6 +26,10 @@ _CONVERT = (
     "  state = torch.load(PATH, map_location='cpu', weights_only=True)\n"
     "  state = {name: x.contiguous().clone() for name, x in state.items()}\n"
     "  safetensors.torch.save_file(state, 'model.safetensors')"
+)
+_MISMATCH = (
+    "it does not match its checksum. Copy or download the file again; or, if it was edited on "
+    f"purpose, remove {CHECKSUM_KEY!r} from its metadata"
 )
 
 
@@ -41,6 +45,7 @@ class Reader(ExitStack):
         self.name = name_of(file)
         self.manifest: dict[str, Any] | None = None  # other tools' files have none
         self.holders: dict[str, Any] = {}  # the open file that holds each tensor
+        self.checksums: dict[str, int] = {}  # other tools' files, and older ones, have none
         try:
             if isinstance(file, str | os.PathLike) and self.name.endswith(INDEX_SUFFIX):
                 self._open_shards(Path(file))
@@ -48,6 +53,7 @@ class Reader(ExitStack):
                 holder = self._open(self._on_disk(file), self.name)
                 self.holders = dict.fromkeys(holder.keys(), holder)
                 self.manifest = _manifest(holder, self.name)
+                self.checksums = _checksums(holder, self.name)
         except BaseException:
             self.close()
             raise
@@ -79,6 +85,8 @@ class Reader(ExitStack):
             if absent := set(names) - set(holder.keys()):
                 raise unreadable(index, f"its shard {shard} does not hold {sorted(absent)}")
             self.holders |= dict.fromkeys(names, holder)
+            checksums = _checksums(holder, str(index.parent / shard))
+            self.checksums |= {name: checksums[name] for name in names if name in checksums}
 
     def outline(self, name: str) -> Outline:
         entry = self.holders[name].get_slice(name)
@@ -92,9 +100,12 @@ class Reader(ExitStack):
         if dtype == "bfloat16":
             storage.learn_bfloat16()
         try:
-            return storage.widened(self.holders[name].get_tensor(name))
+            array = self.holders[name].get_tensor(name)
         except (SafetensorError, ValueError) as error:
             raise unreadable(self.name, f"{name} is damaged ({error})") from None
+        if name in self.checksums and storage.checksum(array) != self.checksums[name]:
+            raise unreadable(self.name, f"{name} is damaged: {_MISMATCH}")
+        return storage.widened(array)
 
     def tensor(self, name: str) -> Tensor:
         array = self.array(name)
@@ -146,6 +157,24 @@ def _manifest(holder: Any, name: str) -> dict[str, Any] | None:
         case {"version": 1, "kind": "object" | "checkpoint", "value": _}:
             return dict(manifest)
     raise unreadable(name, "its metadata is damaged (it lacks a valid version, kind or value)")
+
+
+def _checksums(holder: Any, name: str) -> dict[str, int]:
+    """The checksum of each array, if the file has them. The manifest's own is verified here."""
+    metadata = holder.metadata() or {}
+    if CHECKSUM_KEY not in metadata:
+        return {}
+    try:
+        checksums = json.loads(metadata[CHECKSUM_KEY])
+    except (RecursionError, ValueError):
+        checksums = None
+    match checksums:
+        case {"manifest": int(crc), "arrays": dict(arrays)} if (
+            crc == text_checksum(metadata.get(METADATA_KEY, ""))
+            and arrays.keys() == set(holder.keys())
+        ):  # fmt: skip
+            return arrays
+    raise unreadable(name, f"its header is damaged: {_MISMATCH}")
 
 
 def read_index(index: Path) -> dict[str, list[str]]:

@@ -79,6 +79,11 @@ class FileSource:
     def read(self, name: str) -> Tensor:
         return self.reader.tensor(self.prefix + name)
 
+    def verify(self, name: str) -> None:
+        """Raise if the tensor is damaged. Reading it compares it with its checksum."""
+        if self.prefix + name in self.reader.checksums:
+            self.reader.array(self.prefix + name)
+
 
 class DictSource:
     """The weights in a dict of tensors or NumPy arrays."""
@@ -138,12 +143,18 @@ class Loading:
         problems = report._problems() if strict else []
         problems += state.unwritable(self.own, report) + self._broken_ties(report)
         state.refuse(self.caller, problems)
+        if isinstance(self.source, FileSource):
+            for name in report.loaded:
+                self.source.verify(self.routing.routes[name][0])
         return report
 
     @no_grad()
     def copy(self, report: state.LoadReport) -> None:
         for name, x in structure.once_each((name, self.own[name]) for name in report.loaded):
-            x.copy_(self._value(name))
+            value = self._value(name)
+            state.materialize(x, value.shape)
+            x.copy_(value)
+            del value  # before the next tensor is read
 
     def _value(self, name: str) -> Tensor:
         """What the source has for one of the model's names."""

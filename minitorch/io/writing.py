@@ -1,25 +1,26 @@
-"""Writing a safetensors file, so that a crash leaves either the old file or the new one."""
+"""Writing a safetensors file, with checksums that let a reader notice damage."""
 
 from __future__ import annotations
 
-import errno
+import io
 import json
 import os
 import re
-import tempfile
-from contextlib import suppress
-from pathlib import Path
+import sys
+import zlib
 from typing import IO, Any, TypeAlias
 
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from minitorch.backend import Array
+from minitorch.backend import Array, storage
+from minitorch.io.drafts import replacing
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
 VERSION = 1  # of the format, which docs/file-format.md specifies
 METADATA_KEY = "minitorch"
+CHECKSUM_KEY = "minitorch.crc32"
 
 
 def name_of(file: File) -> str:
@@ -39,47 +40,65 @@ def name_of(file: File) -> str:
 
 def write(file: File, arrays: dict[str, Array], manifest: dict[str, Any] | None = None) -> None:
     """Write row-major arrays, with the manifest that says what they are parts of."""
-    name, metadata = name_of(file), None
+    name = name_of(file)
+    metadata = {"format": "pt"}  # transformers refuses a file whose metadata lacks this
     if manifest is not None:
-        text = json.dumps({"version": VERSION} | manifest, separators=(",", ":"), allow_nan=False)
-        metadata = {METADATA_KEY: text}
+        metadata[METADATA_KEY] = _compact({"version": VERSION} | manifest)
+    checksums = {
+        "manifest": text_checksum(metadata.get(METADATA_KEY, "")),
+        "arrays": {key: storage.checksum(arrays[key]) for key in sorted(arrays)},
+    }
+    metadata[CHECKSUM_KEY] = _compact(checksums)
     try:
         if not isinstance(file, str | os.PathLike):
-            file.write(safetensors.numpy.save(arrays, metadata))
-        elif os.path.exists(file) and not os.path.isfile(file):  # /dev/null must not be replaced
-            Path(file).write_bytes(safetensors.numpy.save(arrays, metadata))
-        else:
-            _replace(Path(file).resolve(), arrays, metadata)
+            file.write(_as_bytes(arrays, metadata))
+            return
+        with replacing(file) as draft:
+            if draft.is_file():
+                safetensors.numpy.save_file(arrays, draft, metadata)
+                with open(draft, "r+b") as written:
+                    _order_metadata(written, metadata)
+            else:  # a pipe or a device
+                draft.write_bytes(_as_bytes(arrays, metadata))
     except SafetensorError as error:
         if code := re.search(r"\(os error (\d+)\)", str(error)):  # such as a full disk
-            raise OSError(int(code[1]), os.strerror(int(code[1])), name) from None
+            raise _system_error(int(code[1]), name) from None
         raise ValueError(
             f"cannot save {name}: {error}; all that is not a tensor or an array must fit in 100 MB"
         ) from None
-    except OSError as error:
-        if error.errno:
-            raise OSError(error.errno, error.strerror, name) from None  # not the draft's name
-        raise
 
 
-def _replace(target: Path, arrays: dict[str, Array], metadata: dict[str, str] | None) -> None:
-    """Write a draft, wait until it is on the disk, and rename it, which happens all at once."""
-    if target.exists() and not os.access(target, os.W_OK):  # a rename would not ask
-        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".saving-", dir=target.parent) as folder:
-        draft = Path(folder, "draft")
-        draft.touch()  # to see what permissions a new file gets: safetensors makes private ones
-        permissions = (target if target.exists() else draft).stat().st_mode
-        safetensors.numpy.save_file(arrays, draft, metadata)
-        with open(draft, "r+b") as written:
-            os.fsync(written.fileno())
-        with suppress(OSError):  # not every file system has permissions
-            draft.chmod(permissions)
-        os.replace(draft, target)
-    with suppress(OSError):  # the new name is in the folder, which not every system can sync
-        descriptor = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+def text_checksum(text: str) -> int:
+    return zlib.crc32(text.encode())
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False)
+
+
+def _as_bytes(arrays: dict[str, Array], metadata: dict[str, str]) -> bytes:
+    buffer = io.BytesIO(safetensors.numpy.save(arrays, metadata))
+    _order_metadata(buffer, metadata)
+    return buffer.getvalue()
+
+
+def _order_metadata(file: IO[bytes], metadata: dict[str, str]) -> None:
+    """safetensors writes the keys in a random order, but equal contents should give equal bytes."""
+    ordered = _compact({"__metadata__": metadata}).encode()[:-1]
+    file.seek(8)  # past the header's length
+    try:
+        is_as_expected = json.loads(file.read(len(ordered)) + b"}") == {"__metadata__": metadata}
+    except ValueError:
+        is_as_expected = False
+    if is_as_expected:
+        file.seek(8)
+        file.write(ordered)
+
+
+def _system_error(code: int, name: str) -> OSError:
+    """The error for Rust's "os error N". N is an errno, except on Windows, which has its own."""
+    if sys.platform == "win32":
+        import ctypes
+
+        return OSError(0, ctypes.FormatError(code), name, code)  # which works out the errno
+    return OSError(code, os.strerror(code), name)

@@ -10,14 +10,18 @@ from minitorch.nn.linear import Linear
 from minitorch.nn.module import Module
 from minitorch.nn.norm import BatchNorm1d, BatchNorm2d
 from minitorch.nn.parameter import Parameter
+from minitorch.nn.state import mark_placeholder, materialize
+from minitorch.ops.random import get_rng_state, set_rng_state
 
 __all__ = ["LazyBatchNorm1d", "LazyBatchNorm2d", "LazyConv1d", "LazyConv2d", "LazyLinear"]
 
 
 class _Lazy(Module):
-    """A layer less its first argument, which it reads from its first input; then it is that layer.
+    """A layer whose first argument, the size of its input, is read from the first batch.
 
-    Until then its parameters are empty. They stay the same objects, so an optimizer may hold them.
+    Until then, its parameters and buffers are empty placeholders. The first call fills them, unless
+    saved weights were loaded already, and turns this module into the ordinary layer. The parameters
+    stay the same objects throughout, so an optimizer may hold them from the start.
     """
 
     _layer: ClassVar[Any]
@@ -32,15 +36,35 @@ class _Lazy(Module):
             self.register_parameter(name, Parameter(p.new_empty(0)))
         for name, x in model.named_buffers():
             self.register_buffer(name, x.new_empty(0))
+        for x in self.state_dict(keep_vars=True).values():
+            mark_placeholder(x)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(value, Tensor) and value.shape == (0,):  # `to` replaces the buffers
+            mark_placeholder(value)
+        super().__setattr__(name, value)
 
     def _make(self, size: int) -> Any:
         args, kwargs = self._arguments
         return self._layer(size, *args, **kwargs)
 
     def forward(self, input: Tensor) -> Any:
+        random_state = get_rng_state()
         layer = self._make(input.size(self._dim))
-        for name, x in layer.state_dict().items():
-            getattr(self, name).data = x.to(getattr(self, name))
+        initial = layer.state_dict()
+        loaded = [name for name in initial if getattr(self, name).shape != (0,)]
+        if len(loaded) == len(initial):  # a resumed run must draw what an unbroken one does
+            set_rng_state(random_state)
+        for name in loaded:
+            if (shape := getattr(self, name).shape) != initial[name].shape:
+                raise RuntimeError(
+                    f"{type(self).__name__}: {input._describe()} needs a {name} of shape "
+                    f"{tuple(initial[name].shape)}, but the one that was loaded is {tuple(shape)}"
+                )
+        for name in initial.keys() - loaded:
+            own = getattr(self, name)
+            materialize(own, initial[name].shape)
+            own.data = initial[name].to(own)
         vars(self).update(vars(layer) | vars(self))
         del self._arguments
         self.__class__ = self._layer

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from minitorch.backend import dtypes
 
 
 class Outline(NamedTuple):
-    """All that the check needs of a tensor, and a file tells without being read."""
+    """A tensor's shape and dtype: all that the check needs, and a file's header has both."""
 
     shape: tuple[int, ...]
     dtype: str  # a name, since files have dtypes that tensors do not, such as bfloat16
@@ -20,6 +20,22 @@ class Outline(NamedTuple):
 
 def outline(x: Tensor) -> Outline:
     return Outline(tuple(x.shape), x._array.dtype.name)
+
+
+def is_placeholder(x: Tensor) -> bool:
+    """Whether this is the empty tensor of a lazy layer, which takes whatever shape is loaded."""
+    return "_is_placeholder" in vars(x) and x.shape == (0,)
+
+
+def mark_placeholder(x: Tensor) -> None:
+    vars(x)["_is_placeholder"] = True
+
+
+def materialize(x: Tensor, shape: Sequence[int]) -> None:
+    """Give a placeholder its shape, in place. Any other tensor is left as it is."""
+    if is_placeholder(x) and tuple(shape) != (0,):
+        x.data = x.new_zeros(shape)
+        del vars(x)["_is_placeholder"]
 
 
 class Mismatch(NamedTuple):
@@ -93,6 +109,8 @@ def compare(
             report.missing.append(name)
         elif name in given:
             found, expected = given[name], outline(x)
+            if is_placeholder(x):
+                expected = Outline(found.shape, expected.dtype)
             if found.shape != expected.shape:
                 report.shape_mismatches.append(Mismatch(name, expected.shape, found.shape))
             if not fits(found.dtype, expected.dtype):
@@ -125,7 +143,10 @@ def _can_cast(found: str, expected: str) -> bool:
 
 
 def validate(own: Mapping[str, Tensor], given: Mapping[str, Any], strict: bool) -> IncompatibleKeys:
-    """The check of `load_state_dict`, which casts freely, and forgives only names if not strict."""
+    """The check of `load_state_dict`, which casts freely, and forgives only names if not strict.
+
+    If the check passes, the placeholders of lazy layers get their shapes, ready for the copying.
+    """
     outlines, problems = {}, []
     for name, x in given.items():
         outlines[name] = outline(x) if isinstance(x, Tensor) else Outline((), "")
@@ -134,4 +155,6 @@ def validate(own: Mapping[str, Tensor], given: Mapping[str, Any], strict: bool) 
             outlines[name] = outline(own[name])  # so that it is not reported twice
     report = compare(own, outlines, _can_cast)
     refuse("load_state_dict()", report._problems(names=strict) + problems + unwritable(own, report))
+    for name in report.loaded:
+        materialize(own[name], given[name].shape)
     return IncompatibleKeys(report.missing, report.unexpected)

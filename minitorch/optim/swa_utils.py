@@ -13,6 +13,7 @@ from minitorch.autograd.modes import no_grad
 from minitorch.backend import devices
 from minitorch.nn.module import Module
 from minitorch.nn.norm import BatchNorm1d, BatchNorm2d
+from minitorch.nn.state import materialize
 from minitorch.ops.creation import tensor
 from minitorch.optim.lr_scheduler.base import LRScheduler, per_group, require_optimizer
 from minitorch.optim.optimizer import Optimizer
@@ -116,6 +117,7 @@ def _paired(own: Iterable[Tensor], new: Iterable[Tensor], what: str) -> list[tup
         raise ValueError(f"update_parameters(): got {len(new)} {what} for {len(own)}; {advice}")
     pairs = list(zip(own, new, strict=True))
     for x, y in pairs:
+        materialize(x, y.shape)  # in case the average was made before a lazy layer's first input
         if x.shape != y.shape:
             raise RuntimeError(
                 f"update_parameters(): got {y._describe()} for {x._describe()}; {advice}"
@@ -159,9 +161,9 @@ def update_bn(loader: Iterable[Any], model: Module, device: devices.Place | None
 
 
 class SWALR(LRScheduler):
-    """Move from the present rate to `swa_lr` in `anneal_epochs` steps, and stay there.
+    """Move the learning rate to `swa_lr` in `anneal_epochs` steps, and keep it there.
 
-    The way is half a cosine wave ("cos") or a straight line ("linear").
+    The curve is half a cosine wave ("cos") or a straight line ("linear").
     """
 
     def __init__(

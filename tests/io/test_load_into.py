@@ -159,8 +159,8 @@ def test_only_needed_tensors_are_read_and_one_at_a_time(path, monkeypatch):
         return array
 
     monkeypatch.setattr(Reader, "array", spy)
-    assert load_into(network(), path, strict=False).loaded == names
-    assert len(names) == 6
+    assert load_into(network(), path, strict=False).loaded * 2 == names  # checksums, then copies
+    assert len(names) == 12
 
 
 @pytest.mark.parametrize("load", [load_into, nn.Module.load_state_dict])

@@ -248,7 +248,7 @@ except OSError as error:
 @posix
 def test_a_process_killed_while_saving_leaves_a_whole_file(tmp_path):
     code = """
-import itertools, os, random, signal, time, minitorch
+import glob, itertools, os, random, signal, time, minitorch
 
 def save(n):
     minitorch.save({"n": n, "x": minitorch.full((250_000,), n)}, "run/last")
@@ -268,10 +268,13 @@ for _ in range(50):
     os.kill(child, signal.SIGKILL)
     assert os.waitpid(child, 0)[1] == signal.SIGKILL
     back = minitorch.load("run/last")
-    print(back["x"].equal(minitorch.full((250_000,), back["n"])))
+    print(back["x"].equal(minitorch.full((250_000,), back["n"])), len(glob.glob("run/.saving-*")))
+save(0)
 """
-    assert run_python(code, cwd=tmp_path).split() == ["True"] * 50
-    assert list(tmp_path.glob("run/.saving-*")), "no kill came in the middle of a write"
+    printed = run_python(code, cwd=tmp_path).split()
+    assert printed[::2] == ["True"] * 50
+    assert "1" in printed[1::2], "no kill came in the middle of a write"
+    assert os.listdir(tmp_path / "run") == ["last"]  # a later save clears the drafts
 
 
 @posix
