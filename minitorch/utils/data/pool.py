@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import math
 import multiprocessing
+import multiprocessing.util
 import os
 import pickle
 import sys
@@ -33,6 +34,8 @@ class Pool:
         self.pipes: list[Any] = []
         self.asked: deque[int] = deque()  # the worker of each batch to come, in order
         self.close = weakref.finalize(self, _stop, self.processes, self.pipes, os.getpid())
+        # At exit, multiprocessing sends SIGTERM and waits. Workers may ignore that, so go first.
+        multiprocessing.util.Finalize(self, self.close, exitpriority=0)
 
         # A fork has the job for free. Any other start would hang on a large job if the worker died
         # before reading it, as it does in a script with no __main__ guard; so that is sent after.

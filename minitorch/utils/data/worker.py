@@ -64,6 +64,7 @@ class Job:
     num_workers: int
     init_fn: Callable[[int], object] | None
     default_dtype: dtypes.dtype
+    ignores_sigterm: bool = False  # if the main process handles it, and so will end the workers
 
 
 class _Pickler(pickle.Pickler):
@@ -86,11 +87,13 @@ def pack(message: Any) -> bytes:
 def work(id: int, connection: Any, job: Job | None) -> None:
     """A worker's whole life. A forked one has its job already, and any other is sent it first."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the main process ends its workers
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # not a handler meant for the main process
+    signal.signal(signal.SIGTERM, lambda *details: None)  # not the main process's own handler
     mail = _Mail(connection)
     process.forbid_gpus(_CPU_ONLY)
     try:
         job = job or pickle.loads(next(mail))
+        if not job.ignores_sigterm:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
         process.use_one_thread()
         dtypes.set_default_dtype(job.default_dtype)
         _serve(id, job, mail)
