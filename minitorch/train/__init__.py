@@ -1,4 +1,4 @@
-"""The Trainer: the five-line loop, with the bookkeeping around it as callbacks."""
+"""The Trainer: the five-line loop of `steps.py`, with the bookkeeping around it as callbacks."""
 
 from minitorch.train.averaging import *
 from minitorch.train.callbacks import *
@@ -7,5 +7,4 @@ from minitorch.train.logs import *
 from minitorch.train.run import *
 from minitorch.train.steps import *
 from minitorch.train.trainer import *
-from minitorch.train.triggers import *
 from minitorch.train.validation import *

@@ -15,6 +15,8 @@ from minitorch.train import ranks
 from minitorch.train.batches import Batch
 from minitorch.train.callbacks import Callback
 from minitorch.train.run import Run
+from minitorch.utils._random_state import keeping_global_state
+from minitorch.utils.data.state import restore_parts, state_of_parts
 
 __all__ = ["EMA", "SWA", "refresh_batch_norm"]
 
@@ -39,11 +41,12 @@ def refresh_batch_norm(model: Module, loader: Iterable[Any]) -> None:
 
 
 class SWA(Callback):
-    """Stochastic weight averaging: after a warm-up, it sets the rate in the scheduler's place.
+    """Stochastic weight averaging: after a warm-up, it takes the scheduler's place.
 
-    The rate is `lr`, and the weights after each epoch are averaged. Or with `cycle_steps`, it falls
-    in a line from `peak_lr` to `lr` in each cycle, and those after each cycle are. The run ends
-    with that average, and with batch-norm statistics to suit it, from `loader` or the training set.
+    The learning rate is then `lr`, and the weights at the end of each epoch are averaged. With
+    `cycle_steps`, the learning rate falls linearly from `peak_lr` to `lr` in each cycle, and the
+    weights at the end of each cycle are averaged. The run ends with that average, and with
+    batch-norm statistics that are computed for it from `loader` or the training set.
 
     Attributes:
         warmup_model: a copy of the model as the warm-up left it; None until then.
@@ -81,25 +84,25 @@ class SWA(Callback):
             )
         if saved := self._loaded:
             self.warmup_model, self.average = _copies(run.model)
-            self.warmup_model.load_state_dict(saved["warmup_model"])
-            self.average.load_state_dict(saved["average"])
+            _load(self.warmup_model, saved["warmup_model"])
+            _load(self.average, saved["average"])
             self._steps, self._loaded = saved["steps"], {}
-        self._steer(run)
+        self._set_lr(run)
 
     def on_step(self, run: Run) -> None:
         if self.average is not None:
             self._steps += 1
             if self.cycle_steps and self._steps % self.cycle_steps == 0:
                 self.average.update_parameters(run.model)
-            self._steer(run)
+            self._set_lr(run)
 
     def on_epoch_end(self, run: Run) -> None:
-        if self.average is not None and not self.cycle_steps and not run.batch:
+        if self.average is not None and self._steps and not self.cycle_steps and not run.batch:
             self.average.update_parameters(run.model)
-        self._steer(run)
+        self._set_lr(run)
 
-    def _steer(self, run: Run) -> None:
-        """Once the warm-up is over, set the rate of the next step."""
+    def _set_lr(self, run: Run) -> None:
+        """Once the warm-up is over, set the learning rate of the next step."""
         if run.epoch < self.warmup_epochs:
             return
         if self.average is None:
@@ -112,9 +115,11 @@ class SWA(Callback):
             warnings.warn("the run ended before SWA had any weights to average", stacklevel=4)
         else:
             run.model.load_state_dict(self.average.module.state_dict())
-            refresh_batch_norm(
-                run.model, run._make_loader() if self._loader is None else self._loader
-            )
+            with keeping_global_state():  # a run that is continued later draws as if unbroken
+                loader = run.make_loader() if self._loader is None else self._loader
+                parts = state_of_parts(loader)
+                refresh_batch_norm(run.model, loader)
+                restore_parts(loader, parts)
 
     def state_dict(self) -> dict[str, Any]:
         if self.average is None or self.warmup_model is None:
@@ -128,9 +133,15 @@ class SWA(Callback):
 
 def _copies(model: Module) -> tuple[Module, swa_utils.AveragedModel]:
     ranks.share_state(model)
-    twin = copy.deepcopy(model)
-    twin.zero_grad()
-    return twin, swa_utils.AveragedModel(model)
+    clone = copy.deepcopy(model)
+    clone.zero_grad()
+    return clone, swa_utils.AveragedModel(model)
+
+
+def _load(model: Module, state: dict[str, Any]) -> None:
+    """A copy that was made before a lazy layer's first input has empty tensors. Skip those."""
+    own = model.state_dict()
+    model.load_state_dict({k: x if x.numel() else own.get(k, x) for k, x in state.items()})
 
 
 class EMA(Callback):
@@ -152,7 +163,7 @@ class EMA(Callback):
                 run.model, multi_avg_fn=self._rule, use_buffers=True
             )
         if self._loaded:
-            self.average.load_state_dict(self._loaded.pop("average"))
+            _load(self.average, self._loaded.pop("average"))
 
     def on_step(self, run: Run) -> None:
         self.average.update_parameters(run.model)

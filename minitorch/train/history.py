@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from minitorch.io.drafts import replacing
 from minitorch.train import ranks
 
 __all__ = ["History"]
@@ -53,8 +54,7 @@ class History:
         path = require_table(path)
         if ranks.rank():
             return
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with open(path, "w", encoding="utf-8", newline="") as file:
+        with replacing(path) as draft, open(draft, "w", encoding="utf-8", newline="") as file:
             if path.suffix.lower() == ".csv":
                 writer = csv.DictWriter(file, self.columns)
                 writer.writeheader()

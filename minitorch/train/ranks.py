@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 from minitorch import distributed
 from minitorch._tensor import Tensor
 from minitorch.nn.module import Module
 from minitorch.nn.parallel import DistributedDataParallel, sync
+from minitorch.ops.random import manual_seed, randint
 
 T = TypeVar("T")
 
@@ -35,6 +37,25 @@ def from_first(value: T) -> T:
     if count() > 1:
         distributed.broadcast_object_list(box, src=0)
     return box[0]
+
+
+def on_first(function: Callable[..., object], *args: Any) -> None:
+    """Call a function on rank 0 while the others wait. If it fails, every process raises."""
+    try:
+        if not rank():
+            function(*args)
+    except Exception as error:
+        is_plain = isinstance(error, OSError | FloatingPointError)  # and so survives pickling
+        from_first(error if is_plain else RuntimeError(f"rank 0 raised {error!r}"))
+        raise
+    if (failure := from_first(cast(Exception | None, None))) is not None:
+        raise failure
+
+
+def seed_apart() -> None:
+    """Give this process a random stream of its own, so that its dropout masks are its own."""
+    if rank():
+        manual_seed(int(randint(2**62, (), device="cpu")) + rank())
 
 
 def share_state(model: Module) -> None:

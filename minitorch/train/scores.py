@@ -47,7 +47,7 @@ def named_metrics(given: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:
 
 @dataclass
 class Result:
-    """What one batch adds to a tally. It is on the CPU, so that it can go to other processes."""
+    """What one batch adds to the scores. It is on the CPU, so that it can go to other processes."""
 
     weight: float
     loss: float  # with the terms from `add_loss`
@@ -78,7 +78,7 @@ def _classes(logits: Tensor, target: Tensor) -> Tensor:
 
 
 def _counted(pred: Tensor, target: Tensor, ignore_index: int) -> tuple[Any, ...]:
-    """Without the labels that are ignored; or nothing, if all are."""
+    """The predictions and labels that the loss does not ignore; () if it ignores them all."""
     pred, target = pred.detach().cpu(), target.cpu()
     if pred.shape[: target.ndim] != target.shape:
         raise ValueError(f"this metric needs class indices as labels, not {target._describe()}")
@@ -86,21 +86,24 @@ def _counted(pred: Tensor, target: Tensor, ignore_index: int) -> tuple[Any, ...]
     return (pred[keep], target[keep]) if keep.any() else ()
 
 
-class Tally:
+class RunningScores:
     """The scores of many batches, as if they were one."""
 
     def __init__(self, named: dict[str, Any], summed: bool) -> None:
         self.summed = summed
-        self.weight = self.loss = self.base_loss = 0.0
-        self.has_extra = False
         self.metrics = {
             name: copy.deepcopy(metric) if isinstance(metric, metrics.Metric) else metrics.Mean()
             for name, metric in named.items()
         }
+        self.reset()
+
+    def reset(self) -> None:
+        self.weight = self.loss = self.base_loss = 0.0
+        self.has_extra = False
         for metric in self.metrics.values():
             metric.reset()
 
-    def add(self, results: Iterable[Result]) -> Tally:
+    def add(self, results: Iterable[Result]) -> RunningScores:
         for result in results:
             factor = 1 if self.summed else result.weight
             self.weight += result.weight
@@ -135,6 +138,7 @@ class Tally:
         return {"totals": totals, "has_extra": self.has_extra, "metrics": kept}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.reset()
         self.weight, self.loss, self.base_loss = state["totals"]
         self.has_extra = state["has_extra"]
         for name, metric in self.metrics.items():

@@ -1,4 +1,4 @@
-"""One batch or one update at a time: the five lines that `fit` repeats."""
+"""One training step. `Stepper.update` has the five lines that `fit` repeats."""
 
 from __future__ import annotations
 
@@ -12,16 +12,20 @@ from minitorch._tree import tree_map
 from minitorch.autograd.modes import no_grad
 from minitorch.autograd.node import compute
 from minitorch.backend import Array, devices, xp
+from minitorch.nn.lazy import LazyBatchNorm1d, LazyBatchNorm2d
 from minitorch.nn.module import Module, added_losses
 from minitorch.nn.norm import _RunningNorm
+from minitorch.nn.state import is_placeholder
 from minitorch.nn.utils import clip_grad_norm_
 from minitorch.ops.rearranging import cat
 from minitorch.optim.optimizer import Optimizer
 from minitorch.train import ranks
-from minitorch.train.batches import Batch, Denominator
+from minitorch.train.batches import Batch, denominator_of, loss_setting, moved
 from minitorch.train.scores import Result, metric_arguments
 
 __all__ = ["extra_losses"]
+
+_NORMS = (_RunningNorm, LazyBatchNorm1d, LazyBatchNorm2d)
 
 
 class extra_losses:
@@ -48,6 +52,10 @@ def in_mode(model: Module, training: bool) -> Iterator[None]:
             module.training = mode
 
 
+class NotFinite(FloatingPointError):
+    """An update was refused, because its loss or a gradient is NaN or infinite."""
+
+
 class Stepper:
     """Computes losses and makes updates."""
 
@@ -62,83 +70,123 @@ class Stepper:
     ) -> None:
         self.model, self.loss_fn, self.optimizer = model, loss_fn, optimizer
         self.metrics, self.clip_norm, self.device = metrics, clip_norm, device
-        self.denominator = Denominator(loss_fn)
-        self.summed = self.denominator.reduction == "sum"
-        self._norms = [module for module in model.modules() if isinstance(module, _RunningNorm)]
+        self.denominator = denominator_of(loss_fn)
+        self.summed = loss_setting(loss_fn, "reduction", "mean") == "sum"
+        self.ignore_index = loss_setting(loss_fn, "ignore_index", -100)
+        self.is_mid_update = False  # from the optimizer's step until the Trainer has counted it
+        self._norms = [m for m in model.modules() if isinstance(m, _NORMS)]
+        self._is_lazy = any(map(is_placeholder, model.parameters()))
 
     def update(self, group: Sequence[Any], step: int) -> list[Result]:
         """One update, as if these batches and those of the other processes were a single batch."""
-        batches = self._weighed(group)
+        batches = self._weighted(group)
         total = sum(ranks.gather(sum(weight for _, weight in batches)))
-        statistics = [(x, x.clone()) for norm in self._norms for x in _buffers(norm)]
-        results = []
-        self.optimizer.zero_grad()
-        for batch, weight in batches:
-            loss, result = self._forward(batch, weight)
-            (loss if self.summed or weight == total else loss * (weight / total)).backward()
-            results.append(result)
         params = [p for group in self.optimizer.param_groups for p in group["params"]]
-        ranks.add_gradients(params)
-        results = _joined(results)
-        if fault := self._fault(results, params):
-            for x, before in statistics:  # the forward pass has changed these already
-                x.copy_(before)
-            raise FloatingPointError(
-                f"{fault} at step {step}, so that update was not made; lower the learning rate, "
-                "check the data, or find the cause with autograd.detect_anomaly()"
-            )
+        if self._is_lazy:
+            self._share_lazy_weights(group)
+
+        with _statistics_restored_on_error(self._norms):
+            self.optimizer.zero_grad()
+            results = []
+            for batch, weight in batches:
+                with extra_losses() as terms:
+                    output = batch.output_of(self.model)
+                    base_loss = self.loss_fn(output, *batch.labels)
+                loss = _total(base_loss, terms)
+                results.append(self._result(batch, weight, output, loss, base_loss))
+                (loss if self.summed or weight == total else loss * (weight / total)).backward()
+            ranks.add_gradients(params)
+            results = _from_all_ranks(results)
+            self._require_finite(results, params, step)
         if self.clip_norm is not None:
             clip_grad_norm_(params, self.clip_norm)
+        self.is_mid_update = True
         self.optimizer.step()
         return results
 
     @no_grad()
     def score(self, group: Sequence[Any]) -> list[Result]:
         """The results of these batches and of those of the other processes."""
-        return _joined([self._forward(*weighed)[1] for weighed in self._weighed(group)])
+        results = []
+        for batch, weight in self._weighted(group):
+            with extra_losses() as terms:
+                output = batch.output_of(self.model)
+                base_loss = self.loss_fn(output, *batch.labels)
+            results.append(self._result(batch, weight, output, _total(base_loss, terms), base_loss))
+        return _from_all_ranks(results)
 
-    def _weighed(self, group: Sequence[Any]) -> list[tuple[Batch, float]]:
-        """Without those in which nothing counts: their mean is 0 / 0."""
-        weighed = [(batch, self.denominator(batch)) for batch in map(Batch.of, group)]
-        return [(batch, weight) for batch, weight in weighed if weight]
+    def _weighted(self, group: Sequence[Any]) -> list[tuple[Batch, float]]:
+        """Each batch on the model's device, with its loss's denominator as its weight.
 
-    def _forward(self, batch: Batch, weight: float) -> tuple[Tensor, Result]:
-        batch = batch.to(self.device)
-        with extra_losses() as terms:
-            output = batch.output_of(self.model)
-            base = self.loss_fn(output, *batch.labels)
-        if not isinstance(base, Tensor) or base.numel() != 1:
-            got = base._describe() if isinstance(base, Tensor) else f"a {type(base).__name__}"
-            raise TypeError(
-                f"the loss must be a tensor with one number, not {got}; take its mean()"
-            )
-        loss = sum(terms, base)
+        A batch whose labels are all ignored is left out, since its mean loss would be 0 / 0.
+        """
+        weighted = []
+        for batch in map(Batch.of, group):
+            declared = None if self.denominator is None else self.denominator(*batch.labels)
+            if weight := batch.samples() if declared is None else float(declared):
+                weighted.append((batch.to(self.device), weight))
+        return weighted
+
+    def _result(self, batch: Batch, weight: float, output: Any, loss: Any, base: Any) -> Result:
         arguments = {}
         if self.metrics:
             with no_grad():
-                ignored = self.denominator.ignore_index
-                arguments = metric_arguments(self.metrics, output, batch, ignored)
-        return loss, Result(weight, loss.item(), base.item() if terms else None, arguments)
+                arguments = metric_arguments(self.metrics, output, batch, self.ignore_index)
+        return Result(weight, loss.item(), None if loss is base else base.item(), arguments)
 
-    def _fault(self, results: list[Result], params: list[Tensor]) -> str | None:
-        for result in results:
-            if not math.isfinite(result.loss):
-                return f"the loss is {result.loss}"
-        if _squares_are_finite([p._grad for p in params if p._grad is not None]):
-            return None
-        names = {p: name for name, p in self.model.named_parameters()}
-        for p in params:  # the squares of finite numbers can overflow too
-            if p.grad is not None and not p.grad.isfinite().all():
-                return f"the gradient of {names.get(p, 'a parameter')} is NaN or infinite"  # type: ignore[call-overload]
-        return None
+    def _share_lazy_weights(self, group: Sequence[Any]) -> None:
+        """Each process would give a lazy layer random weights of its own, so make them first."""
+        if ranks.count() > 1 and any(map(is_placeholder, self.model.parameters())):
+            examples = [x for own in ranks.gather(moved(group[:1], devices.CPU)) for x in own]
+            with in_mode(self.model, training=False), no_grad():
+                Batch.of(examples[0]).to(self.device).output_of(self.model)
+            ranks.share_state(self.model)
+        self._is_lazy = False
+
+    def _require_finite(self, results: list[Result], params: list[Tensor], step: int) -> None:
+        faults = [f"the loss is {x.loss}" for x in results if not math.isfinite(x.loss)]
+        if not faults and not _squares_are_finite([p._grad for p in params if p._grad is not None]):
+            names: dict[Tensor, str] = {p: name for name, p in self.model.named_parameters()}
+            faults = [  # there may be none, since the squares of finite numbers can overflow too
+                f"the gradient of {names.get(p, 'a parameter')} is NaN or infinite"
+                for p in params
+                if p.grad is not None and not p.grad.isfinite().all()
+            ]
+        if faults:
+            raise NotFinite(
+                f"{faults[0]} at step {step}, so that update was not made; lower the learning "
+                "rate, check the data, or find the cause with autograd.detect_anomaly()"
+            )
 
 
-def _buffers(norm: _RunningNorm) -> list[Tensor]:
+def _total(loss: Any, terms: list[Tensor]) -> Tensor:
+    if not isinstance(loss, Tensor) or loss.numel() != 1:
+        got = loss._describe() if isinstance(loss, Tensor) else f"a {type(loss).__name__}"
+        raise TypeError(f"the loss must be a tensor with one number, not {got}; take its mean()")
+    return sum(terms, loss)
+
+
+@contextmanager
+def _statistics_restored_on_error(norms: Sequence[Any]) -> Iterator[None]:
+    """A forward pass changes batch norm's running statistics, even if no update follows."""
+    saved = [(norm, x, x.clone()) for norm in norms for x in _buffers(norm)]
+    try:
+        yield
+    except BaseException:
+        for norm, x, before in saved:
+            if x.shape == before.shape:
+                x.copy_(before)
+            else:  # a lazy layer has just made its statistics
+                norm.reset_running_stats()
+        raise
+
+
+def _buffers(norm: Module) -> list[Tensor]:
     kept = (getattr(norm, name) for name in norm._buffers)
     return [x for x in kept if x is not None]
 
 
-def _joined(results: list[Result]) -> list[Result]:
+def _from_all_ranks(results: list[Result]) -> list[Result]:
     return [result for own in ranks.gather(results) for result in own]
 
 

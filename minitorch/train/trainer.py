@@ -8,7 +8,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any
 
 from minitorch._checks import at_least
@@ -19,15 +19,17 @@ from minitorch.nn.module import Module
 from minitorch.optim.optimizer import Optimizer
 from minitorch.train import feed, ranks
 from minitorch.train.batches import Batch, moved
-from minitorch.train.callbacks import Callback, Callbacks, Trigger
+from minitorch.train.callbacks import Callback, CallbackList, Schedule, Trigger
+from minitorch.train.checkpoints import Checkpoints, Freezing
 from minitorch.train.history import History
-from minitorch.train.progress import Progress
-from minitorch.train.resume import Checkpoints, Interruption, part_streams
+from minitorch.train.logs import Progress
 from minitorch.train.run import Run
-from minitorch.train.schedule import Schedule
-from minitorch.train.scores import Tally, named_metrics
-from minitorch.train.steps import Stepper, concatenated, in_mode
+from minitorch.train.scores import Result, RunningScores, named_metrics
+from minitorch.train.signals import StopSignals
+from minitorch.train.steps import NotFinite, Stepper, concatenated, in_mode
 from minitorch.train.validation import Validation
+from minitorch.utils._random_state import global_state, keeping_global_state
+from minitorch.utils.data.loader import OtherBatches
 
 __all__ = ["Trainer"]
 
@@ -77,8 +79,10 @@ class Trainer:
             self.model, loss_fn, optimizer, self._metrics, clip_norm, self.device
         )
         self._schedule = Schedule(scheduler, scheduler_interval)
-        self._feed, self._tally = feed.Feed(), self._new_tally()
-        self.run = Run(self)
+        self.run = Run(self, self._new_scores())
+        self._feed, self._freezing = feed.Feed(), Freezing(self.model)
+        self._checkpoints = Checkpoints(self.run, self._feed, parts={"freezing": self._freezing})
+        self._signals: StopSignals | None = None  # during a `fit` that saves
 
     @property
     def global_step(self) -> int:
@@ -97,36 +101,44 @@ class Trainer:
         checkpoint_when: Trigger | None = None,
         prefetch: int = 0,
         progress: bool = True,
+        restart_epoch: bool = False,
     ) -> History:
         """Train until `epochs` or `steps` are done in all, with those of earlier calls counted.
 
         Args:
             train_loader: batches, or a function of (epoch, val_loss, best_val_loss) giving them.
             val_loader: batches to score after each epoch, or a dict of such sets by name.
-            checkpoint: the file to save to, and to carry on from if it exists.
+            checkpoint: the file to save to. If it is ahead of this Trainer, it is loaded first.
             checkpoint_when: a trigger for saving, in place of each epoch's end.
             prefetch: the batches that a thread loads ahead.
             progress: whether to show a progress bar.
+            restart_epoch: whether an unfinished epoch begins again from its first batch. This is
+                needed to go on with another batch size, other data or more processes.
         """
-        run, saver = self.run, Checkpoints(checkpoint, checkpoint_when)
+        run, checkpoints = self.run, self._checkpoints
         self._set_goal(epochs, steps, prefetch)
-        hooks = saver.hooks = self._hooks(val_loader, callbacks, saver, progress)
-        with closing(hooks), Interruption(run) as interruption:
-            self._prepare(train_loader, saver)
-            hooks.call("on_start", run)
-            while run._goes_on() or self._is_owed_its_end(train_loader):
-                epoch = run.epoch
-                for group in self._groups(prefetch):
-                    self._update(group)
-                    hooks.call("on_step", run)
-                if run.epoch > epoch:  # or else the run ends within this one
-                    self._end_epoch(hooks)
-            saver.save(run)  # before the last hooks, which may swap the weights for better ones
-            interruption.raise_if_any()
-            if run.batch:
-                self._end_epoch(hooks)
+        checkpoints.configure(checkpoint, checkpoint_when)
+        hooks = self._all_callbacks(val_loader, callbacks, progress)
+        with self._listening() as signals, closing(hooks), closing(checkpoints):
+            self._prepare(train_loader, hooks, restart_epoch)
+            with self._saved_on_error(signals):
+                if run.pending and not checkpoints.is_past_goal:  # an error cut an event short
+                    hooks.call_pending(run, undo_draws=True)
+                    checkpoints.after_epoch()
+                while self._goes_on() or self._has_served_all(train_loader):
+                    if self._train_epoch(hooks, prefetch):
+                        self._end_epoch(hooks)
+            checkpoints.save()  # before the last hooks, which may swap the weights for better ones
+            signals.raise_if_received()
+            if run.batch:  # the run ends within an epoch, and that part is reported too
+                self._record_epoch()
+                with keeping_global_state():  # so that the rest of the epoch is as if unbroken
+                    hooks.call("on_epoch_end", run)
             ranks.share_state(self.model)  # each process has batch-norm statistics of its own
-            hooks.call("on_end", run)
+            try:
+                hooks.call("on_end", run)
+            finally:
+                checkpoints.note_final_weights()
         return run.history
 
     def train_step(self, *batches: Any) -> dict[str, Any]:
@@ -137,31 +149,50 @@ class Trainer:
             ranks.share_state(self.model)
         if not self.model.training:
             self.model.train()
-        return self._new_tally().add(self._apply(batches)).scores()
+        results = self._stepper.update(batches, self.run.step + 1)
+        self._count_update(results)
+        self._stepper.is_mid_update = False
+        self._after_update()
+        return self._new_scores().add(results).scores()
 
     def eval_step(self, batch: Any) -> dict[str, Any]:
         """The loss and the metrics of one batch."""
         with in_mode(self.model, training=False):
-            return self._new_tally().add(self._stepper.score([batch])).scores()
+            return self._new_scores().add(self._stepper.score([batch])).scores()
 
     def evaluate(self, loader: Any) -> dict[str, Any]:
         """The loss and the metrics of all the batches, as if they were one."""
-        tally = self._new_tally()
+        totals = self._new_scores()
         with in_mode(self.model, training=False):
-            for group in self._rounds(loader):
-                tally.add(self._stepper.score(group))
-        return tally.scores()
+            for group in self._one_at_a_time(loader):
+                totals.add(self._stepper.score(group))
+        return totals.scores()
 
     def predict(self, loader: Any) -> Any:
-        """The outputs for all the batches, in order, joined on the CPU. Labels are passed over."""
+        """The outputs for all the batches, in order, joined on the CPU. Labels are ignored."""
         outputs: list[Any] = []
         with in_mode(self.model, training=False), no_grad():
-            for group in self._rounds(loader):
+            for group in self._one_at_a_time(loader):
                 own = [Batch.of(batch).to(self.device).output_of(self.model) for batch in group]
                 outputs += itertools.chain(*ranks.gather(moved(own, devices.CPU)))
         return concatenated(outputs)
 
-    # The parts of `fit`
+    def _one_at_a_time(self, loader: Any) -> Iterator[list[Any]]:
+        """Lists of one batch, or empty ones for a process that has run out before the others."""
+        ranks.share_state(self.model)
+        batches = feed.share(loader)
+        if (group := feed.take(batches, 1)) is None:
+            raise ValueError(_empty("the loader to evaluate", loader))
+        while group is not None:
+            if self._signals is not None:  # a long validation must not use up the time to save
+                self._signals.raise_if_received(only_sigterm=True)
+            yield group
+            group = feed.take(batches, 1)
+
+    def _new_scores(self) -> RunningScores:
+        return RunningScores(self._metrics, self._stepper.summed)
+
+    # Before the loop
 
     def _set_goal(self, epochs: int | None, steps: int | None, prefetch: int) -> None:
         if (epochs is None) == (steps is None):
@@ -171,52 +202,37 @@ class Trainer:
         self.run.steps = None if steps is None else at_least(1, steps, "steps")
         self.run.stop_reason, self.run.scheduling = None, True
 
-    def _hooks(
-        self, val_loader: Any, callbacks: Iterable[Callback], saver: Checkpoints, progress: bool
-    ) -> Callbacks:
+    def _all_callbacks(
+        self, val_loader: Any, callbacks: Iterable[Callback], progress: bool
+    ) -> CallbackList:
         hooks = [*([] if val_loader is None else [Validation(val_loader)]), *callbacks]
-        count = sum(isinstance(hook, Validation) for hook in hooks)
-        if count > 1:
+        validations = [hook for hook in hooks if isinstance(hook, Validation)]
+        if len(validations) > 1:
             raise ValueError(
                 "give one val_loader or one Validation; either takes a dict of loaders"
             )
-        self.run._validates = bool(count)
-        shown = [Progress()] if progress and self.run.is_main else []
-        return Callbacks([*hooks, self._schedule, *shown, saver])
+        self.run.has_validation = bool(validations)
+        short_names = validations[0].short_names if validations else {}
+        return CallbackList([*hooks, self._schedule, Progress(short_names, shown=progress)])
 
-    def _prepare(self, loader: Any, saver: Checkpoints) -> None:
+    def _prepare(self, loader: Any, hooks: CallbackList, restart_epoch: bool) -> None:
         run = self.run
-        run._make_loader = functools.partial(self._loader_now, loader)
-        if not saver.resume(run) and not run.step:
-            part_streams()
-        ranks.share_state(self.model)
+        run.make_loader = functools.partial(self._loader_now, loader)
         if not self.model.training:
             self.model.train()
+        self._freezing.note_start()
+        self._checkpoints.resume(hooks, restart_epoch)
+        self._checkpoints.check_path()
+        ranks.share_state(self.model)
+        if restart_epoch and run.batch and not run.reached_goal:
+            self._clear_epoch()
+        self._stepper.is_mid_update = False
         run.start_step, run.end_step = run.step, run.steps
         if run.epochs is not None and (length := feed.length(loader)) is not None:
             left = math.ceil(length / self.accumulate) * (run.epochs - run.epoch)
             run.end_step = run.step + max(0, left - math.ceil(run.batch / self.accumulate))
-
-    def _is_owed_its_end(self, loader: Any) -> bool:
-        """Whether all the batches of an epoch are done, but it has not been counted yet."""
-        return self.run.batch > 0 and self.run.batch == feed.length(loader)
-
-    def _groups(self, prefetch: int) -> Iterator[list[Any]]:
-        """The batches for each update that is left in this epoch. At its end, count the epoch."""
-        run = self.run
-        with closing(self._feed.open(run._make_loader, run.epoch, run.batch, prefetch)) as batches:
-            run.loader, groups = self._feed.loader, feed.rounds(batches, self.accumulate)
-            # An epoch that has drawn its seed makes a step, or it would draw again on resuming.
-            while goes_on := not run.batch or run._goes_on():
-                self._began = time.perf_counter()
-                if (group := next(groups, None)) is None:
-                    break
-                run.batch += max(ranks.gather(len(group)))
-                yield group
-        if goes_on and not run.batch:
-            raise ValueError(_empty(f"the loader for epoch {run.epoch + 1}", run.loader))
-        if goes_on or self._is_owed_its_end(run.loader):
-            run.epoch, run.batch = run.epoch + 1, 0
+        with self._checkpoints.withholding_groups():
+            hooks.call("on_start", run)
 
     def _loader_now(self, loader: Any) -> Any:
         if callable(loader) and not isinstance(loader, Iterable):
@@ -225,40 +241,135 @@ class Trainer:
             return loader(epoch, run.val_loss, run.best_val_loss)
         return loader
 
-    def _update(self, group: list[Any]) -> None:
-        self._tally.add(self._apply(group))
-        self.run.durations.append(time.perf_counter() - self._began)
-        self.run._seconds += self.run.durations[-1]
+    # The loop
 
-    def _apply(self, group: Any) -> list[Any]:
-        results = self.run._results = self._stepper.update(group, self.run.step + 1)
-        self.run.step, self.run._rate = self.run.step + 1, self.optimizer.lr
+    def _goes_on(self) -> bool:
+        """Whether there is another step to make. The processes agree on the answer."""
+        reasons = [reason for reason in ranks.gather(self.run.stop_reason) if reason is not None]
+        if reasons:
+            self.run.stop_reason = reasons[0]
+        return not (reasons or self.run.reached_goal)
+
+    def _has_served_all(self, loader: Any) -> bool:
+        """Whether all the batches of an epoch are done, but the epoch has not been counted yet."""
+        if not self.run.batch or self._checkpoints.is_past_goal:
+            return False
+        return self.run.batch == feed.length(loader)
+
+    def _train_epoch(self, hooks: CallbackList, prefetch: int) -> bool:
+        """Make the steps that are left in this epoch. Returns False if the run stops before."""
+        run, is_complete = self.run, False
+        try:
+            self._feed.open(run.make_loader, run.epoch, run.batch > 0, prefetch)
+        except OtherBatches as error:
+            raise ValueError(
+                f"epoch {run.epoch + 1} was left after {run.batch} batch(es), but {error}. Finish "
+                "the epoch with the earlier loader, or give fit() restart_epoch=True"
+            ) from None
+        try:
+            run.loader = self._feed.loader
+            # An epoch that has drawn its seed makes a step, or it would draw again on resuming.
+            while not is_complete and (not run.batch or self._goes_on()):
+                is_complete = not self._step(hooks)
+            if not is_complete and self._has_served_all(run.loader):
+                self._feed.finish()
+                is_complete = True
+        finally:
+            self._feed.close(within_epoch=run.batch > 0 and not is_complete)
+        return is_complete
+
+    def _step(self, hooks: CallbackList) -> bool:
+        """Make one update and tell the callbacks. Returns False if the epoch has no more data."""
+        run, began = self.run, time.perf_counter()
+        random_state = None if self._checkpoints.path is None else global_state()
+        try:
+            if (group := self._feed.take(self.accumulate)) is None:
+                if not run.batch:
+                    raise ValueError(_empty(f"the loader for epoch {run.epoch + 1}", run.loader))
+                return False
+            results = self._stepper.update(group, run.step + 1)
+        except NotFinite:  # the same batch would only fail again, so a later `fit` skips it
+            self._count_batches(group)
+            raise
+        except BaseException:
+            self._feed.rewind(not run.batch, random_state)
+            raise
+        self._count_batches(group)
+        self._count_update(results)
+        run.epoch_scores.add(results)
+        run.pending, self._stepper.is_mid_update = hooks.calls_for("on_step"), False
+        self._after_update()
+        run.durations.append(time.perf_counter() - began)
+        run.epoch_seconds += run.durations[-1]
+        hooks.call_pending(run)
+        self._checkpoints.after_step()
+        return True
+
+    def _count_batches(self, group: Any) -> None:
+        self.run.batch += max(ranks.gather(len(group)))
+        self._feed.mark_served()
+
+    def _count_update(self, results: list[Result]) -> None:
+        run = self.run
+        run.step, run.last_lr, run.last_results = run.step + 1, self.optimizer.lr, results
+
+    def _after_update(self) -> None:
         for constrain in self.constraints:
             no_grad(constrain)(self.model)
         self._schedule.after_update(self.run)
-        return results
 
-    def _end_epoch(self, hooks: Callbacks) -> None:
+    def _end_epoch(self, hooks: CallbackList) -> None:
         run = self.run
-        number = run.epoch + bool(run.batch)
-        run.record = {"epoch": number, "step": run.step, "lr": run._rate, "seconds": run._seconds}
-        run.record |= self._tally.scores()
-        run.history.records[number - 1 :] = [run.record]  # in place of one for a part of it
-        if not run.batch:
-            self._tally, run._seconds = self._new_tally(), 0.0
-        run._validated = False
-        hooks.call("on_epoch_end", run)
+        self._record_epoch()
+        self._clear_epoch()
+        run.epoch, run.pending = run.epoch + 1, hooks.calls_for("on_epoch_end")
+        if ranks.count() > 1:  # after an error on one process, they could not save together
+            self._checkpoints.after_epoch()
+        hooks.call_pending(run, undo_draws=self._checkpoints.path is not None)
+        self._checkpoints.after_epoch()
 
-    def _rounds(self, loader: Any) -> Iterator[list[Any]]:
-        """A batch at a time, or none for a process that has run out."""
-        ranks.share_state(self.model)
-        groups = feed.rounds(feed.share(loader), 1)
-        if (first := next(groups, None)) is None:
-            raise ValueError(_empty("the loader to evaluate", loader))
-        return itertools.chain([first], groups)
+    def _record_epoch(self) -> None:
+        """Add the epoch in progress to the history, in place of any row for a part of it."""
+        run = self.run
+        counters = {"step": run.step, "lr": run.last_lr, "seconds": run.epoch_seconds}
+        run.record = {"epoch": run.epoch + 1, **counters, **run.epoch_scores.scores()}
+        run.history.records[run.epoch :] = [run.record]
+        run.validated = False
 
-    def _new_tally(self) -> Tally:
-        return Tally(self._metrics, self._stepper.summed)
+    def _clear_epoch(self) -> None:
+        self.run.batch, self.run.epoch_seconds = 0, 0.0
+        self.run.epoch_scores.reset()
+
+    # Accidents
+
+    @contextmanager
+    def _listening(self) -> Iterator[StopSignals]:
+        saves = self._checkpoints.path is not None
+        with StopSignals(self.run, handle_sigterm=saves) as signals:
+            self._signals = signals if saves else None
+            try:
+                yield signals
+            finally:
+                self._signals = None
+
+    @contextmanager
+    def _saved_on_error(self, signals: StopSignals) -> Iterator[None]:
+        """Save the steps that were made before an error, if that can be done safely."""
+        try:
+            yield
+        except (Exception, KeyboardInterrupt, SystemExit) as error:
+            # The steps that led up to a NaN are likely to be worse than the last checkpoint.
+            is_sound = not (self._stepper.is_mid_update or isinstance(error, NotFinite))
+            is_together = ranks.count() == 1 or signals.is_agreed
+            if is_sound and is_together and not signals.is_forced:
+                try:
+                    self._checkpoints.save()
+                except Exception as failure:
+                    if signals.is_agreed:  # a SystemExit would not show the note
+                        raise
+                    if repr(failure) != repr(error):
+                        error.add_note(f"Saving the run afterwards failed too: {failure}")
+            raise
 
 
 def _empty(what: str, loader: Any) -> str:

@@ -10,9 +10,10 @@ from minitorch._checks import at_least, one_of
 from minitorch._tensor import Tensor
 from minitorch.io.weights import tensors_of, weights_of
 from minitorch.nn.module import Module
-from minitorch.train import streams
 from minitorch.train.callbacks import Callback
-from minitorch.train.run import Run, reached
+from minitorch.train.run import Run
+from minitorch.utils._random_state import global_state, set_global_state
+from minitorch.utils.data.state import restore_parts, state_of_parts
 
 __all__ = ["EarlyStopping", "KeepBest", "StopAtRate", "Validation"]
 
@@ -47,37 +48,46 @@ class Validation(Callback):
         if unknown := self.short_names.keys() - self.loaders.keys():
             raise ValueError(f"short_names has {sorted(unknown)}, not {list(self.loaders)}")
 
-    def on_start(self, run: Run) -> None:
-        run._short_names |= self.short_names
-
     def on_epoch_end(self, run: Run) -> None:
-        is_last = run.batch or reached(run.epoch, run.epochs) or reached(run.step, run.steps)
-        if run.epoch % self.every and not is_last:
+        if run.epoch % self.every and not (run.batch or run.reached_goal):
             return
-        for name, loader in self.loaders.items():
-            scores = run.trainer.evaluate(loader)
-            if self.smoothing < 1:
-                raw = scores["raw_loss"] = scores["loss"]
-                losses = (record.get(f"{name}_loss", math.nan) for record in run.history)
-                if earlier := list(filter(math.isfinite, losses)):
-                    scores["loss"] = self.smoothing * raw + (1 - self.smoothing) * earlier[-1]
-            run.record.update({f"{name}_{key}": value for key, value in scores.items()})
+        random_state, own_state = global_state(), self.state_dict()
+        try:
+            scores = {name: self._score(name, run) for name in self.loaders}
+        except BaseException:  # the next `fit` validates again, and must draw the same numbers
+            set_global_state(random_state)
+            self.load_state_dict(own_state)
+            raise
+        if run.batch:  # an unbroken run would not have validated here
+            self.load_state_dict(own_state)
+        for name, each in scores.items():
+            run.record.update({f"{name}_{key}": value for key, value in each.items()})
         run.val_loss = loss = run.record[f"{next(iter(self.loaders))}_loss"]
         if loss < (math.inf if run.best_val_loss is None else run.best_val_loss):
             run.best_val_loss = loss
-        run._validated = True
+        run.validated = True
 
-    def _generators(self) -> dict[str, Any]:
-        return streams.generators_in(list(self.loaders.values()), "loaders")
+    def _score(self, name: str, run: Run) -> dict[str, Any]:
+        scores = run.trainer.evaluate(self.loaders[name])
+        if self.smoothing < 1:
+            raw = scores["raw_loss"] = scores["loss"]
+            losses = (record.get(f"{name}_loss", math.nan) for record in run.history)
+            if earlier := list(filter(math.isfinite, losses)):
+                scores["loss"] = self.smoothing * raw + (1 - self.smoothing) * earlier[-1]
+        return scores
 
     def state_dict(self) -> dict[str, Any]:
-        return {"generators": streams.states_of(self._generators())}
+        states: dict[str, Any] = {}
+        for i, loader in enumerate(self.loaders.values()):
+            states |= state_of_parts(loader, f"loaders.{i}")
+        return {"generators": states}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        streams.set_states(self._generators(), state["generators"])
+        for i, loader in enumerate(self.loaders.values()):
+            restore_parts(loader, state["generators"], f"loaders.{i}")
 
 
-class _Watcher(Callback):
+class _Monitor(Callback):
     """Follows one score of the history: by default, the validation loss."""
 
     def __init__(self, monitor: str | None, mode: str | None) -> None:
@@ -87,7 +97,7 @@ class _Watcher(Callback):
         self.best = math.inf if self.mode == "min" else -math.inf
 
     def on_start(self, run: Run) -> None:
-        if self.monitor is None and not run._validates:
+        if self.monitor is None and not run.has_validation:
             raise ValueError(
                 "there is no validation loss; give fit() a val_loader, or set monitor="
             )
@@ -95,8 +105,8 @@ class _Watcher(Callback):
     def _latest(self, run: Run) -> float | None:
         """The score of this epoch, if it has one."""
         if self.monitor is None:
-            return run.val_loss if run._validated else None
-        is_complete = run._validated or not run._validates
+            return run.val_loss if run.validated else None
+        is_complete = run.validated or not run.has_validation
         if is_complete and not any(self.monitor in record for record in run.history):
             raise ValueError(f"there is no score {self.monitor!r}, only {list(run.record)}")
         return run.record.get(self.monitor)
@@ -105,7 +115,7 @@ class _Watcher(Callback):
         return score < self.best - margin if self.mode == "min" else score > self.best + margin
 
 
-class KeepBest(_Watcher):
+class KeepBest(_Monitor):
     """Keeps a copy of the weights with the best score, and with `restore` ends the run with them.
 
     Only the epochs in `among` compete, counted from 1. The winner is `epoch`, scoring `best`.
@@ -150,7 +160,7 @@ class KeepBest(_Watcher):
         self.best, self.epoch, self.weights = state["best"], state["epoch"], state["weights"]
 
 
-class EarlyStopping(_Watcher):
+class EarlyStopping(_Monitor):
     """Stops once `patience` scores in a row have failed to beat the best by over `min_delta`."""
 
     def __init__(

@@ -13,7 +13,7 @@ import minitorch
 from minitorch import train
 from minitorch.cli import main
 from minitorch.train import EMA, SWA, EarlyStopping, Hook, KeepBest, Validation
-from tests.train.common import bits, data, halving, loader, near, trainer, weights
+from tests.train.common import Killed, at, bits, data, die, halving, loader, near, trainer, weights
 
 
 def test_hooks_run_by_priority_and_then_in_order():
@@ -68,7 +68,7 @@ def test_triggers(monkeypatch):
         assert (len(steps), steps[-1]) == (n, 11)
     with pytest.raises(ValueError, match="3 steps"):
         firings(train.Times(4), 3)
-    monkeypatch.setattr(train.triggers.time, "monotonic", itertools.count().__next__)
+    monkeypatch.setattr(train.callbacks.time, "monotonic", itertools.count().__next__)
     assert firings(train.EverySeconds(2.5, at_end=True), 10) == [3, 6, 9, 10]
 
 
@@ -153,7 +153,7 @@ def test_ema(device):
 
 
 def test_a_log_file_gets_whole_lines(capsys, monkeypatch):
-    monkeypatch.setattr(train.progress, "_LOG_SECONDS", 0)
+    monkeypatch.setattr(train.logs, "_LOG_SECONDS", 0)
     trainer().fit(loader(8), epochs=1)
     out, err = capsys.readouterr()
     first, _, last = err.splitlines()
@@ -208,15 +208,45 @@ def test_the_demo_saves_its_curves(tmp_path, capsys, monkeypatch):
         assert message in capsys.readouterr().err
 
 
+def records(file):
+    rest = file.read_bytes()
+    while rest:  # a length, its checksum, an event, and its checksum
+        (size,) = struct.unpack("<Q", rest[:8])
+        yield rest[12 : 12 + size]
+        rest = rest[16 + size :]
+
+
 def test_tensorboard(tmp_path):
     from tensorboardX.proto.event_pb2 import Event
 
     board = train.TensorBoard(tmp_path, train.EverySteps(4))
     history = trainer().fit(loader(), loader(), 1, callbacks=[board])
-    rest, logged = next(tmp_path.iterdir()).read_bytes(), {}
-    while rest:  # a length, its checksum, an event, and its checksum
-        (size,) = struct.unpack("<Q", rest[:8])
-        event, rest = Event.FromString(rest[12 : 12 + size]), rest[16 + size :]
+    logged = {}
+    for event in map(Event.FromString, records(next(tmp_path.iterdir()))):
         logged |= {(x.tag, event.step): x.simple_value for x in event.summary.value}
     assert logged["epoch/val_loss", 6] == pytest.approx(history[0]["val_loss"])
     assert logged["step/lr", 4] == pytest.approx(0.1)
+
+
+def test_tensorboard_neither_loses_nor_doubles_points(tmp_path):
+    """Quick calls of `fit`, a kill and a resume, read by TensorBoard's rule for restarts."""
+    from tensorboardX.proto.event_pb2 import Event, SessionLog
+
+    def fit(fitted, epochs, *hooks):
+        board = train.TensorBoard(tmp_path / "logs", train.EverySteps(1))
+        fitted.fit(loader(12), epochs=epochs, callbacks=[board, *hooks], checkpoint=tmp_path / "c")
+
+    with pytest.raises(Killed):
+        fit(trainer(), 2, at(6, die))
+    resumed = trainer()
+    for epochs in (2, 3, 4):
+        fit(resumed, epochs)
+
+    steps, has_started = [], False
+    for file in sorted((tmp_path / "logs").iterdir()):
+        for event in map(Event.FromString, records(file)):
+            if event.session_log.status == SessionLog.START:
+                steps = [step for step in steps if step < event.step or not has_started]
+                has_started = True
+            steps += [event.step for x in event.summary.value if x.tag == "step/loss"]
+    assert steps == list(range(1, 13))

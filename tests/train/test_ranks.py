@@ -33,8 +33,23 @@ def test_the_ranks_decide_together_and_draw_apart(launched):
     assert first["draw"] != second["draw"]
 
 
+def test_sigterm_on_one_rank_saves_and_ends_both(launched):
+    for found in launched[1]:
+        assert found["terminated"] == [143, 8]
+        assert found["resumed after SIGTERM"] == found["unbroken"]
+
+
+def test_both_ranks_hear_of_a_bad_path_and_keep_an_epoch_that_fails_validation(launched):
+    for found in launched[1]:
+        assert found["bad path"].endswith("/run") and found["saved epochs"] == 1
+
+
+def test_the_ranks_share_the_weights_of_a_lazy_layer(launched):
+    assert launched[1][0]["lazy"] == launched[1][1]["lazy"]
+
+
 def test_only_rank_0_prints(launched):
-    assert launched[0].stderr.count("epoch 1/2") == 4 and launched[0].stderr.count("Resuming") == 2
+    assert launched[0].stderr.count("epoch 1/2") == 4 and launched[0].stderr.count("Resuming") == 3
 
 
 def test_an_exception_on_one_rank_ends_both(launched):

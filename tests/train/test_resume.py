@@ -9,79 +9,10 @@ from pathlib import Path
 import pytest
 
 import minitorch
-from minitorch import nn, optim
 from minitorch.io import save_checkpoint
-from minitorch.train import (
-    EMA,
-    SWA,
-    EarlyStopping,
-    EverySteps,
-    Hook,
-    KeepBest,
-    Trainer,
-    Validation,
-)  # fmt: skip
-from minitorch.utils.data import DataLoader, RandomSampler
-from tests.train.common import Noisy, bits, data, halving, loader, timeless, trainer
-
-
-class Killed(BaseException):
-    pass
-
-
-def at(step, action):
-    return Hook(lambda run: run.step == step and action())
-
-
-def die():
-    raise Killed
-
-
-def generator(seed=7):
-    return minitorch.Generator().manual_seed(seed)
-
-
-class OneAtATime:
-    """A sampler that draws on the global stream all through the epoch."""
-
-    def __iter__(self):
-        return (int(minitorch.randint(22, ())) for _ in range(22))
-
-
-def stream(*given):
-    return (batch for batch in DataLoader(Noisy(), 4, shuffle=True))
-
-
-def lasting():
-    own = generator()
-    return lambda *given: loader(shuffle=True, generator=own)
-
-
-LOADERS = {
-    "shuffled": lambda: DataLoader(Noisy(), 4, shuffle=True),
-    "own generator": lambda: DataLoader(Noisy(), 4, shuffle=True, generator=generator()),
-    "sampler's": lambda: loader(sampler=RandomSampler(range(22), generator=generator())),
-    "custom sampler": lambda: DataLoader(Noisy(), 4, sampler=OneAtATime()),
-    "workers": lambda: DataLoader(Noisy(), 4, shuffle=True, num_workers=2),
-    "stream": lambda: stream,
-    "lasting generator": lasting,
-    "fresh generator": lambda: lambda epoch, *_: loader(shuffle=True, generator=generator(epoch)),
-}
-
-
-def fit(path, seed, *hooks, train="shuffled", device="cpu", accumulate=1, **options):
-    """Three epochs of six batches, the last two with SWA. Gives all that there is to compare."""
-    fitted = trainer(seed, True, halving, device=device, accumulate=accumulate)
-    swa, keep, ema = SWA(1, 0.01, cycle_steps=2, peak_lr=0.05), KeepBest(), EMA(0.9, apply=False)
-    count = Hook(lambda run: run.shared.update(n=run.shared.get("n", 0) + 1))
-    validation = Validation(loader(9, shuffle=True, generator=generator()), smoothing=0.5)
-    callbacks = [swa, keep, ema, count, validation, *hooks]
-    history = fitted.fit(
-        LOADERS[train](), epochs=3, callbacks=callbacks, checkpoint=path, **options
-    )
-    models = fitted.model, swa.warmup_model, ema.average
-    best = {name: x.tolist() for name, x in keep.weights.items()}
-    return [*map(bits, models), timeless(history), best, fitted.run.shared]
+from minitorch.train import EarlyStopping, EverySteps, Hook  # fmt: skip
+from minitorch.utils.data import DataLoader
+from tests.train.common import LOADERS, Killed, at, bits, data, die, fit, line, loader, trainer
 
 
 @pytest.mark.parametrize("prefetch", [0, 2])
@@ -190,22 +121,11 @@ def test_a_file_that_does_not_fit_is_refused_and_left_alone(tmp_path):
     refused("last.safetensors")
     for extra, message in [
         (None, "a Trainer did not write it"),
-        ({"trainer": {"version": 2}}, "newer"),
+        ({"trainer": {"version": 3}}, "newer"),
         ({"trainer": {"version": 1}}, "lacks"),
     ]:
         save_checkpoint(path, other.model, other.optimizer, extra=extra)
         refused(message)
-
-
-def line(path, steps):
-    """y = w · x from w = 0, toward 1. Each step halves what is left, so all is exact."""
-    model = nn.Linear(1, 1, bias=False)
-    nn.init.zeros_(model.weight)
-    fitted = Trainer(model, nn.MSELoss(), optim.SGD(model.parameters(), 0.25))
-    batches = [(minitorch.ones(1, 1), minitorch.ones(1, 1))] * 2
-    hooks = [KeepBest(), EarlyStopping(), SWA(1, 0.25), EMA(0.5, apply=False)]
-    history = fitted.fit(batches, batches, steps=steps, callbacks=hooks, checkpoint=path)
-    return model.weight.item(), timeless(history), hooks[3].average.module.weight.item()
 
 
 def test_the_kept_checkpoint_resumes(tmp_path, capsys):

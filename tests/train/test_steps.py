@@ -11,6 +11,7 @@ import minitorch
 from minitorch import metrics, nn, optim
 from minitorch.nn import functional as F
 from minitorch.train import Hook, Trainer, extra_losses
+from minitorch.train.batches import denominator_of
 from minitorch.utils.data import DataLoader, TensorDataset
 from tests.train.common import Noisy, bits, data, halving, loader, near, trainer, weights
 
@@ -126,6 +127,23 @@ def test_a_mean_over_elements_weighs_sequences_by_their_length():
     small, large = (trainer(loss_fn=nn.MSELoss(), metrics=()) for _ in range(2))
     assert small.train_step(*parts) == pytest.approx(large.train_step((x, y)))
     near(weights(small.model), weights(large.model))
+
+
+@pytest.mark.parametrize(
+    ("loss_fn", "labels", "expected"),
+    [
+        (nn.MSELoss(), [minitorch.ones(2, 3)], 6),
+        (functools.partial(F.huber_loss, delta=2), [minitorch.ones(2, 3)], 6),
+        (nn.KLDivLoss(reduction="batchmean"), [minitorch.ones(2, 3)], None),
+        (functools.partial(F.l1_loss, reduction="sum"), [minitorch.ones(2, 3)], None),
+        (nn.TripletMarginLoss(), [minitorch.ones(2, 3)] * 2, 2),
+        (F.cross_entropy, [minitorch.ones(2, 3, 5)], 10),
+        (functools.partial(F.nll_loss, ignore_index=1), [minitorch.tensor([0, 1, 2])], 2),
+        (nn.CrossEntropyLoss(minitorch.tensor([0.5, 2])), [minitorch.tensor([0, 1, -100])], 2.5),
+    ],
+)
+def test_losses_declare_their_denominator(loss_fn, labels, expected):
+    assert denominator_of(loss_fn)(*labels) == expected
 
 
 def test_evaluation_is_of_the_whole_set_and_leaves_the_model_alone(device):

@@ -1,5 +1,6 @@
 """Run by `test_ranks.py` under mpiexec. One process with joined batches runs the same `results`."""
 
+import signal
 import sys
 
 import minitorch
@@ -8,8 +9,19 @@ from minitorch.nn.parallel import DistributedDataParallel
 from minitorch.train import EverySeconds, EverySteps, Hook, Trainer
 from minitorch.utils.data import DataLoader, RandomSampler
 from tests.gpu import simulator
-from tests.train.common import bits, data, halving, loader, trainer, weights
-from tests.train.test_resume import Killed, at, die, fit, generator
+from tests.train.common import (
+    Killed,
+    at,
+    bits,
+    data,
+    die,
+    fit,
+    generator,
+    halving,
+    loader,
+    trainer,
+    weights,
+)
 
 
 def results(rank, batch_size, devices):
@@ -33,6 +45,35 @@ def results(rank, batch_size, devices):
     wrapped = Trainer(model, own.loss_fn, own.optimizer)
     wrapped.fit(DataLoader(data(), batch_size, sampler=sampler), steps=4, prefetch=2)
     return found | {"wrapped": [weights(own.model)]}
+
+
+def accidents(rank, folder):
+    found, quiet, path = {}, {"progress": False}, f"{folder}/terminated.safetensors"
+    try:
+        fit(path, 0, at(8, lambda: rank == 1 and signal.raise_signal(signal.SIGTERM)), **quiet)
+    except SystemExit as ending:
+        found["terminated"] = [ending.code, minitorch.load(path)["extra"]["trainer"]["step"]]
+    found["resumed after SIGTERM"] = str(fit(path, 1, **quiet))
+
+    try:
+        trainer().fit(loader(), epochs=1, checkpoint=f"{path}/run", **quiet)
+    except OSError as error:
+        found["bad path"] = error.filename
+
+    path = f"{folder}/failed.safetensors"
+    try:
+        trainer().fit(
+            loader(), [(minitorch.ones(1, 5), data(1).tensors[1])] * 2, 1, checkpoint=path, **quiet
+        )
+    except RuntimeError:
+        found["saved epochs"] = minitorch.load(path)["epoch"]
+
+    lazy = nn.LazyLinear(3)
+    optimizer = minitorch.optim.SGD(lazy.parameters())
+    Trainer(lazy, nn.CrossEntropyLoss(), optimizer).fit(
+        loader(), steps=1, callbacks=[Hook(lambda run: found.update(lazy=str(bits(lazy))))], **quiet
+    )
+    return found
 
 
 def main(folder, gpu):
@@ -60,6 +101,7 @@ def main(folder, gpu):
         noisy.train_step((x / (1 - rank), y))
     except FloatingPointError as error:
         found["error"] = str(error)
+    found |= accidents(rank, folder)
     found["resumed"], found["unbroken"] = str(found["resumed"]), str(found["unbroken"])
     minitorch.save(found, f"{folder}/{rank}.safetensors")
     distributed.barrier()
