@@ -1,35 +1,79 @@
-"""Working on a large array a block of rows at a time.
+"""Working on a large array a block at a time.
 
 On the CPU, a block stays in the cache through all the passes over it, and threads share the blocks.
 On a GPU, where the cost is launches, all but the very largest arrays are one block.
 """
 
 import functools
-from collections.abc import Callable, Iterable
-from typing import Any
+import itertools
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 from minitorch.backend import Array, cpu, cuda, threads
 
+T = TypeVar("T")
+Tile: TypeAlias = tuple[slice, ...]
+
+
+def block_bytes(like: Array) -> int:
+    """About how much memory the work on one block should use, on the device of `like`."""
+    return cuda.BLOCK_BYTES if cuda.is_array(like) else cpu.BLOCK_BYTES
+
+
+def even_slices(length: int, count: int) -> list[slice]:
+    """Cut `range(length)` into `count` parts, or as near to that as leaves none empty."""
+    count = max(1, min(count, length))
+    return [slice(i * length // count, (i + 1) * length // count) for i in range(count)]
+
+
+def _slices(length: int, bytes_per_row: int, like: Array) -> list[slice]:
+    count = length * bytes_per_row // block_bytes(like)
+    if count > 1 and not cuda.is_array(like):  # so that each thread gets the same number
+        count -= count % min(count, threads.count())
+    return even_slices(length, count)
+
 
 def cut(x: Array, bytes_per_row: int) -> list[slice]:
-    """Even slices of the first axis of `x`, of which each thread can get the same number."""
-    count = len(x) * bytes_per_row // (cuda if cuda.is_array(x) else cpu).BLOCK_BYTES
-    if count > 1 and not cuda.is_array(x):
-        count -= count % min(count, threads.count())
-    count = max(1, min(count, len(x)))
-    return [slice(i * len(x) // count, (i + 1) * len(x) // count) for i in range(count)]
+    """Blocks of the first axis of `x`."""
+    return _slices(len(x), bytes_per_row, x)
+
+
+def tiles(shape: Sequence[int], bytes_per_item: int, like: Array) -> list[Tile]:
+    """Blocks of a grid of any shape, each of which is one stretch of the grid in row-major order.
+
+    A batch of images is cut into runs of whole images. If one image is more than a block, each is
+    cut into bands of rows, and if one row is, then each row is cut too.
+    """
+    cuts = []
+    for axis, length in enumerate(shape):
+        cuts.append(_slices(length, math.prod(shape[axis + 1 :]) * bytes_per_item, like))
+        if len(cuts[-1]) < length or not length:
+            break
+    return list(itertools.product(*cuts, *[[slice(0, n)] for n in shape[len(cuts) :]]))
+
+
+def add_up(work: Callable[[T], Array], blocks: Sequence[T], like: Array) -> Array:
+    """Call `work` for each block, in threads, and add up what it returns."""
+
+    def total(parts: Iterable[Array]) -> Array:
+        return functools.reduce(lambda total, part: part if total is None else total + part, parts)
+
+    if len(blocks) == 1 or cuda.is_array(like):
+        return total(map(work, blocks))
+    return total(threads.share_out(lambda share: total(map(work, share)), blocks))
 
 
 def in_blocks(work: Callable[[slice], Array], x: Array, bytes_per_row: int) -> Array:
-    """Call `work` for each block of the rows of `x`, in threads, and add up what it returns."""
+    """`add_up`, for blocks of the rows of `x`."""
+    return add_up(work, cut(x, bytes_per_row), x)
 
-    def add_up(parts: Iterable[Array]) -> Array:
-        return functools.reduce(lambda total, part: part if total is None else total + part, parts)
 
-    blocks = cut(x, bytes_per_row)
-    if len(blocks) == 1 or cuda.is_array(x):
-        return add_up(map(work, blocks))
-    return add_up(threads.share_out(lambda share: add_up(map(work, share)), blocks))
+def in_tiles(
+    work: Callable[[Tile], Array], shape: Sequence[int], bytes_per_item: int, like: Array
+) -> Array:
+    """`add_up`, for the `tiles` of a grid."""
+    return add_up(work, tiles(shape, bytes_per_item, like), like)
 
 
 def elementwise(work: Callable[..., Any], *arrays: Array) -> None:

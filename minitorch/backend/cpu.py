@@ -55,6 +55,25 @@ def _odd_polynomial(x: Array, coefficients: Sequence[float], out: Array = None) 
     return out
 
 
+def copy(x: Array, out: Array) -> None:
+    """`out[...] = x`, faster where the two have only short runs of elements in the same order.
+
+    NumPy's inner loop goes along such a run, and each start of that loop costs several nanoseconds.
+    """
+    axis, run = x.ndim, x.itemsize
+    while axis and (x.shape[axis - 1] == 1 or x.strides[axis - 1] == out.strides[axis - 1] == run):
+        axis -= 1
+        run *= x.shape[axis]
+    if x.itemsize < run <= 512:  # each run becomes one element, of so many bytes
+        source, target = (z.reshape(*x.shape[:axis], -1).view(f"V{run}") for z in (x, out))
+        target[...] = source
+    elif run == x.itemsize and x.shape[-1] <= 8 and out.nbytes <= 4 * BLOCK_BYTES:
+        for i in range(x.shape[-1]):  # which leaves a longer axis for the inner loop
+            out[..., i] = x[..., i]
+    else:
+        out[...] = x
+
+
 def keep_freed_memory() -> None:
     """Ask glibc to keep up to 1 GiB of freed memory for reuse.
 

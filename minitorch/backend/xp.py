@@ -13,6 +13,7 @@ import numpy as np
 from minitorch.backend import Array, blocks, cpu, cuda, cuda_scatter, dtypes
 from minitorch.backend.blocks import elementwise as elementwise
 from minitorch.backend.blocks import in_blocks as in_blocks
+from minitorch.backend.blocks import in_tiles as in_tiles
 
 
 def library(*arrays: Any) -> Any:
@@ -75,7 +76,33 @@ def concatenate(arrays: Sequence[Array], axis: int) -> Array:
 
 def contiguous(x: Array) -> Array:
     """`x` in row-major order; itself if it is so already."""
-    return x if x.flags.c_contiguous else x.copy(order="C")
+    if x.flags.c_contiguous:
+        return x
+    if x.size < 4096 or cuda.is_array(x):
+        return x.copy(order="C")
+    cpu.copy(x, out := np.empty(x.shape, x.dtype))
+    return out
+
+
+def copy(x: Array, out: Array) -> None:
+    """`out[...] = x`, for separate arrays of one shape and dtype."""
+    if x.size < 4096 or cuda.is_array(x):
+        out[...] = x
+    else:
+        cpu.copy(x, out)
+
+
+def is_finite_on_cpu(x: Array) -> bool:
+    """Whether a trick that would spread a NaN or an infinity to other elements is safe on `x`."""
+    if cuda.is_array(x):
+        return False  # finding out would make the program wait for the GPU
+    flat = x.ravel("K")
+    return math.isfinite(np.dot(flat, flat))  # one pass in BLAS; huge numbers fail the test too
+
+
+def on_host(values: Sequence[Any]) -> Array:
+    """Nested lists of numbers, as a float64 array on the CPU."""
+    return np.array(values, np.float64)
 
 
 def widen(x: Array) -> Array:
@@ -179,6 +206,16 @@ def dot_columns(x: Array, y: Array) -> Array:
     return (x * y).sum(-2) if cuda.is_array(x) else np.einsum("...ij,...ij->...j", x, y)
 
 
+def dot_rows(x: Array, y: Array) -> Array:
+    """`(x * y).sum(-1, keepdims=True)`, on the CPU without storing the product."""
+    return (x * y).sum(-1, keepdims=True) if cuda.is_array(x) else np.vecdot(x, y)[..., None]
+
+
+def lowest(like: Array) -> Any:
+    """The most negative finite number of a float32 or float64 array's dtype."""
+    return np.finfo(like.dtype).min
+
+
 def _picks_rows(x: Array, index: tuple[Any, ...]) -> bool:
     """Whether `x[index]` is whole rows of a row-major array on the CPU."""
     whole = all(isinstance(item, slice) and item == slice(None) for item in index[1:])
@@ -226,7 +263,7 @@ def add_at(x: Array, index: Any, values: Array) -> None:
     if cuda.is_array(x):
         cuda_scatter.add_at(x, index, values)
     elif x.ndim > 1 and x.size and _picks_rows(x, index):
-        _add_rows(x, index[0], broadcast_to(values, index[0].shape + x.shape[1:]))
+        _rows_at(np.add, x, index[0], broadcast_to(values, index[0].shape + x.shape[1:]))
     elif x.ndim > 1 and x.flags.c_contiguous and x.size < 16 * values.size:
         positions = flat_positions(x, index)  # NumPy is many times faster with one dimension
         np.add.at(x.reshape(-1), positions.ravel(), broadcast_to(values, positions.shape).ravel())
@@ -234,24 +271,40 @@ def add_at(x: Array, index: Any, values: Array) -> None:
         np.add.at(x, index, values)
 
 
-def _add_rows(x: Array, rows: Array, values: Array) -> None:
-    """`add_at` by flat positions, which are made a cached block at a time."""
-    x, rows = x.reshape(len(x), -1), rows.reshape(-1, 1)
+def by_destination(rows: Array, x: Array) -> list[Any]:
+    """Blocks of some writes to `rows` of `x`: slices of `rows`, or arrays of indices into it.
+
+    `ufunc.at` waits for one cache miss at a time, which makes it four times slower on an `x` too
+    large for the cache. So the writes are sorted by the part of `x` that they go to. The sort is
+    stable, so each row still adds up its terms in the same order.
+    """
+    cuts = blocks.cut(rows, 16 * math.prod(x.shape[1:]))
+    if cuda.is_array(x) or len(cuts) == 1 or x.nbytes < 4 * cpu.BLOCK_BYTES or len(rows) < len(x):
+        return cuts
+    part = rows // -(-len(x) // 128)  # as 8-bit numbers, which NumPy sorts in a single pass
+    order = np.argsort(part.astype(np.uint8), kind="stable")
+    return [order[cut] for cut in cuts]
+
+
+def _rows_at(ufunc: np.ufunc, x: Array, rows: Array, values: Array) -> None:
+    """`ufunc.at` for whole rows, by flat positions, which are made a cached block at a time."""
+    x, rows = x.reshape(len(x), -1), rows.reshape(-1)
     values = np.ascontiguousarray(values).reshape(len(rows), x.shape[1])
-    if x.dtype == np.float32 and x.shape[1] % 2 == 0:  # a complex sum is two for the price of one
-        x, values = x.view(np.complex64), values.view(np.complex64)
+    if ufunc is np.add and x.dtype == np.float32 and x.shape[1] % 2 == 0:
+        x, values = x.view(np.complex64), values.view(np.complex64)  # two sums for the price of one
     columns = np.arange(x.shape[1])
-    for block in blocks.cut(rows, 4 * columns.nbytes):
-        positions = rows[block] * len(columns) + columns
-        np.add.at(x.reshape(-1), positions.reshape(-1), values[block].reshape(-1))
+    for block in by_destination(rows, x):
+        positions = rows[block, None] * len(columns) + columns
+        chosen = values[block] if isinstance(block, slice) else values.take(block, 0)
+        ufunc.at(x.reshape(-1), positions.reshape(-1), chosen.reshape(-1))
 
 
-def maximum_at(x: Array, index: Any, values: Array) -> None:
-    """`x[index] = maximum(x[index], values)`, with repeats, for contiguous float32 or float64."""
+def maximum_at(x: Array, index: tuple[Array], values: Array) -> None:
+    """`x[index] = maximum(x[index], values)`, with repeats, for rows of a row-major float array."""
     if cuda.is_array(x):
         cuda_scatter.maximum_at(x, index, values)
-    else:
-        np.maximum.at(x.reshape(-1), flat_positions(x, index).ravel(), values.ravel())
+    elif values.size:
+        _rows_at(np.maximum, x, index[0], values)
 
 
 class LinAlgError(RuntimeError):

@@ -7,9 +7,11 @@ from typing import Self
 
 from minitorch._checks import integer
 from minitorch._tensor import Tensor
+from minitorch.autograd.fused import fused
 from minitorch.autograd.in_place import write
 from minitorch.autograd.precision import widen
 from minitorch.backend import Array, dtypes
+from minitorch.kernels import groups as kernels
 from minitorch.ops.checks import require_float, require_indices
 from minitorch.ops.dispatch import public
 from minitorch.ops.gathering import ScatterMax
@@ -39,6 +41,17 @@ def checked_count(index: Tensor, count: int | None, name: str, kind: str) -> int
             f"are {count} {kind}s, numbered from 0"
         )
     return count
+
+
+@fused(kernels.gather_and_reduce)
+def _gather_and_reduce(
+    x: Tensor, source: Tensor, target: Tensor, *, count: int, largest: bool
+) -> Tensor:
+    """Group target[r] gets the row x[source[r]], and keeps the sum or the largest of its rows."""
+    rows = take(x, (source._array,))
+    if largest:
+        return ScatterMax(target._array, count).apply(rows)
+    return Groups(target, count).sum(rows)
 
 
 class Groups:
@@ -100,6 +113,21 @@ class Groups:
         """The sum, mean or max of each group. All three are 0 for an empty group."""
         reduced: Tensor = getattr(self, reduction(how))(x)
         return reduced
+
+    def reduce_from(self, source: Groups, x: Tensor, how: str) -> Tensor:
+        """`self.reduce(source.gather(x), how)`, without the memory for the rows in between."""
+        how = reduction(how)
+        source._where(x, source.count)
+        if how != "sum":
+            require_float(x)
+        out = _gather_and_reduce(
+            widen(x), source.index, self.index, count=self.count, largest=how == "max"
+        )
+        if how == "mean":
+            out = out / self.sizes(x.ndim).clamp(min=1)
+        elif how == "max":
+            out = out.masked_fill(self.sizes(x.ndim) == 0, 0)
+        return out.to(x.dtype)
 
     def softmax(self, x: Tensor) -> Tensor:
         """exp(x) / Σ exp(x), within each group; zeros for a group that is all -∞."""

@@ -56,12 +56,15 @@ class MessagePassing(Layer):
         else:
             edges = Edges.checked(edge_index, _count_nodes(per_node, size))
 
-        known = {"index": edges.target.index, "size_i": edges.num_nodes, **given}
-        for name in ends:
-            end = edges.source if name.endswith("_j") else edges.target
-            known[name] = end.gather(given[name[:-2]])
-        messages = self.message(**{name: known[name] for name in for_message if name in known})
-        arrived = edges.target.reduce(messages, self.aggr)
+        if getattr(self.message, "__func__", None) is MessagePassing._message and "x" in given:
+            arrived = edges.target.reduce_from(edges.source, given["x"], self.aggr)
+        else:
+            known = {"index": edges.target.index, "size_i": edges.num_nodes, **given}
+            for name in ends:
+                end = edges.source if name.endswith("_j") else edges.target
+                known[name] = end.gather(given[name[:-2]])
+            messages = self.message(**{name: known[name] for name in for_message if name in known})
+            arrived = edges.target.reduce(messages, self.aggr)
         return self.update(arrived, **{name: given[name] for name in for_update if name in given})
 
 

@@ -1,7 +1,8 @@
 """Fused kernels: fast versions, on arrays, of the reference implementations in `nn/` and `ops/`.
 
 Nobody has to read these to understand minitorch. A kernel's file has the same name as the file that
-holds its reference implementation, and `@fused` pairs the two.
+holds its reference implementation, and `@fused` pairs the two. A large topic has further files,
+such as `im2col.py` for convolution and `flash_attention.py` for attention.
 
 A kernel takes the arguments of its reference implementation, as arrays. It returns the result, and
 a backward function that turns the result's gradient into that of each input that is `needed`.

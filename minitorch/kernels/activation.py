@@ -1,4 +1,4 @@
-"""ReLU, GELU and SiLU.
+"""ReLU, leaky ReLU, GELU and SiLU.
 
 GELU and SiLU are each x times a distribution function, Φ(x), that lets large x through. They
 take many passes over their input, which are made in place, one cache-sized block at a time.
@@ -20,6 +20,23 @@ def relu(x: Array) -> Result:
         return [xp.keep(grad, out)]
 
     return xp.positive_part(x), backward
+
+
+def leaky_relu(x: Array, *, slope: float) -> Result:
+    """out = x where x > 0, else slope · x;  dx = grad where x > 0, else slope · grad"""
+
+    def scale(x: Array, values: Array, out: Array) -> None:
+        if 0 <= slope <= 1 and xp.on_cpu(x):  # `where` is slow on an unpredictable mask
+            out[...] = slope
+            xp.multiply(xp.maximum(out, x > 0, out=out), values, out=out)
+        else:
+            out[...] = xp.where(x > 0, values, values * slope)
+
+    def scaled(values: Array) -> Array:
+        xp.elementwise(scale, x, values, out := xp.empty_like(x))
+        return out
+
+    return scaled(x), lambda grad, needed: [scaled(grad)]
 
 
 def gelu(x: Array, *, approximate: str) -> Result:

@@ -1,8 +1,13 @@
-"""Scaled dot-product attention, a few samples at a time, so that their scores stay in the cache."""
+"""Attention on short sequences, whose weights are small enough to keep for the backward pass.
+
+It takes a few heads at a time, so that their scores stay in the cache. `flash_attention.py` is for
+long sequences.
+"""
 
 import math
 
 from minitorch.backend import Array, xp
+from minitorch.backend.blocks import Tile
 from minitorch.kernels import Needed, Result
 from minitorch.kernels.rows import sum_along
 
@@ -14,38 +19,48 @@ def attention(q: Array, k: Array, v: Array, mask: Array, drop: Array, *, scale: 
     k, v = (xp.broadcast_to(z, q.shape[:-2] + z.shape[-2:]) for z in (k, v))
     scaled, p, out = (xp.empty((*q.shape[:-1], n), q) for n in (q.shape[-1], *v.shape[-2:]))
     mask = None if mask is None else xp.broadcast_to(mask, p.shape)
-    kept = p if drop is None else xp.empty_like(p)
-    bytes_per_sample = 4 * math.prod(p.shape[1:]) * p.itemsize
+    heads, bytes_per_head = p.shape[:-2], 2 * math.prod(p.shape[-2:]) * p.itemsize
 
-    def forward(at: slice) -> None:
-        scores = xp.matmul(xp.multiply(q[at], scale, out=scaled[at]), k[at].mT, out=p[at])
+    def scores_of(at: Tile) -> Array:
+        scores = xp.matmul(scaled[at], k[at].mT, out=p[at])
         if mask is not None:
             scores += mask[at]
-        top = scores.max(-1, keepdims=True)
-        hidden = top == -math.inf  # a query that may see no key: its weights come out as 0 / 1
-        scores -= xp.keep(top, ~hidden)
-        xp.exp(scores, out=scores)
-        scores /= sum_along(scores, -1) + hidden
-        if drop is not None:
-            xp.multiply(p[at], drop[at], out=kept[at])
-        xp.matmul(kept[at], v[at], out=out[at])
+        return scores
+
+    def forward(at: Tile) -> None:
+        xp.multiply(q[at], scale, out=scaled[at])
+        exps, totals = scores_of(at), None
+        if xp.on_cpu(q):  # each row's maximum is slow to find, and ordinary scores do not need it
+            totals = sum_along(xp.exp(exps, out=exps), -1)
+            if not ((totals > 1e-10) & (totals < 1e30)).all():
+                exps, totals = scores_of(at), None
+        if totals is None:
+            top = exps.max(-1, keepdims=True)
+            hidden = top == -math.inf  # a query that may see no key: its weights come out as 0 / 1
+            exps -= xp.keep(top, ~hidden)
+            totals = sum_along(xp.exp(exps, out=exps), -1) + hidden
+        exps /= totals
+        xp.matmul(p[at] if drop is None else p[at] * drop[at], v[at], out=out[at])
 
     def backward(grad: Array, needed: Needed) -> list[Array]:
-        dq, dk, dv, dscores = (xp.empty(z.shape, like=q) for z in (q, k, v, p))
+        dq, dk, dv = (xp.empty(z.shape, like=q) for z in (q, k, v))
+        dmask: Array = xp.empty_like(p) if needed[3] else None
 
-        def work(at: slice) -> None:
-            slopes = xp.matmul(grad[at], v[at].mT, out=dscores[at])
-            slopes *= kept[at]
-            slopes -= p[at] * sum_along(slopes, -1)
+        def work(at: Tile) -> None:
+            dscores = xp.matmul(grad[at], v[at].mT, out=dmask[at] if needed[3] else None)
+            if drop is not None:
+                dscores *= drop[at]
+            dscores -= xp.dot_rows(dscores, p[at])
+            dscores *= p[at]
             if needed[0]:
-                xp.multiply(xp.matmul(slopes, k[at]), scale, out=dq[at])
+                xp.multiply(xp.matmul(dscores, k[at]), scale, out=dq[at])
             if needed[1]:
-                xp.matmul(slopes.mT, scaled[at], out=dk[at])
+                xp.matmul(dscores.mT, scaled[at], out=dk[at])
             if needed[2]:
-                xp.matmul(kept[at].mT, grad[at], out=dv[at])
+                xp.matmul((p[at] if drop is None else p[at] * drop[at]).mT, grad[at], out=dv[at])
 
-        xp.in_blocks(work, p, bytes_per_sample)
-        return [dq, dk, dv, dscores, None]
+        xp.in_tiles(work, heads, bytes_per_head, like=q)
+        return [dq, dk, dv, dmask, None]
 
-    xp.in_blocks(forward, p, bytes_per_sample)
+    xp.in_tiles(forward, heads, bytes_per_head, like=q)
     return out, backward

@@ -134,21 +134,20 @@ def layer_norm(x: Array, weight: Array, bias: Array, *, eps: float, center: bool
     Without `center`, the mean is taken to be 0: RMS norm.
     """
 
-    def mean(z: Array) -> Array:
-        return sum_along(z, -1) / x.shape[-1]
-
-    normalized = x - mean(x) if center else x.copy()
-    inverse = 1 / xp.sqrt(mean(normalized * normalized) + eps)
+    width = x.shape[-1]
+    normalized = x - sum_along(x, -1) / width if center else x.copy()
+    inverse = 1 / xp.sqrt(xp.dot_rows(normalized, normalized) / width + eps)
     normalized *= inverse
     out = normalized.copy() if weight is None else normalized * weight
     if bias is not None:
         out += bias
 
     def backward(grad: Array, needed: Needed) -> list[Array]:
-        g = grad if weight is None else grad * weight
-        dx = g - normalized * mean(g * normalized)
+        dx = grad.copy() if weight is None else grad * weight
+        slope = xp.dot_rows(dx, normalized) / width
         if center:
-            dx -= mean(g)
+            dx -= sum_along(dx, -1) / width
+        dx -= normalized * slope
         dx *= inverse
         dweight = xp.dot_columns(as_rows(grad), as_rows(normalized)) if needed[1] else None
         return [dx, dweight, column_sums(grad) if needed[2] else None]

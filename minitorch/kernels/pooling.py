@@ -1,61 +1,105 @@
 """Pooling. The loops run over the few places in a window, each for all the windows at once."""
 
+import functools
+import itertools
 import math
 
 from minitorch.backend import Array, xp
+from minitorch.backend.blocks import Tile
 from minitorch.kernels import Needed, Result
 from minitorch.kernels.windows import Window, channels_first, channels_last
 
 
-def max_pool(x: Array, *, window: Window) -> Result:
-    """out = each window's largest pixel;  dx = grad, at the first pixel that is so large"""
-    x = channels_last(x)
+def _find_maxima(x: Array, window: Window) -> tuple[Array, Array]:
+    """Each window's largest pixel, and the first place that has it, counted in reading order."""
     out = xp.empty((len(x), *window.grid(x.shape[1:3]), x.shape[3]), like=x)
     winners = xp.empty_like(out, dtype="uint8" if math.prod(window.size) <= 256 else "int32")
-    taps = list(window.taps())
-    bytes_per_image = math.prod(x.shape[1:]) * x.itemsize
 
-    def find_winners(block: slice) -> None:
-        patches = window.patches(window.pad(x[block], -math.inf))
-        best, winner = out[block], winners[block]
-        best[...], winner[...] = patches[taps[0]], 0
-        for number, tap in enumerate(taps[1:], 1):
-            pixels = patches[tap].copy()  # it is read twice, and NumPy is faster on a whole block
+    def work(tile: Tile) -> None:
+        patches = window.patches(window.read(x, tile, -math.inf))
+        best, winner = out[tile], winners[tile]
+        if math.prod(window.size) > 16 and not window.overlaps:  # too many places for a loop
+            pixels = patches.reshape(*best.shape[:3], math.prod(window.size), best.shape[3])
+            best[...], winner[...] = pixels.max(3), pixels.argmax(3)
+            return
+        xp.copy(patches[:, :, :, 0, 0], best)
+        winner[...] = 0
+        places = itertools.product(*map(range, window.size))
+        for number, (i, j) in itertools.islice(enumerate(places), 1, None):
+            pixels = xp.contiguous(patches[:, :, :, i, j])  # faster, since it is read twice
             beats = (pixels <= best) < (best == best)  # it is larger, or it is the first NaN
             xp.maximum(best, pixels, out=best)
             xp.maximum(winner, beats * winner.dtype.type(number), out=winner)
 
+    xp.in_tiles(work, out.shape[:3], math.prod(window.stride) * x.shape[3] * x.itemsize, like=x)
+    return out, winners
+
+
+def max_pool(x: Array, *, window: Window) -> Result:
+    """out = each window's largest pixel;  dx = grad, at the first pixel that is so large"""
+    out, winners = _find_maxima(channels_last(x), window)
+    shape = channels_last(x).shape
+
     def backward(grad: Array, needed: Needed) -> list[Array]:
-        grad, dx = channels_last(grad), xp.empty(x.shape, like=x)
-        numbers = xp.arange(len(taps), x).astype(winners.dtype).reshape(*window.size, 1, 1, 1, 1)
+        grad, dx = channels_last(grad), xp.empty(shape, like=grad)
+        numbers = xp.arange(math.prod(window.size), grad).astype(winners.dtype)
+        numbers = numbers.reshape(*window.size, 1, 1, 1, 1)
 
         def pay_winners(block: slice) -> None:
-            shares = xp.keep(xp.contiguous(grad[block]), winners[block] == numbers)
-            window.fold(shares.transpose(2, 3, 4, 0, 1, 5), dx[block])
+            shares, won = xp.contiguous(grad[block]), winners[block]
+            window.fold(lambda i, j: xp.keep(shares, won == numbers[i, j]), dx[block])
 
-        xp.in_blocks(pay_winners, x, bytes_per_image)
+        xp.in_blocks(pay_winners, dx, math.prod(shape[1:]) * dx.itemsize)
         return [channels_first(dx)]
 
-    xp.in_blocks(find_winners, x, bytes_per_image)
     return channels_first(out), backward
+
+
+def max_pool_indices(x: Array, *, window: Window) -> Array:
+    """Where each window's maximum is in its image, as row · width + column."""
+    winners = channels_first(_find_maxima(channels_last(xp.widen(x)), window)[1]).astype("int64")
+    rows, columns = (xp.arange(n, like=x) for n in winners.shape[2:])
+    down, across = winners // window.size[1], winners % window.size[1]
+    row = down * window.dilation[0] + (rows[:, None] * window.stride[0] - window.before[0])
+    column = across * window.dilation[1] + (columns * window.stride[1] - window.before[1])
+    return xp.keep(row * x.shape[3] + column, (row >= 0) & (column >= 0))  # -∞ ties with padding
 
 
 def avg_pool(x: Array, divisor: Array, *, window: Window) -> Result:
     """out = Σ window / divisor;  dx = grad / divisor, added to every pixel of each window"""
     x = channels_last(x)
-    shape, bytes_per_image = x.shape, math.prod(x.shape[1:]) * x.itemsize
+    shape = x.shape
     divisor = divisor[..., None] if divisor.ndim else divisor  # one for each window, or one for all
     out = xp.empty((len(x), *window.grid(shape[1:3]), shape[3]), like=x)
+    down = Window((window.size[0], 1), (window.stride[0], 1))
+    across = Window((1, window.size[1]), (1, window.stride[1]))
 
-    def average(block: slice) -> None:
-        sums = window.patches(window.pad(xp.contiguous(x[block]))).sum((3, 4))
-        xp.divide(sums, divisor, out=out[block])
+    def average(tile: Tile) -> None:
+        padded = window.read(x, tile)
+        if xp.on_cpu(x):  # whole rows first: NumPy is slow to sum over a window's short axes
+            sums = _add_places(across.patches(_add_places(down.patches(padded))))
+        else:
+            sums = window.patches(padded).sum((3, 4))
+        xp.divide(sums, divisor[tile[1:]] if divisor.ndim else divisor, out=out[tile])
 
     def backward(grad: Array, needed: Needed) -> list[Array]:
-        shares = (channels_last(grad) / divisor)[:, :, :, None, None]
-        dx = xp.empty(shape, like=grad)
-        xp.in_blocks(lambda block: window.fold(shares[block], dx[block]), dx, bytes_per_image)
+        grad, dx = channels_last(grad), xp.empty(shape, like=grad)
+
+        def spread(block: slice) -> None:
+            shares = xp.contiguous(grad[block] / divisor)
+            planes = xp.broadcast_to(shares, window.size + shares.shape)
+            window.fold(lambda i, j: planes[i, j], dx[block])
+
+        xp.in_blocks(spread, dx, math.prod(shape[1:]) * dx.itemsize)
         return [channels_first(dx), None]
 
-    xp.in_blocks(average, x, bytes_per_image)
+    xp.in_tiles(average, out.shape[:3], math.prod(window.stride) * shape[3] * x.itemsize, like=x)
     return channels_first(out), backward
+
+
+def _add_places(patches: Array) -> Array:
+    """The sum of each window, for windows of one row or one column."""
+    places = patches.reshape(*patches.shape[:3], math.prod(patches.shape[3:5]), patches.shape[5])
+    if places.shape[3] > 8:
+        return places.sum(3)
+    return functools.reduce(xp.add, places.transpose(3, 0, 1, 2, 4))

@@ -1,7 +1,7 @@
 """Recurrent layers over a whole sequence, and backpropagation through time.
 
-`x` is the input's share of the gates, of shape (T, N, gates · H). The loops do only what depends on
-the step before. The weight's gradient is one product for all the steps.
+In `rnn` and `gru`, `x` is the input's share of the gates, of shape (T, N, gates · H). The loops do
+only what depends on the step before. The weight's gradient is one product for all the steps.
 
 Each state has a 1 after it, and the weight has the bias as one more column. The matrix products
 then add the bias, and sum its gradient, with no passes of their own.
@@ -25,8 +25,8 @@ def _with_bias(weight: Array, bias: Array) -> Array:
     return xp.concatenate([weight, column], 1).T
 
 
-def _sigmoid(x: Array) -> Array:
-    return 0.5 * xp.tanh(0.5 * x) + 0.5
+def sigmoid(x: Array) -> Array:
+    return 1 / (1 + xp.exp(-x))
 
 
 def _weight_grads(dgates: Array, padded: Array, needed: Needed) -> list[Array]:
@@ -68,7 +68,7 @@ def gru(x: Array, weight: Array, bias: Array, h: Array) -> Result:
     r, z, n = gates.transpose(2, 0, 1, 3)
     for t in range(steps):
         hidden = xp.matmul(padded[t], recurrent).reshape(batch, 3, width)
-        gates[t, :, :2], recalled[t] = _sigmoid(inputs[t, :, :2] + hidden[:, :2]), hidden[:, 2]
+        gates[t, :, :2], recalled[t] = sigmoid(inputs[t, :, :2] + hidden[:, :2]), hidden[:, 2]
         n[t] = xp.tanh(inputs[t, :, 2] + r[t] * recalled[t])
         hs[t + 1] = n[t] + z[t] * (hs[t] - n[t])
 
@@ -89,44 +89,84 @@ def gru(x: Array, weight: Array, bias: Array, h: Array) -> Result:
     return hs[1:].copy(), backward
 
 
-def lstm(x: Array, weight: Array, bias: Array, h: Array, c: Array) -> Result:
+def _swapped(x: Array, *axes: int) -> Array:
+    """A copy with its three axes in another order."""
+    source = x.transpose(*axes)
+    out = xp.empty(source.shape, like=x)
+    xp.elementwise(xp.copy, source, out)
+    return out
+
+
+def lstm_layer(x: Array, w_ih: Array, w_hh: Array, bias: Array, h: Array, c: Array) -> Result:
     """c = f · c + i · g,  h = o · tanh c at each step;  last step first, dh += grad,
-    dc += dh · o · tanh′ c,  dx = (dc · g, dc · c, dc · i, dh · tanh c) · each gate's slope,
-    dh = dx @ weight,  dc = dc · f,  dweight = Σ dxᵀ @ h
+    dc += dh · o · tanh′ c,  dgates = (dc · g, dc · c, dc · i, dh · tanh c) · each gate's slope,
+    dh = dgates @ w_hh,  dc = dc · f,  dx = dgates @ w_ih
+
+    Here states are (H, N), not (N, H). Each gate is then one block of memory, and the large matrix
+    is on the left of each product, where OpenBLAS is faster.
     """
-    steps, (batch, width) = len(x), h.shape
-    (padded, hs), recurrent = _history(h, steps), _with_bias(weight, bias)
-    cs = xp.empty(hs.shape, like=c)
-    cs[0] = c
-    # sigmoid(a) = ½ · tanh(½ · a) + ½, so one tanh serves all four gates.
-    half = xp.full((4 * width,), 0.5, like=x)
-    half[2 * width : 3 * width] = 1
-    offset, gates = 1 - half, xp.empty(x.shape, like=x)
-    i, f, g, o = gates.reshape(steps, batch, 4, width).transpose(2, 0, 1, 3)
-    squashed = xp.empty(i.shape, like=x)
+    (steps, batch, _), width = x.shape, h.shape[1]
+    stacked = xp.full((steps + 1, width + 1 + x.shape[2], batch), 1, like=x)  # h, a 1, and x
+    hs, cs = stacked[:, :width], xp.empty((steps + 1, width, batch), like=x)
+    hs[0], cs[0], stacked[:-1, width + 1 :] = h.T, c.T, x.mT
+    # In the order i, f, o, g, and with a minus sign, one call of exp serves the three sigmoids.
+    column = xp.zeros_like(w_hh[:, :1]) if bias is None else bias[:, None]
+    i, f, g, o = xp.concatenate([w_hh, column, w_ih], 1).reshape(4, width, -1)
+    weight = xp.concatenate([i, f, o, g], 0)
+    weight[: 3 * width] *= -1
+    # Multiplying x along with h saves a pass at each step, but is slow on a small batch.
+    read, from_x = weight.shape[1], None
+    if batch < 16 or not xp.on_cpu(x):
+        read = width + 1
+        from_x = xp.matmul(as_rows(x), weight[:, read:].T).reshape(steps, batch, 4 * width).mT
+        weight = xp.contiguous(weight[:, :read])
+
+    gates, squashed = xp.empty((steps, 4, width, batch), like=x), xp.empty(cs[1:].shape, like=x)
     for t, now in enumerate(gates):
-        xp.add(x[t], xp.matmul(padded[t], recurrent), out=now)
-        now *= half
-        xp.tanh(now, out=now)
-        now *= half
-        now += offset
-        xp.add(f[t] * cs[t], i[t] * g[t], out=cs[t + 1])
-        xp.multiply(o[t], xp.tanh(cs[t + 1], out=squashed[t]), out=hs[t + 1])
+        totals = xp.matmul(weight, stacked[t, :read], out=now.reshape(4 * width, batch))
+        if from_x is not None:
+            totals += from_x[t]
+        sigmoids, (i, f, o, g) = now[:3], now
+        xp.exp(sigmoids, out=sigmoids)
+        sigmoids += 1
+        xp.divide(1, sigmoids, out=sigmoids)
+        xp.add(f * cs[t], i * xp.tanh(g, out=g), out=cs[t + 1])
+        xp.multiply(o, xp.tanh(cs[t + 1], out=squashed[t]), out=hs[t + 1])
 
     def backward(grads: tuple[Array, Array], needed: Needed) -> list[Array]:
-        grad_hs, grad_cs = grads
-        dx, dh, dc = xp.empty_like(gates), xp.zeros_like(h), xp.zeros_like(c)
-        di, df, dg, do = dx.reshape(steps, batch, 4, width).transpose(2, 0, 1, 3)
+        grad_hs, grad_cs = (None if grad is None else _swapped(grad, 0, 2, 1) for grad in grads)
+        dgates, to_cell = xp.empty_like(gates), xp.empty_like(squashed)
+        xp.elementwise(_lstm_slopes, gates, cs[:-1], squashed, dgates, to_cell)
+        dh, dc = xp.zeros_like(cs[0]), xp.zeros_like(cs[0])
         for t in reversed(range(steps)):
             if grad_hs is not None:
                 dh += grad_hs[t]
             if grad_cs is not None:
                 dc += grad_cs[t]
-            dc += dh * o[t] * (1 - squashed[t] * squashed[t])
-            di[t], df[t], dg[t], do[t] = dc * g[t], dc * cs[t], dc * i[t], dh * squashed[t]
-            dx[t] *= (1 - gates[t]) * (gates[t] + (half - offset))  # s(1 - s), or 1 - g² for tanh
-            dh = xp.matmul(dx[t], weight)
-            dc *= f[t]
-        return [dx, *_weight_grads(dx, padded, needed), dh, dc]
+            dc += dh * to_cell[t]
+            by_dc, by_dh = dgates[t, :3], dgates[t, 3]
+            by_dc *= dc
+            by_dh *= dh
+            dh = xp.matmul(w_hh.T, dgates[t].reshape(4 * width, batch))
+            dc *= gates[t, 1]
+        flat = _swapped(dgates.reshape(steps, 4 * width, batch), 1, 0, 2).reshape(4 * width, -1)
+        dx, dweights = xp.matmul(flat.T, w_ih).reshape(x.shape) if needed[0] else None, [None] * 3
+        if any(needed[1:4]):
+            joint = xp.matmul(flat, _swapped(stacked[:-1], 1, 0, 2).reshape(len(stacked[0]), -1).T)
+            dweights = [joint[:, width + 1 :], joint[:, :width], joint[:, width]]
+        return [dx, *dweights, dh.T, dc.T]
 
-    return (hs[1:].copy(), cs[1:].copy()), backward
+    return (_swapped(hs[1:], 0, 2, 1), _swapped(cs[1:], 0, 2, 1)), backward
+
+
+def _lstm_slopes(gates: Array, old_cs: Array, squashed: Array, out: Array, to_cell: Array) -> None:
+    """All of the backward pass that needs no gradient, so that it can be done outside the loop.
+
+    `out` gets the gates' gradients for a dc and a dh of 1, in the weights' order i, f, g, o.
+    `to_cell` gets the slope of h by c.
+    """
+    (i, f, o, g), (di, df, dg, do) = gates.transpose(1, 0, 2, 3), out.transpose(1, 0, 2, 3)
+    for slope, gate, factor in (di, i, g), (df, f, old_cs), (do, o, squashed):
+        xp.multiply(gate * (1 - gate), factor, out=slope)
+    xp.multiply(1 - g * g, i, out=dg)
+    xp.multiply(1 - squashed * squashed, o, out=to_cell)

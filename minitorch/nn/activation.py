@@ -44,10 +44,16 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
     return input.relu_() if inplace else input.relu()
 
 
+@fused(kernels.leaky_relu)
+def _leaky_relu(x: Tensor, *, slope: float) -> Tensor:
+    """The positive part of x, plus `slope` times the negative part."""
+    return x.relu() + slope * x.clamp(max=0)
+
+
 @public
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """x where x > 0, else negative_slope · x"""
-    return _apply(lambda x: x.relu() + negative_slope * x.clamp(max=0), input, inplace)
+    return _apply(lambda x: _leaky_relu(x, slope=negative_slope), input, inplace)
 
 
 @public

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any, Unpack
 
 from minitorch._tensor import Tensor
 from minitorch.autograd.fused import fused
+from minitorch.autograd.modes import modes
+from minitorch.autograd.node import compute
 from minitorch.backend import dtypes
+from minitorch.backend.blocks import block_bytes
 from minitorch.kernels import attention as kernels
+from minitorch.kernels import flash_attention as flash
 from minitorch.nn import init
 from minitorch.nn.dropout import dropout, dropout_mask, require_probability
 from minitorch.nn.layer import Layer, Placement, new_parameter
@@ -17,6 +22,7 @@ from minitorch.nn.padding import pad
 from minitorch.nn.parameter import Parameter
 from minitorch.ops.checks import broadcast_shapes, require_float, require_same_dtype
 from minitorch.ops.dispatch import public
+from minitorch.ops.random import randint
 from minitorch.ops.rearranging import cat
 
 __all__ = ["MultiheadAttention", "scaled_dot_product_attention"]
@@ -36,6 +42,45 @@ def _attention(
     """The values, averaged by the attention weights. `drop` holds dropout's factor for each."""
     weights = attention_weights(q, k, mask, scale)
     return (weights if drop is None else weights * drop) @ v
+
+
+@fused(flash.flash_attention)
+def _flash_attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None,
+    query_seeds: Tensor | None,
+    key_seeds: Tensor | None,
+    *,
+    scale: float,
+    is_causal: bool,
+    dropout_p: float,
+) -> Tensor:
+    """`_attention` for long sequences. Its kernel makes nothing of shape (L, S), not even a mask.
+
+    So in place of a causal mask it takes a flag, and in place of dropout's factors, random seeds.
+    """
+    drop = None
+    if is_causal:
+        mask = causal_mask(q.shape[-2], k.shape[-2], q) + (0 if mask is None else mask)
+    if query_seeds is not None and key_seeds is not None:
+        drop = compute(partial(flash.dropout_factors, p=dropout_p), query_seeds, key_seeds, q)
+    return _attention(q, k, v, mask, drop, scale=scale)
+
+
+def _is_long(shape: tuple[int, ...], like: Tensor) -> bool:
+    """Whether scores of this shape are better computed twice than kept for the backward pass."""
+    is_large = 4 * math.prod(shape) * like.element_size() > block_bytes(like._array)
+    return is_large and min(shape[-2:]) > 128
+
+
+def _in_groups(x: Tensor, groups: int) -> Tensor:
+    """(..., heads, ·, ·) as (..., groups, heads in a group, ·, ·), or what broadcasts to that."""
+    heads = x.shape[-3]
+    if 1 < heads < groups:
+        return x.repeat_interleave(groups // heads, -3).unsqueeze(-3)
+    return x.unsqueeze(-3) if heads == 1 else x.unflatten(-3, (groups, heads // groups))
 
 
 def additive(mask: Tensor, like: Tensor, hides: bool) -> Tensor:
@@ -74,9 +119,10 @@ def scaled_dot_product_attention(
 
     A mask of bools is True where a query may look, and a mask of floats is added to the scores.
     With `is_causal`, query i sees only keys 0 to i. A query that may see nothing gives zeros. With
-    `enable_gqa`, several query heads share each head of keys and values.
+    `enable_gqa`, several query heads share each head of keys and values. On long sequences the
+    scores are computed in blocks and never stored, as in FlashAttention.
 
-    >>> same = minitorch.ones(3, 4)  # every key matches equally, so the weights are equal
+    >>> same = minitorch.zeros(3, 4)  # every score is 0, so the weights are equal
     >>> values = minitorch.tensor([[2.0], [4.0], [9.0]])
     >>> F.scaled_dot_product_attention(same, same, values, is_causal=True).flatten()
     tensor([2., 3., 5.])
@@ -90,23 +136,42 @@ def scaled_dot_product_attention(
     ):
         raise RuntimeError("expected shapes (..., L, E), (..., S, E) and (..., S, V)")
     if enable_gqa:
-        key, value = (x.repeat_interleave(query.shape[-3] // x.shape[-3], -3) for x in (key, value))
+        groups = math.lcm(key.shape[-3], value.shape[-3])
+        if not groups or query.shape[-3] % groups:
+            raise RuntimeError("the number of query heads must be a multiple of that of the others")
+        # The heads of a group get a dimension of their own, along which their keys broadcast.
+        query, key, value = (_in_groups(x, groups) for x in (query, key, value))
+        mask = (
+            attn_mask if attn_mask is None or attn_mask.ndim < 3 else _in_groups(attn_mask, groups)
+        )
+        out: Tensor = scaled_dot_product_attention(
+            query, key, value, mask, dropout_p, is_causal, scale=scale
+        )
+        return out.flatten(-4, -3)
     batch = broadcast_shapes(query.shape[:-2], key.shape[:-2], value.shape[:-2])
     shape = (*batch, query.shape[-2], key.shape[-2])  # that of the scores
     mask = None if attn_mask is None else additive(attn_mask, query, hides=False)
     if mask is not None:
         mask.expand(shape)  # raises unless it fits
-    if is_causal:
-        mask = causal_mask(shape[-2], shape[-1], query) + (0 if mask is None else mask)
     if query.shape[:-2] != batch:
         query = query.expand(*batch, -1, -1)
+    require_probability(dropout_p)
     if not key.shape[-2]:
         return query @ key.mT @ value
-    drop = dropout_mask(query, dropout_p, shape) if require_probability(dropout_p) else None
     scale = max(1, query.shape[-1]) ** -0.5 if scale is None else float(scale)
-    if not batch:  # the kernel works on a few samples at a time, so it needs one at least
-        drop = None if drop is None else drop[None]
-        return _attention(query[None], key, value, mask, drop, scale=scale)[0]
+    # The gradient of a mask is as large as the scores, so there would be nothing to save.
+    if _is_long(shape, query) and not (mask is not None and mask.requires_grad and modes.grad):
+        seeds = [
+            randint(2**32, (*batch, *size), device=query.device) if dropout_p else None
+            for size in [(shape[-2], 1), (1, shape[-1])]
+        ]
+        return _flash_attention(
+            query, key, value, mask, *seeds, scale=scale, is_causal=is_causal, dropout_p=dropout_p
+        )
+    if is_causal:
+        causal = causal_mask(shape[-2], shape[-1], query)
+        mask = causal if mask is None else causal + mask
+    drop = dropout_mask(query, dropout_p, shape) if dropout_p else None
     return _attention(query, key, value, mask, drop, scale=scale)
 
 
@@ -204,7 +269,10 @@ class MultiheadAttention(Layer):
                 "check batch_first"
             )
         q, k, v = self._project(inputs)  # (N, L or S, E)
-        mask = self._mask(q, k.shape[1], attn_mask, key_padding_mask, is_causal)
+        is_causal = is_causal and attn_mask is None
+        if is_causal and (need_weights or self.add_zero_attn or self.bias_k is not None):
+            attn_mask, is_causal = causal_mask(q.shape[1], k.shape[1], q), False  # these need it
+        mask = self._mask(q, k.shape[1], attn_mask, key_padding_mask)
         if self.bias_k is not None and self.bias_v is not None:
             k, v, mask = _with_extra_key(k, v, mask, self.bias_k, self.bias_v)
         if self.add_zero_attn:
@@ -217,8 +285,8 @@ class MultiheadAttention(Layer):
             heads = weights @ v
             weights = weights.mean(1) if average_attn_weights else weights
         else:
-            heads = scaled_dot_product_attention(q, k, v, mask, p)  # (N, heads, L, E / heads)
-        merged = heads.transpose(1, 2).flatten(2)
+            heads = scaled_dot_product_attention(q, k, v, mask, p, is_causal)
+        merged = heads.transpose(1, 2).flatten(2)  # from (N, heads, L, E / heads) to (N, L, E)
         if batched:
             return self.out_proj(merged.transpose(0, batch_dim)), weights
         return self.out_proj(merged[0]), None if weights is None else weights[0]
@@ -230,16 +298,11 @@ class MultiheadAttention(Layer):
         return list(map(linear, inputs, weights, biases))
 
     def _mask(
-        self,
-        q: Tensor,
-        keys: int,
-        attn_mask: Tensor | None,
-        padding: Tensor | None,
-        is_causal: bool,
+        self, q: Tensor, keys: int, attn_mask: Tensor | None, padding: Tensor | None
     ) -> Tensor | None:
         """The masks as one, to add to scores of shape (N, heads, L, S)."""
         batch, queries, _ = q.shape
-        mask = causal_mask(queries, keys, q) if is_causal else None
+        mask = None
         if attn_mask is not None:
             allowed = (queries, keys), (batch * self.num_heads, queries, keys)
             if attn_mask.shape not in allowed:

@@ -31,8 +31,10 @@ __all__ = [
     "conv_transpose1d", "conv_transpose2d",
 ]  # fmt: skip
 
+_SAVES = {"x": ("weight",), "weight": ("x",), "bias": ()}  # what each input's gradient reads
 
-@fused(kernels.convolution)
+
+@fused(kernels.convolution, saves=_SAVES)
 def _convolution(
     x: Tensor, weight: Tensor, bias: Tensor | None, *, window: Window, groups: int
 ) -> Tensor:
@@ -53,7 +55,7 @@ def _convolution(
     return out if bias is None else out + bias[:, None, None]
 
 
-@fused(kernels.transposed_convolution)
+@fused(kernels.transposed_convolution, saves=_SAVES)
 def _transposed_convolution(
     x: Tensor, weight: Tensor, bias: Tensor | None, *, window: Window, groups: int, image: Pair
 ) -> Tensor:

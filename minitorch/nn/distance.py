@@ -5,8 +5,9 @@ from __future__ import annotations
 from minitorch._tensor import Tensor
 from minitorch.autograd.precision import widen
 from minitorch.nn.layer import Layer
-from minitorch.ops.checks import Dims, broadcast_shapes
+from minitorch.ops.checks import Dims, axis_of, broadcast_shapes
 from minitorch.ops.dispatch import public
+from minitorch.ops.products import einsum
 
 __all__ = ["CosineSimilarity", "cosine_similarity", "normalize", "pairwise_distance"]
 
@@ -22,9 +23,14 @@ def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) 
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between vectors along `dim`."""
     shape = broadcast_shapes(x1.shape, x2.shape)
-    return (
-        normalize(x1.expand(shape), 2, dim, eps) * normalize(x2.expand(shape), 2, dim, eps)
-    ).sum(dim)
+    # Stretched along `dim` alone, so that comparing all the pairs of two sets copies nothing.
+    sizes = [n if i == axis_of(dim, len(shape)) else -1 for i, n in enumerate(shape)]
+    unit = [
+        normalize(x[(None,) * (len(shape) - x.ndim)].expand(sizes), 2, dim, eps) for x in (x1, x2)
+    ]
+    if unit[0].shape == unit[1].shape or unit[0].dtype is not unit[1].dtype:
+        return (unit[0] * unit[1]).sum(dim)
+    return einsum("...i,...i->...", *[x.movedim(dim, -1) for x in unit]).contiguous()
 
 
 @public

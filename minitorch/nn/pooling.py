@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from minitorch._tensor import Tensor
 from minitorch.autograd.fused import fused
+from minitorch.autograd.node import compute
 from minitorch.kernels import pooling as kernels
 from minitorch.kernels.windows import Window
 from minitorch.nn.layer import Layer
@@ -21,9 +23,7 @@ from minitorch.nn.windows import (
     windows,
 )
 from minitorch.ops.checks import require_float
-from minitorch.ops.creation import arange
 from minitorch.ops.dispatch import public
-from minitorch.ops.gathering import take_along
 from minitorch.ops.rearranging import cat
 
 __all__ = [
@@ -86,11 +86,7 @@ def _max(
     out = like_input(_max_pool(x, window=window), input, n)
     if not return_indices:
         return out
-    places = arange(x.shape[2] * x.shape[3], device=x.device).view(x.shape[2:]).expand(x.shape)
-    winners = windows(x.detach(), window, fill=-math.inf).flatten(-2).argmax(-1, keepdim=True)
-    return out, like_input(
-        take_along(windows(places, window).flatten(-2), 4, winners)[..., 0], input, n
-    )
+    return out, like_input(compute(partial(kernels.max_pool_indices, window=window), x), input, n)
 
 
 @public

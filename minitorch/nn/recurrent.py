@@ -11,10 +11,11 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, ClassVar, Unpack
+from typing import Any, ClassVar, TypeAlias, Unpack
 
 from minitorch._tensor import Tensor
 from minitorch.autograd.fused import fused
+from minitorch.kernels import cells
 from minitorch.kernels import recurrent as kernels
 from minitorch.nn import init
 from minitorch.nn.dropout import dropout, require_probability
@@ -28,6 +29,8 @@ from minitorch.ops.rearranging import cat, stack
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNCell"]
 
 _WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+
+Bias: TypeAlias = Tensor | None
 
 
 @fused(kernels.rnn)
@@ -59,7 +62,6 @@ def gru(x: Tensor, weight: Tensor, bias: Tensor | None, h: Tensor) -> Tensor:
     return stack(states)
 
 
-@fused(kernels.lstm, outputs=2)
 def lstm(
     x: Tensor, weight: Tensor, bias: Tensor | None, h: Tensor, c: Tensor
 ) -> tuple[Tensor, Tensor]:
@@ -78,6 +80,37 @@ def lstm(
         hidden_states.append(h)
         cell_states.append(c)
     return stack(hidden_states), stack(cell_states)
+
+
+@fused(kernels.lstm_layer, outputs=2)
+def _lstm_layer(
+    x: Tensor, w_ih: Tensor, w_hh: Tensor, bias: Tensor | None, h: Tensor, c: Tensor
+) -> tuple[Tensor, Tensor]:
+    """`lstm`, from an input that is not yet multiplied by its weights: (T, N, input_size)."""
+    return lstm(linear(x, w_ih), w_hh, bias, h, c)
+
+
+@fused(cells.rnn_cell)
+def _rnn_cell(
+    x: Tensor, h: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Bias, b_hh: Bias, *, nonlinearity: str
+) -> Tensor:
+    """One step of `rnn`, from an input of shape (N, input_size)."""
+    return rnn(linear(x, w_ih, b_ih)[None], w_hh, b_hh, h, nonlinearity=nonlinearity)[0]
+
+
+@fused(cells.gru_cell)
+def _gru_cell(x: Tensor, h: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Bias, b_hh: Bias) -> Tensor:
+    """One step of `gru`, from an input of shape (N, input_size)."""
+    return gru(linear(x, w_ih, b_ih)[None], w_hh, b_hh, h)[0]
+
+
+@fused(cells.lstm_cell, outputs=2)
+def _lstm_cell(
+    x: Tensor, h: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Bias, b_hh: Bias, c: Tensor
+) -> tuple[Tensor, Tensor]:
+    """One step of `lstm`, from an input of shape (N, input_size)."""
+    hidden_states, cell_states = lstm(linear(x, w_ih, b_ih)[None], w_hh, b_hh, h, c)
+    return hidden_states[0], cell_states[0]
 
 
 class _Recurrent(Layer):
@@ -141,17 +174,16 @@ class _Recurrent(Layer):
                 )
         return states
 
-    def _run(self, suffix: str, x: Tensor, first: Sequence[Tensor]) -> Sequence[Tensor]:
-        """The states after each step of (T, N, inputs), as [h] or [h, c], each (T, N, H)."""
-        weight_ih, weight, bias_ih, bias = (getattr(self, name + suffix) for name in _WEIGHTS)
-        if self.bias and self._gates != 3:  # only a GRU tells the two biases apart
-            bias_ih, bias = None, bias_ih + bias
-        x = linear(x, weight_ih, bias_ih)
-        if self._gates == 4:
-            return lstm(x, weight, bias, first[0], first[1])
-        if self._gates == 3:
-            return [gru(x, weight, bias, first[0])]
-        return [rnn(x, weight, bias, first[0], nonlinearity=self.nonlinearity)]
+    def _weights(self, suffix: str, x: Tensor) -> list[Any]:
+        """The two weights and the two biases, which must have the dtype of the input."""
+        weights = [getattr(self, name + suffix) for name in _WEIGHTS]
+        for each in weights:
+            if each is not None and each._dtype is not x._dtype:
+                raise RuntimeError(
+                    f"{type(self).__name__}: the input and the weights must have the same dtype, "
+                    f"but they are {x._describe()} and {each._describe()}; convert one with .to()"
+                )
+        return weights
 
 
 def _as_result(states: Sequence[Tensor]) -> Any:
@@ -169,11 +201,14 @@ class _Cell(_Recurrent):
     def forward(self, input: Tensor, hx: Any = None) -> Any:
         self._check_input(input, (1, 2))
         shape = (*input.shape[:-1], self.hidden_size)
-        first = [
-            each.reshape(-1, self.hidden_size) for each in self._first_states(hx, shape, input)
-        ]
-        states = self._run("", input.reshape(1, len(first[0]), self.input_size), first)
-        return _as_result([each.view(shape) for each in states])
+        h, *c = first = self._first_states(hx, shape, input)
+        if input.ndim == 1:  # a batch of one
+            state = _Cell.forward(self, input[None], _as_result([each[None] for each in first]))
+            return tuple(each[0] for each in state) if c else state[0]
+        weights = self._weights("", input)
+        if self._gates == 1:
+            return _rnn_cell(input, h, *weights, nonlinearity=self.nonlinearity)
+        return (_lstm_cell if c else _gru_cell)(input, h, *weights, *c)
 
 
 class RNNCell(_Cell):
@@ -259,6 +294,16 @@ class _Stack(_Recurrent):
         if isinstance(input, PackedSequence):
             return input._replace(data=take(x, places(input))), _as_result(last)
         return x.transpose(0, 1) if swapped else x, _as_result(last)
+
+    def _run(self, suffix: str, x: Tensor, first: Sequence[Tensor]) -> Sequence[Tensor]:
+        """The states after each step of (T, N, inputs), as [h] or [h, c], each (T, N, H)."""
+        w_ih, w_hh, b_ih, b_hh = self._weights(suffix, x)
+        if self._gates == 3:  # only a GRU tells the two biases apart
+            return [gru(linear(x, w_ih, b_ih), w_hh, b_hh, first[0])]
+        bias = b_ih + b_hh if self.bias else None
+        if self._gates == 4:
+            return _lstm_layer(x, w_ih, w_hh, bias, first[0], first[1])
+        return [rnn(linear(x, w_ih), w_hh, bias, first[0], nonlinearity=self.nonlinearity)]
 
     def _layers(
         self, x: Tensor, first: list[Tensor], lengths: Tensor | None

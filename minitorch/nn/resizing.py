@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from minitorch._tensor import Tensor
+from minitorch.autograd.fused import fused
 from minitorch.backend import dtypes
+from minitorch.kernels import resizing as kernels
 from minitorch.nn.layer import Layer
 from minitorch.nn.pooling import adaptive_avg_pool1d, adaptive_avg_pool2d
 from minitorch.nn.windows import Sizes, per_axis
@@ -28,24 +30,37 @@ def _cubic(distance: Tensor) -> Tensor:
     return near.where(distance <= 1, -0.75 * (distance - 1) * (distance - 2) ** 2)
 
 
+@fused(kernels.resample, saves={"x": ("places", "weights")})
+def _resample(x: Tensor, places: Tensor, weights: Tensor, *, axis: int) -> Tensor:
+    """Each new pixel along an axis is a weighted sum of a few old ones.
+
+    `places` says which old ones. It is (terms, new size), and so is `weights`.
+    """
+    terms = [
+        take(x, (*[ALL] * axis, own_indices(at, x))) * weight.view(-1, *[1] * (x.ndim - 1 - axis))
+        for at, weight in zip(places, weights, strict=True)
+    ]
+    return sum(terms[1:], terms[0])
+
+
 def _resize(x: Tensor, dim: int, size: int, step: float, mode: str, align_corners: bool) -> Tensor:
     """`step` is how far apart the output's pixels are, measured in the input's."""
-    last, places = x.shape[dim] - 1, arange(size, dtype=dtypes.float64, device="cpu")
-
-    def pixels(at: Tensor) -> Tensor:
-        return take(x, (*[ALL] * dim, own_indices(at.clamp(0, last), x)))
-
+    last, centers = x.shape[dim] - 1, arange(size, dtype=dtypes.float64, device="cpu")
     if mode.startswith("nearest"):  # in float32, which decides PyTorch's close calls
-        return pixels((places + 0.5 * (mode == "nearest-exact")).float() * step)
-    places = places * last / max(1, size - 1) if align_corners else (places + 0.5) * step - 0.5
-    terms = []
-    for offset in (-1, 0, 1, 2) if mode == "bicubic" else (0, 1):
-        distance = (places.floor() + offset - places).abs()
-        weight = _cubic(distance) if mode == "bicubic" else 1 - distance
-        terms.append(
-            pixels(places.floor() + offset) * weight.to(x).view(-1, *[1] * (x.ndim - 1 - dim))
+        places = (centers[None] + 0.5 * (mode == "nearest-exact")).float() * step
+        weights = places.new_ones(places.shape)
+    else:
+        centers = (
+            centers * last / max(1, size - 1) if align_corners else (centers + 0.5) * step - 0.5
         )
-    return sum(terms[1:], terms[0])
+        offsets = centers.new_tensor([-1, 0, 1, 2] if mode == "bicubic" else [0, 1])
+        places = centers.floor() + offsets[:, None]
+        distances = (places - centers).abs()
+        weights = _cubic(distances) if mode == "bicubic" else 1 - distances
+    places = places.clamp(0, last).to(x.device, dtypes.int64)
+    if not x.is_floating_point():
+        return take(x, (*[ALL] * dim, own_indices(places[0], x)))
+    return _resample(x, places, weights.to(x.device, x.dtype.compute_dtype), axis=dim)
 
 
 @public

@@ -7,6 +7,9 @@ from typing import TypeAlias
 
 from minitorch._checks import integers
 from minitorch._tensor import Tensor
+from minitorch.autograd.modes import modes
+from minitorch.autograd.node import Op
+from minitorch.backend import Array
 from minitorch.kernels.windows import Pair, Window
 from minitorch.nn.padding import pad
 from minitorch.ops.dispatch import public
@@ -64,6 +67,31 @@ def make_window(n: int, size: Sizes, stride: Sizes, padding: Sizes, dilation: Si
     )
 
 
+class _UnitDims(Op):
+    """out = x, with dimensions of size 1 added or removed;  dx = grad in the old shape
+
+    A view would do the same, but would first undo the channels-last layout that the kernels use.
+    One of `x` and `out` must be private to the caller, since the two share their memory.
+    """
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.new_shape = shape
+
+    def forward(self, x: Array) -> Array:
+        return x.reshape(self.new_shape)
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return _with_unit_dims(grad, self.x_shape)
+
+
+def _with_unit_dims(x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    if modes.textbook or x._shared:
+        return x.reshape(shape)
+    out = _UnitDims(shape).apply(x)
+    out._version = x._version  # so that a write to `x` before the backward pass is noticed
+    return out
+
+
 def as_images(x: Tensor, n: int) -> Tensor:
     """Signals (`n` is 1) or images (`n` is 2), in a batch or not, as (N, C, H, W)."""
     if x.ndim not in (n + 1, n + 2) or 0 in x.shape[-n - 1 :]:
@@ -72,12 +100,12 @@ def as_images(x: Tensor, n: int) -> Tensor:
             f"expected an input of shape (N, C, {sizes}) or (C, {sizes}); try unsqueeze()"
         )
     x = x if x.ndim == n + 2 else x.unsqueeze(0)
-    return x if n == 2 else x.unsqueeze(2)
+    return x if n == 2 else _with_unit_dims(x, (*x.shape[:2], 1, x.shape[2]))
 
 
 def like_input(images: Tensor, x: Tensor, n: int) -> Tensor:
     """The reverse of `as_images`."""
-    images = images if n == 2 else images.squeeze(2)
+    images = images if n == 2 else _with_unit_dims(images, (*images.shape[:2], images.shape[3]))
     return images if x.ndim == n + 2 else images.squeeze(0)
 
 

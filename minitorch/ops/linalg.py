@@ -6,11 +6,13 @@ import math
 from collections.abc import Sequence
 
 from minitorch._tensor import Tensor
+from minitorch.autograd.fused import fused
 from minitorch.autograd.modes import modes
 from minitorch.autograd.node import Op, compute
 from minitorch.autograd.outputs import MultiOutputOp
 from minitorch.autograd.precision import widen
 from minitorch.backend import Array, dtypes, xp
+from minitorch.kernels import linalg as kernels
 from minitorch.ops import checks
 from minitorch.ops.casting import cast
 from minitorch.ops.checks import Dims, axes_of
@@ -55,7 +57,12 @@ def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     columns = B.unsqueeze(-1) if vectors else B if left else B.mT
     if columns.shape[-2] != A.shape[-1]:
         raise RuntimeError(f"A is for {A.shape[-1]} equations, but B is for {columns.shape[-2]}")
-    X = Solve().apply(A if left else A.mT, columns)
+    A = A if left else A.mT
+    if A.ndim == 2 and columns.ndim > 2:  # one system with more columns, not a copy of A for each
+        by_row = columns.movedim(-2, 0)
+        X = Solve().apply(A, by_row.flatten(1)).reshape(by_row.shape).movedim(0, -2).clone()
+    else:
+        X = Solve().apply(A, columns)
     return X.squeeze(-1) if vectors else X if left else X.mT
 
 
@@ -84,8 +91,18 @@ class Det(Op):
         try:
             cofactors = self.out[..., None, None] * inv(self.x).mT
         except xp.LinAlgError:
-            cofactors = stack([self.cofactors(row) for row in range(self.x_shape[-1])], -2)
+            if modes.grad:  # slow, but unlike the SVD it can be differentiated at any matrix
+                cofactors = stack([self.cofactors(row) for row in range(self.x_shape[-1])], -2)
+            else:
+                cofactors = self.cofactors_by_svd()
         return grad[..., None, None] * cofactors
+
+    def cofactors_by_svd(self) -> Tensor:
+        """det x · x⁻ᵀ, in which each singular value cancels against its own reciprocal."""
+        u, s, vt = Svd().apply(self.x)
+        diagonal = eye(s.shape[-1], dtype=dtypes.bool_, device=s.device)
+        all_others = s.unsqueeze(-2).masked_fill(diagonal, 1).prod(-1)
+        return det(u @ vt)[..., None, None] * (u * all_others.unsqueeze(-2)) @ vt
 
     def cofactors(self, row: int) -> Tensor:
         """By their definition: the determinants with that row replaced by each unit vector."""
@@ -209,9 +226,19 @@ def linalg_norm(
     return cast(_matrix_norm(widen(x), ord, axes, keepdim), x.dtype)
 
 
+@fused(kernels.cdist)
+def _cdist(x: Tensor, y: Tensor, *, p: float) -> Tensor:
+    """The norm of the difference of each pair of rows. The two have the same batch dimensions."""
+    return (x.unsqueeze(-2) - y.unsqueeze(-3)).norm(p, dim=-1)
+
+
 @public
 def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
     """The distances (..., n, m) from the rows of (..., n, d) to those of (..., m, d)."""
     if min(x1.ndim, x2.ndim) < 2 or x1.size(-1) != x2.size(-1) or p < 0:
         raise RuntimeError("expected two matrices with rows of one length, and p of 0 or more")
-    return (x1.unsqueeze(-2) - x2.unsqueeze(-3)).norm(p, dim=-1)
+    batch = checks.broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
+    dtype = dtypes.promote_types(x1.dtype, x2.dtype)
+    x, y = (cast(z, dtype).expand(*batch, -1, -1) for z in (x1, x2))
+    checks.require_float(x)
+    return _cdist(x, y, p=p if x.size(-1) else 2)  # rows of no elements are 0 apart in any norm

@@ -55,7 +55,20 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     if x_shape[:-2] != y_shape[:-2]:
         if len(y_shape) == 2:  # the batch becomes more rows, which makes it one large product
             return matmul(x.flatten(0, -2), y).unflatten(0, x_shape[:-1])
-        broadcast_shapes(x_shape[:-2], y_shape[:-2])
+        return _with_broadcasting(x, y)
+    return Matmul().apply(x, y)
+
+
+def _with_broadcasting(x: Tensor, y: Tensor) -> Tensor:
+    """A product in which some matrices are used for several entries of the batch.
+
+    The rules give such a matrix a gradient for each use, and then the engine sums them. Where those
+    would be far larger than the tensors, `einsum` joins the uses into one product instead.
+    """
+    count = math.prod(broadcast_shapes(x.shape[:-2], y.shape[:-2]))
+    held = x.numel() + y.numel() + count * x.shape[-2] * y.shape[-1]
+    if any(z.requires_grad and count * math.prod(z.shape[-2:]) > 2 * held for z in (x, y)):
+        return einsum("...ik,...kj->...ij", x, y).contiguous()
     return Matmul().apply(x, y)
 
 
@@ -187,6 +200,13 @@ def _contract(x: Tensor, xs: str, y: Tensor, ys: str, needed: str) -> tuple[Tens
                 f"one label stands for sizes {size[c]} and {n}, which do not broadcast"
             )
         size[c] = size.get(c, 1) if n == 1 else n
+
+    def without_broadcasts(z: Tensor, labels: str) -> tuple[Tensor, str]:
+        """A dimension that would be stretched is dropped instead, so that nothing is copied."""
+        kept = [c for c, n in zip(labels, z.shape, strict=True) if n == size[c] or c not in needed]
+        return z.reshape([z.shape[labels.index(c)] for c in kept]), "".join(kept)
+
+    (x, xs), (y, ys) = without_broadcasts(x, xs), without_broadcasts(y, ys)
     batch = [c for c in xs if c in ys and c in needed]
     inner = [c for c in xs if c in ys and c not in needed]
     rows, columns = [c for c in xs if c not in ys], [c for c in ys if c not in xs]

@@ -243,23 +243,25 @@ def roll(
     return input
 
 
-def _offsets(x: Tensor) -> Tensor:
-    """For each place in a matrix, how far to the right of the diagonal it is."""
+def _rows_and_columns(x: Tensor) -> tuple[Tensor, Tensor]:
+    """The row and the column of each place in a matrix, in shapes that broadcast."""
     if x.ndim < 2:
         raise RuntimeError("expected a matrix or a batch of them")
-    return arange(x.size(-1), device=x.device) - arange(x.size(-2), device=x.device)[:, None]
+    return arange(x.size(-2), device=x.device)[:, None], arange(x.size(-1), device=x.device)
 
 
 @public
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """The lower triangle: zeros to the right of a diagonal."""
-    return input.masked_fill(_offsets(input) > integer(diagonal, "diagonal"), 0)
+    rows, columns = _rows_and_columns(input)
+    return input.masked_fill(columns > rows + integer(diagonal, "diagonal"), 0)
 
 
 @public
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """The upper triangle: zeros to the left of a diagonal."""
-    return input.masked_fill(_offsets(input) < integer(diagonal, "diagonal"), 0)
+    rows, columns = _rows_and_columns(input)
+    return input.masked_fill(columns < rows + integer(diagonal, "diagonal"), 0)
 
 
 @public

@@ -14,7 +14,8 @@ from typing import Any, Literal, NamedTuple, overload
 from minitorch._checks import integer
 from minitorch._tensor import Tensor, is_tensor
 from minitorch.autograd.node import compute
-from minitorch.backend import dtypes, xp
+from minitorch.autograd.precision import widen
+from minitorch.backend import Array, dtypes, xp
 from minitorch.ops.checks import axis_of, require_float, require_indices
 from minitorch.ops.creation import linspace, options_like
 from minitorch.ops.dispatch import public
@@ -109,9 +110,24 @@ def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool
     axis = axis_of(dim, input.ndim)
     if not input.ndim:
         return input.new_zeros((), dtype=dtypes.int64)
-    if descending:  # reversing the input as well as the result keeps equal elements in order
-        return input.size(axis) - 1 - argsort(input.detach().flip(axis), axis).flip(axis)
-    return compute(lambda x: xp.argsort(x, axis, kind="stable").astype("int64"), input)
+    return compute(lambda x: _order(x, axis, descending), input)
+
+
+def _order(x: Array, axis: int, descending: bool, first: int | None = None) -> Array:
+    """The indices that sort an array along an axis, or only the `first` few of them."""
+    rows = x.transpose(*[i for i in range(x.ndim) if i != axis], axis)
+    length = rows.shape[-1]
+    out = xp.library(x).empty((*rows.shape[:-1], length if first is None else first), "int64")
+
+    def work(at: tuple[slice, ...]) -> None:  # a few rows at a time, since indices are large
+        if descending:  # reversing the input as well as the result keeps equal elements in order
+            order = xp.argsort(rows[at][..., ::-1], -1, kind="stable")[..., ::-1]
+            xp.subtract(length - 1, order[..., :first], out=out[at])
+        else:
+            out[at] = xp.argsort(rows[at], -1, kind="stable")[..., :first]
+
+    xp.in_tiles(work, rows.shape[:-1], 8 * length, like=x)
+    return out.transpose(*range(axis), x.ndim - 1, *range(axis, x.ndim - 1))
 
 
 @public
@@ -130,8 +146,10 @@ def topk(
     length = input.size(dim) if input.ndim else 1
     if not 0 <= integer(k, "k") <= length:
         raise RuntimeError(f"k = {k} is out of range for a dimension of size {length}")
-    order = argsort(input, dim, descending=largest)
-    return _found(input, dim, order.narrow(dim, 0, k).clone() if input.ndim else order)
+    if not input.ndim:
+        return sort(input, dim)
+    axis = axis_of(dim, input.ndim)
+    return _found(input, dim, compute(lambda x: _order(x, axis, largest, int(k)), input))
 
 
 @overload
@@ -175,7 +193,14 @@ def argwhere(input: Tensor) -> Tensor:
 @public
 def isin(elements: Tensor, test_elements: Tensor, *, invert: bool = False) -> Tensor:
     """For each element, whether it is among `test_elements`."""
-    found = elements.unsqueeze(-1).eq(test_elements.reshape(-1)).any(-1)
+    dtype = dtypes.promote_types(elements.dtype, test_elements.dtype)
+    x, known = (widen(z.detach().to(dtype)).reshape(-1) for z in (elements, test_elements))
+    if len(known):  # a binary search for each element, rather than a comparison of every pair
+        known = sort(known).values
+        at = compute(lambda known, x: xp.searchsorted(known, x, side="left"), known, x)
+        found = (x == take_along(known, 0, at.clamp(max=len(known) - 1))).view(elements.shape)
+    else:
+        found = elements.new_zeros(elements.shape, dtype=dtypes.bool_)
     return ~found if invert else found
 
 

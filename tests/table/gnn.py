@@ -39,3 +39,39 @@ Row(
     errors=[(RuntimeError, ones(2), f(0, 1), 2)],
     by_value=True,
 )
+
+
+def propagate(t, x, source, target, aggr):
+    if t is minitorch:
+        return gnn.MessagePassing(aggr).propagate(t.stack([source, target]), x=x)
+    if aggr == "max":
+        return scatter_max(t, x[source], target, len(x))
+    return t.zeros_like(x).index_add(0, target, x[source])
+
+
+def arrivals(x, source, target, aggr):
+    if aggr == "max":
+        return group_max(x[source], target, len(x))
+    return np.array([x[source[target == node]].sum(0) for node in range(len(x))])
+
+
+def graph_sample(d):
+    nodes, edges = d.int(1, 4), d.int(1, 6)
+    ends = d.indices(nodes, edges), d.indices(nodes, edges)
+    return d.array(nodes, *d.shape(0, 2)), *ends, d.choice("sum", "max")
+
+
+Row(
+    "propagate",
+    propagate,
+    arrivals,
+    graph_sample,
+    edges=[
+        (f(7, 7, 1, -4), i(0, 1, 2, 3), i(0, 0, 0, 2), "max"),
+        (f(1, INF, NAN), i(0, 1, 2), i(0, 0, 1), "sum"),
+        (ones(2, 3), i(), i(), "sum"),
+        (ones(2, 3), i(), i(), "max"),
+    ],
+    errors=[(RuntimeError, ones(2), i(0, 1), i(0), "sum")],
+    by_value=True,
+)

@@ -232,3 +232,43 @@ for kind in ("RNN", "RNN relu", "GRU", "LSTM"):
             (RuntimeError, x, h, h, *weights) for x in (ones(1, 2, 5), ones(1, 4, 2), ones(0, 2, 2))
         ],
     )
+Row(
+    "long attention",  # long enough to be computed in blocks
+    lambda t, q, k, v, causal: t.nn.functional.scaled_dot_product_attention(
+        q, k, v, is_causal=causal
+    ),
+    lambda q, k, v, causal: attention(q, k, v, None, causal),
+    lambda d: (d.array(1, 270, 2), d.array(1, 260, 2), d.array(1, 260, 1), d.flag()),
+    edges=[(ones(1, 260, 2), ones(1, 260, 2), ones(1, 260, 1), True)],
+    errors=[(RuntimeError, ones(270, 2), ones(260, 2), ones(270, 2), True)],
+)
+
+
+def cell(kind):
+    """One step on given weights, against the layer's reference on a sequence of one step."""
+    _, whole_sequence, sample = recurrent(kind)
+
+    def call(t, x, h, c, *weights):
+        options = {"nonlinearity": "relu"} if "relu" in kind else {}
+        layer = getattr(t.nn, kind.split()[0] + "Cell")(2, 3, **options)
+        for (name, _), weight in zip(list(layer.named_parameters()), weights, strict=True):
+            delattr(layer, name)
+            setattr(layer, name, weight)
+        return layer(x[0], (h[0], c[0]) if kind == "LSTM" else h[0])
+
+    def reference(x, *rest):
+        out, last = whole_sequence(x[:1], *rest)
+        return (out[0], last[0]) if kind == "LSTM" else out[0]
+
+    return call, reference, sample
+
+
+for kind in ("RNN", "RNN relu", "GRU", "LSTM"):
+    h, rows = ones(1, 2, 3), 3 * GATES.get(kind, 1)
+    weights = ones(rows, 2), ones(rows, 3), ones(rows), ones(rows)
+    Row(
+        f"{kind} cell",
+        *cell(kind),
+        edges=[(x, h, h, *weights) for x in (-400 * ones(1, 2, 2), 400 * ones(1, 2, 2))],
+        errors=[(RuntimeError, x, h, h, *weights) for x in (ones(1, 2, 5), ones(1, 4, 2))],
+    )

@@ -1,0 +1,246 @@
+"""Convolution as a matrix product.
+
+Each window of the input is copied into a row of a matrix, and the filters form the columns of
+another. That is done a tile at a time, so that the copy is small, and is still in the cache when
+the product reads it. Images are (N, H, W, C), and matrices come in a stack, one for each group.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+
+from minitorch.backend import Array, xp
+from minitorch.backend.blocks import Tile, block_bytes
+from minitorch.kernels import winograd
+from minitorch.kernels.windows import Pair, Window, channels_first, channels_last, region
+
+MANY_PIXELS = 1024  # on fewer, setting up a band or Winograd's method takes longer than it saves
+
+
+def _pixels(x: Array, groups: int) -> Array:
+    """Images as (G, pixels, C / G): a view if they are contiguous."""
+    return x.reshape(math.prod(x.shape[:3]), groups, x.shape[3] // groups).transpose(1, 0, 2)
+
+
+def _im2col(patches: Array, groups: int) -> Array:
+    """The windows of some images, as (G, windows, KH · KW · C / G)."""
+    channels = patches.shape[5] // groups
+    row = math.prod(patches.shape[3:5]) * channels
+    patches = patches.reshape(*patches.shape[:5], groups, channels)
+    if channels > 1 or patches.strides[2] > patches.itemsize * groups:
+        return xp.contiguous(patches.transpose(5, 0, 1, 2, 3, 4, 6)).reshape(groups, -1, row)
+    # With one channel, a window's rows are too short to copy fast, so copy the image's rows.
+    return xp.contiguous(patches.transpose(5, 3, 4, 6, 0, 1, 2)).reshape(groups, row, -1).mT
+
+
+def _is_depthwise(shape: Sequence[int], groups: int, like: Array) -> bool:
+    """Whether each channel has one filter to itself, which makes matrices too thin for BLAS."""
+    return groups > 1 and tuple(shape[:2]) == (groups, 1) and xp.on_cpu(like)
+
+
+class _Plain:
+    """A way to multiply. Filters are (O, KH, KW, C / G), and so is their gradient."""
+
+    rows = 1  # the rows of the output come in multiples of this
+
+    def __init__(self, filters: Array, window: Window, groups: int) -> None:
+        self.window, self.groups = window, groups
+        if filters is not None:
+            self.matrix = xp.contiguous(filters).reshape(groups, len(filters) // groups, -1).mT
+
+    def multiply(self, padded: Array, out: Array, output_grad: Array) -> Array:
+        """Fill `out` with Σ window · filter; return Σ window · output_grad. Either may be None."""
+        windows = _im2col(self.window.patches(padded), self.groups)
+        if out is not None:
+            xp.matmul(windows, self.matrix, out=_pixels(out, self.groups))
+        if output_grad is not None:
+            return xp.matmul(_pixels(output_grad, self.groups).mT, windows)
+
+    def filter_grad(self, total: Array) -> Array:
+        """The filters' gradient, from the sum of what `multiply` returned."""
+        return total.reshape(len(total) * total.shape[1], *self.window.size, -1)
+
+
+class _Depthwise(_Plain):
+    """Works along whole rows of pixels, with no copy at stride 1."""
+
+    def multiply(self, padded: Array, out: Array, output_grad: Array) -> Array:
+        patches = self.window.patches(padded)
+        images, down, across, *size, channels = patches.shape
+        shape = images, down, across * channels
+        rows = patches.transpose(3, 4, 0, 1, 2, 5).reshape(*size, *shape)
+        if out is not None:
+            tiled = xp.tile(self.matrix.reshape(channels, -1).T, across).reshape(*size, -1)
+            xp.einsum("ijnhx,ijx->nhx", rows, tiled, out=out.reshape(shape))
+        if output_grad is not None:
+            sums = xp.einsum("ijnhx,nhx->ijx", rows, output_grad.reshape(shape))
+            return sums.reshape(-1, across, channels).sum(1).T[:, None]
+
+
+class _Winograd(_Plain):
+    """Gets several rows of the output from six of the input. See `winograd.py`."""
+
+    def __init__(self, filters: Array, window: Window, like: Array) -> None:
+        self.window, self.rows = window, winograd.ROWS + 1 - window.size[0]
+        self.a, self.g, self.b = winograd.matrices(window.size[0], like.dtype)
+        self.across = window._replace(size=(1, window.size[1]))
+        if filters is not None:
+            by_row = xp.contiguous(filters.transpose(1, 0, 2, 3)).reshape(window.size[0], -1)
+            self.matrix = (self.g @ by_row).reshape(winograd.ROWS, len(filters), -1).mT
+
+    def multiply(self, padded: Array, out: Array, output_grad: Array) -> Array:
+        (n, height, width, channels), six = padded.shape, winograd.ROWS
+        strips, (image, row) = (height - six) // self.rows + 1, padded.strides[:2]
+        shape, steps = (n, strips, six, width * channels), (image, self.rows * row, row)
+        values = xp.empty((six, n, strips, width * channels), like=padded)
+        overlapping = xp.as_strided(padded, shape, (*steps, padded.itemsize))
+        xp.matmul(self.b, overlapping, out=values.transpose(1, 2, 0, 3))
+        windows = _im2col(self.across.patches(values.reshape(six, -1, width, channels)), 1)
+        windows = windows.reshape(six, -1, windows.shape[2])
+        if out is not None:
+            products = (windows @ self.matrix).reshape(six, n * strips, -1).transpose(1, 0, 2)
+            xp.matmul(self.a.T, products, out=out.reshape(n * strips, self.rows, -1))
+        if output_grad is not None:
+            grads = xp.empty((six, n * strips, math.prod(output_grad.shape[2:])), like=padded)
+            in_strips = output_grad.reshape(n * strips, self.rows, -1)
+            xp.matmul(self.a, in_strips, out=grads.transpose(1, 0, 2))
+            return grads.reshape(six, -1, output_grad.shape[3]).mT @ windows
+
+    def filter_grad(self, total: Array) -> Array:
+        by_row = self.g.T @ total.reshape(winograd.ROWS, -1)
+        return by_row.reshape(len(by_row), total.shape[1], self.window.size[1], -1).swapaxes(0, 1)
+
+
+@functools.lru_cache(256)
+def _band_width(shape: tuple[int, ...], window: Window, columns: int) -> int:
+    """How many neighbouring outputs to get from one wider window, by a banded matrix of filters.
+
+    The band's zeros are wasted work. But with few channels, the time goes on copying short runs of
+    pixels and on a product too thin for BLAS. The costs are in multiplications, found by timing.
+    """
+    outputs, channels = shape[:2]
+
+    def cost(width: int) -> int:
+        run = ((width - 1) * window.stride[1] + window.size[1]) * channels
+        return -(-columns // width) * (150 + run * (width * outputs + 16))
+
+    return min(range(1, 17), key=cost) if window.dilation[1] == 1 else 1
+
+
+def _diagonals(banded: Array, width: int, window: Window) -> Array:
+    """Where the copies of the filters are in banded ones, as a view: (width, O, KH, KW, C)."""
+    copies = banded.reshape(width, -1, *banded.shape[1:])
+    first, *steps = copies.strides
+    shape = *copies.shape[:2], *window.size, banded.shape[3]
+    return xp.as_strided(copies, shape, (first + window.stride[1] * steps[2], *steps))
+
+
+def _suits_winograd(shape: tuple[int, ...], window: Window, rows: int) -> bool:
+    """Whether there are enough channels for the products to cost more than the transforms."""
+    is_dense = window.stride[0] == window.dilation[0] == 1
+    return is_dense and 3 <= window.size[0] <= 5 and min(shape[:2]) >= 8 and rows >= 4
+
+
+def _choose(x: Array, shape: tuple[int, ...], window: Window, groups: int) -> tuple[int, bool]:
+    """The width of the band, and whether to use Winograd's method."""
+    rows, columns = window.grid(x.shape[1:3])
+    if groups > 1 or len(x) * rows * columns < MANY_PIXELS:
+        return 1, False
+    choice = _band_width(shape, window, columns), _suits_winograd(shape, window, rows)
+    # Both multiply pixels that are outside a window, which is harmless only if they are finite.
+    return choice if choice == (1, False) or xp.is_finite_on_cpu(x) else (1, False)
+
+
+def convolve(
+    x: Array,
+    shape: tuple[int, ...],
+    window: Window,
+    groups: int,
+    weight: Array = None,
+    bias: Array = None,
+    output_grad: Array = None,
+) -> tuple[Array, Array]:
+    """Return the convolution and the weight's gradient, which share one im2col matrix of `x`.
+
+    `shape` is the weight's. The convolution is None unless `weight` is given, and the gradient is
+    None unless `output_grad`, the gradient of the convolution's output, is given.
+    """
+    (height, columns), outputs = window.grid(x.shape[1:3]), shape[0]
+    filters = None if weight is None else channels_last(weight)
+    out = None if weight is None else xp.empty((len(x), height, columns, outputs), like=x)
+
+    # A band is itself a convolution, with more and wider filters, and a longer stride.
+    width, in_strips = _choose(x, shape, window, groups)
+    wide = window._replace(
+        size=(window.size[0], (width - 1) * window.stride[1] + window.size[1]),
+        stride=(window.stride[0], width * window.stride[1]),
+    )
+    if width > 1 and filters is not None:
+        banded = xp.full((width * outputs, *wide.size, shape[1]), 0, like=x)
+        _diagonals(banded, width, window)[...], filters = filters, banded
+    if in_strips:
+        method: _Plain = _Winograd(filters, wide, like=x)
+    else:
+        method = (_Depthwise if _is_depthwise(shape, groups, x) else _Plain)(filters, wide, groups)
+
+    def work(tile: Tile) -> Array:
+        images, strips, bands = tile
+        rows = slice(strips.start * method.rows, strips.stop * method.rows)
+        across = slice(bands.start * width, bands.stop * width)  # both may overhang the output
+        size = images.stop - images.start, rows.stop - rows.start, across.stop - across.start
+        banded_shape = *size[:2], size[2] // width, width * outputs
+        result = other = None
+        if output_grad is not None:
+            other = xp.contiguous(region(output_grad[images], rows, across)).reshape(banded_shape)
+        if out is not None:
+            place = out[images, rows, across]
+            whole = place if place.shape[:3] == size else xp.empty((*size, outputs), like=x)
+            result = whole.reshape(banded_shape)
+        total = method.multiply(wide.read(x, (images, rows, bands)), result, other)
+        if out is not None:
+            _add_bias(whole, bias)
+            if whole is not place:
+                xp.copy(whole[:, : place.shape[1], : place.shape[2]], place)
+        return total
+
+    grid = len(x), -(-height // method.rows), -(-columns // width)
+    copied = (winograd.ROWS if in_strips else wide.size[0]) * wide.size[1] * x.shape[3]
+    # Each tile reads all the filters, so many filters call for a tile of many windows.
+    per_window = min(copied * x.itemsize, block_bytes(x) // min(512, 4 * outputs))
+    total = xp.in_tiles(work, grid, per_window, like=x)
+    if total is None:
+        return out, None
+    total = method.filter_grad(total)
+    return out, channels_first(_diagonals(total, width, window).sum(0) if width > 1 else total)
+
+
+def _add_bias(out: Array, bias: Array) -> None:
+    if bias is not None:  # a whole row of pixels at a time, since short loops are slow
+        rows = out.reshape(*out.shape[:2], math.prod(out.shape[2:]))
+        rows += xp.tile(bias, out.shape[2])
+
+
+def col2im(
+    x: Array, weight: Array, image: Pair, window: Window, groups: int, bias: Array = None
+) -> Array:
+    """The transpose of a convolution: each pixel of `x` adds a whole window to the output."""
+    channels = weight.shape[1] * groups
+    out = xp.empty((len(x), *image, channels), like=x)
+    by_place = weight.reshape(groups, -1, *weight.shape[1:]).transpose(3, 4, 0, 1, 2)
+    by_place = xp.contiguous(by_place)  # (KH, KW, G, O / G, C / G)
+
+    def work(block: slice) -> None:
+        pixels = xp.contiguous(x[block])
+
+        def planes_of(down: slice, across: slice) -> Array:
+            filters = by_place[down, across]
+            if _is_depthwise(weight.shape, groups, x):
+                return pixels * filters.reshape(*filters.shape[:2], 1, 1, 1, channels)
+            planes = xp.matmul(_pixels(pixels, groups), filters).transpose(0, 1, 3, 2, 4)
+            return planes.reshape(*filters.shape[:2], *pixels.shape[:3], channels)
+
+        window.fold(planes_of, out[block])
+        _add_bias(out[block], bias)
+
+    xp.in_blocks(work, x, 4 * math.prod(out.shape[1:]) * x.itemsize)
+    return out

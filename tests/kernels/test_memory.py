@@ -1,0 +1,111 @@
+"""No operation builds a temporary that is much larger than its inputs and its output."""
+
+import tracemalloc
+
+import pytest
+
+import minitorch
+from minitorch import gnn, nn
+from minitorch.backend import cpu, threads
+from minitorch.nn import functional as F
+
+
+def attend(q, **options):
+    return F.scaled_dot_product_attention(q, q, q, **options)
+
+
+@minitorch.no_grad()
+def decode(q, k):
+    return F.scaled_dot_product_attention(q, k, k, enable_gqa=True)
+
+
+def singular_det(x):
+    x.data[0] = 0
+    return minitorch.det(x)
+
+
+def encode(x):
+    layer, padding = nn.TransformerEncoderLayer(16, 2, 16, 0.0), minitorch.zeros(1, len(x)).bool()
+    return layer(x, src_key_padding_mask=padding, is_causal=True)
+
+
+def send(aggr):
+    def job(x, ends):
+        return gnn.MessagePassing(aggr).propagate((ends.detach() * len(x)).long(), x=x)
+
+    return job
+
+
+IMAGE, SIGNAL = (1, 8, 96, 96), (1, 8, 8000)
+
+# name: (the job, the shapes of its inputs)
+JOBS = {
+    "attention": (attend, (2, 512, 16)),
+    "causal attention": (lambda q: attend(q, is_causal=True), (1024, 16)),
+    "attention with dropout": (lambda q: attend(q, dropout_p=0.1), (2, 512, 16)),
+    "attention with shared heads": (decode, (16, 1, 64), (1, 1000, 64)),
+    "convolution": (F.conv2d, IMAGE, (8, 8, 7, 7)),
+    "convolution by Winograd's method": (F.conv2d, IMAGE, (8, 8, 5, 5)),
+    "strided convolution": (lambda x, w: F.conv2d(x, w, stride=2), IMAGE, (8, 8, 13, 13)),
+    "depthwise": (lambda x, w: F.conv2d(x, w, None, 2, groups=8), IMAGE, (8, 1, 13, 13)),
+    "transposed convolution": (F.conv_transpose2d, IMAGE, (8, 8, 7, 7)),
+    "convolution of a signal": (F.conv1d, SIGNAL, (8, 8, 51)),
+    "max pool": (lambda x: F.max_pool2d(x, 7, 1, 3), IMAGE),
+    "max pool with indices": (lambda x: F.max_pool2d(x, 9, 2, return_indices=True)[0], IMAGE),
+    "average pool": (lambda x: F.avg_pool2d(x, 7, 1, 3), IMAGE),
+    "bicubic": (lambda x: F.interpolate(x, scale_factor=2, mode="bicubic"), IMAGE),
+    "linear, on a long axis": (lambda x: F.interpolate(x, scale_factor=2, mode="linear"), SIGNAL),
+    "cdist": (minitorch.cdist, (100, 200), (150, 200)),
+    "cdist, p=1": (lambda x, y: minitorch.cdist(x, y, 1), (100, 200), (150, 200)),
+    "cosines of all pairs": (lambda x, y: F.cosine_similarity(x, y, -1), (150, 1, 99), (150, 99)),
+    "matrix by batch": (minitorch.matmul, (128, 128), (64, 128, 2)),
+    "batch by one of a batch": (minitorch.matmul, (64, 2, 128), (1, 128, 128)),
+    "einsum": (lambda x, y: minitorch.einsum("bij,bjk->bik", x, y), (64, 2, 128), (1, 128, 128)),
+    "solve": (minitorch.linalg.solve, (128, 128), (64, 128, 2)),
+    "singular determinant": (singular_det, (100, 100)),
+    "isin": (minitorch.isin, (10_000,), (10_000,)),
+    "topk": (lambda x: x.detach().topk(3).values, (100, 2000)),
+    "sum over edges": (send("sum"), (200, 128), (2, 10_000)),
+    "max over edges": (send("max"), (200, 128), (2, 10_000)),
+}  # fmt: skip
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    """Blocks shrink with the jobs, and the number in memory at once does not depend on the CPU."""
+    monkeypatch.setattr(cpu, "BLOCK_BYTES", 2**16)
+    monkeypatch.setattr(threads, "count", lambda: 1)
+
+
+def peak_over_size(job, *shapes):
+    """The most that a job and its backward pass allocate, over the size of inputs and output."""
+    inputs = [minitorch.rand(shape, requires_grad=True) for shape in shapes]
+    for _ in range(2):  # the first run may import modules
+        tracemalloc.start()
+        out = job(*inputs)
+        if out.requires_grad:
+            out.sum().backward()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    return peak / sum(x.numel() * x.element_size() for x in [*inputs, out])
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_the_peak_is_a_few_times_the_inputs_and_the_output(name):
+    assert peak_over_size(*JOBS[name]) < 8
+
+
+def test_a_transformer_layers_memory_grows_only_as_the_sequence_does():
+    short, long = (peak_over_size(encode, (length, 1, 16)) for length in (256, 1024))
+    assert long < 1.1 * short
+
+
+def test_a_frozen_convolution_does_not_keep_its_input():
+    layer = nn.Conv2d(8, 1, 1).requires_grad_(False)
+    x = minitorch.rand(IMAGE, requires_grad=True)
+    layer(x)
+    tracemalloc.start()
+    out = layer(x + 1)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert out.requires_grad and held < x.numel() * x.element_size() / 2
