@@ -1,22 +1,26 @@
 """Time minitorch's training step beside PyTorch's, and check that both learn alike.
 
-    python -m benchmarks.compare [WORKLOAD ...] [--variety] [--keep-freed] [--device cuda]
+    python -m benchmarks.compare [WORKLOAD ...] [--main | --variety] [--keep-freed] [--device cuda]
 
 Each measurement is a process of its own, since the two libraries' thread pools slow each other
 down, and the two take turns. Noise only ever adds time, so a side's figure is the lower quartile of
 its steps in its best round. A ratio under 1 means that minitorch is faster. `--ours torch` shows
 the noise.
+
+The floor is the time that a step's matrix products would take at the machine's peak rate. Memory is
+the rise in the peak, over that of the same process after a step of the smallest workload.
 """
 
 import argparse
 import importlib.util
-import json
+import multiprocessing
 import os
 import resource
 import statistics
-import subprocess
 import sys
 import time
+import timeit
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
@@ -53,12 +57,12 @@ def differences(ours, peer):
             yield name
 
 
-def measure(module, workload, device, seconds=1.0):
-    torch = importlib.import_module(module)
-    if device != "cpu":
-        torch.set_default_device(device)
-        if module == "torch":  # by default, cuDNN rounds float32 to 10 bits
-            torch.backends.cudnn.allow_tf32 = False
+def peak_mib():
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def training_step(torch, workload, device):
     model, optimizer, loss = (WORKLOADS | VARIETY)[workload](torch)
 
     def step():
@@ -70,6 +74,18 @@ def measure(module, workload, device, seconds=1.0):
             torch.cuda.synchronize(device)
         return value.item()
 
+    return model, step
+
+
+def measure(module, workload, device, seconds):
+    torch = importlib.import_module(module)
+    if device != "cpu":
+        torch.set_default_device(device)
+        if module == "torch":  # by default, cuDNN rounds float32 to 10 bits
+            torch.backends.cudnn.allow_tf32 = False
+    training_step(torch, "tiny", device)[1]()
+    fixed_cost = peak_mib()
+    model, step = training_step(torch, workload, device)
     losses = [step()]
     gradients = {name: fingerprint(p.grad) for name, p in model.named_parameters()}
     losses += [step() for _ in range(CHECKED_STEPS - 1)]
@@ -78,22 +94,72 @@ def measure(module, workload, device, seconds=1.0):
         start = time.perf_counter()
         step()
         times.append(time.perf_counter() - start)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return {
         "ms": 1e3 * statistics.quantiles(times, n=4)[0],
         "losses": losses,
         "gradients": gradients,
-        "mib": peak,
+        "mib": peak_mib() - fixed_cost,
     }
 
 
-def in_own_process(module, workload, device):
-    options = ["--measure", module, "--device", device]
-    command = [sys.executable, "-m", __spec__.name, workload, *options]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
-    if done.returncode:
-        sys.exit(f"{workload} does not run on {module}")
-    return json.loads(done.stdout.splitlines()[-1])
+def peak_flops(device):
+    """The best rate of a large float32 matrix product, in FLOPs a second."""
+    import minitorch
+
+    n = 1536 if device == "cpu" else 8192
+    x = minitorch.ones(n, n, device=device)
+    return 2 * n**3 / min(timeit.repeat(lambda: (x @ x)[0, 0].item(), number=1, repeat=20))
+
+
+def count_flops(workloads):
+    """The FLOPs of each step's matrix products, as the reference implementations have them."""
+    import minitorch
+    from minitorch.ops.products import Matmul
+
+    counts, apply = dict.fromkeys(workloads, 0), Matmul.apply
+
+    def counted(op, x, y):
+        out = apply(op, x, y)
+        gradients = x.requires_grad + y.requires_grad if out.requires_grad else 0
+        counts[name] += 2 * out.numel() * x.shape[-1] * (1 + gradients)
+        return out
+
+    Matmul.apply = counted
+    for name in workloads:
+        with minitorch.textbook():
+            (WORKLOADS | VARIETY)[name](minitorch)[2]()
+    return counts
+
+
+def in_own_process(function, *args):
+    """PyTorch takes seconds to import, so its processes are forked from one that has done that."""
+    context = multiprocessing.get_context("forkserver" if args[0] == "torch" else "spawn")
+    context.set_forkserver_preload(["torch", "torch._dynamo"])
+    with ProcessPoolExecutor(1, context) as pool:
+        return pool.submit(function, *args).result()
+
+
+def compare(names, args, peak):
+    """Print a table, and return the ratios and the workloads whose results differ."""
+    ratios, wrong, flops = {}, [], in_own_process(count_flops, names)
+    print("workload     ours ms  torch ms  ratio  floor ms  ours MiB torch MiB  results")
+    for name in names:
+        rounds, seconds = (6, 1.0) if name in WORKLOADS else (4, 0.5)
+        sides = [(args.ours, []), ("torch", [])]
+        for round_ in range(args.rounds or rounds):
+            for module, results in reversed(sides) if round_ % 2 else sides:
+                results.append(in_own_process(measure, module, name, args.device, seconds))
+        ours, peer = (min(results, key=lambda result: result["ms"]) for _, results in sides)
+        ratios[name] = ours["ms"] / peer["ms"]
+        differing = list(differences(ours, peer))
+        if differing:
+            wrong.append(name)
+        verdict = f"DIFFER: {', '.join(differing[:4])}" if differing else "agree"
+        times = f"{ours['ms']:9.2f} {peer['ms']:9.2f} {ratios[name]:6.2f}"
+        sizes = f"{1e3 * flops[name] / peak:9.2f} {ours['mib']:9.0f} {peer['mib']:9.0f}"
+        print(f"{name:10} {times} {sizes}  {verdict}", flush=True)
+    print(f"geometric mean {statistics.geometric_mean(ratios.values()):22.2f}")
+    return ratios, wrong
 
 
 def save_chart(ratios, path):
@@ -115,12 +181,13 @@ def save_chart(ratios, path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
-    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("workloads", nargs="*")
+    parser.add_argument("--rounds", type=int, help="by default 6, or 4 for the variety")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--ours", default="minitorch")
-    parser.add_argument("--measure", help=argparse.SUPPRESS)
-    parser.add_argument("--variety", action="store_true", help="run the workloads of other kinds")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--main", action="store_true", help="run only the six main workloads")
+    only.add_argument("--variety", action="store_true", help="run only those of other kinds")
     parser.add_argument(
         "--keep-freed", action="store_true", help="tell glibc to keep freed memory, on both sides"
     )
@@ -132,29 +199,18 @@ def main():
         parser.error("--chart needs a name that ends in .svg, and matplotlib")
     if args.keep_freed:
         os.environ.update(KEEP_FREED)
-    if args.measure:
-        print(json.dumps(measure(args.measure, args.workloads[0], args.device)))
-        return 0
+    tables = [args.workloads] if args.workloads else [list(WORKLOADS), list(VARIETY)]
+    if args.main or args.variety:
+        tables = [list(WORKLOADS if args.main else VARIETY)]
 
-    ratios, wrong = {}, []
-    print("workload     ours ms  torch ms  ratio  ours MiB torch MiB  losses and gradients")
-    for name in VARIETY if args.variety else args.workloads:
-        sides = [(args.ours, []), ("torch", [])]
-        for round_ in range(args.rounds):
-            for module, results in reversed(sides) if round_ % 2 else sides:
-                results.append(in_own_process(module, name, args.device))
-        ours, peer = (min(results, key=lambda result: result["ms"]) for _, results in sides)
-        ratios[name] = ours["ms"] / peer["ms"]
-        differing = list(differences(ours, peer))
-        if differing:
-            wrong.append(name)
-        verdict = f"DIFFER: {', '.join(differing[:4])}" if differing else "agree"
-        times = f"{ours['ms']:9.3f} {peer['ms']:9.3f} {ratios[name]:6.2f}"
-        print(f"{name:10} {times} {ours['mib']:9.0f} {peer['mib']:9.0f}  {verdict}")
-
-    mean = statistics.geometric_mean(ratios.values())
-    each = ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())
-    print(f"geometric mean {mean:.2f} ({each})" + (f"; wrong results: {wrong}" if wrong else ""))
+    peak, ratios, wrong = in_own_process(peak_flops, args.device), {}, []
+    print(f"peak {peak / 1e9:.0f} GFLOP/s")
+    for names in tables:
+        print()
+        found, differing = compare(names, args, peak)
+        ratios, wrong = ratios | found, wrong + differing
+    if wrong:
+        print(f"wrong results: {', '.join(wrong)}")
     if args.chart:
         save_chart(ratios, args.chart)
     return int(bool(wrong))

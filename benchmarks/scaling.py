@@ -2,6 +2,8 @@
 
     python -m benchmarks.scaling
 
+The exception is attention, whose time grows as the square of the length.
+
 Each case builds a step at three sizes. Time is the best of five runs, and memory is the peak of
 what the step allocates, by `tracemalloc`.
 """
@@ -23,6 +25,12 @@ def batch(size):
 def sequence(length):
     lstm, x = nn.LSTM(64, 128), minitorch.randn(length, 32, 64)
     return lambda: lstm(x)[0].sum().backward()
+
+
+def tokens(length):
+    x = minitorch.randn(2, length, 32, requires_grad=True)
+    attend = nn.functional.scaled_dot_product_attention
+    return lambda: attend(x, x, x, is_causal=True).sum().backward()
 
 
 def slices(length):
@@ -57,6 +65,7 @@ def epoch(samples):
 CASES = {
     "images in a batch, cnn": (batch, 8),
     "steps of an LSTM": (sequence, 10),
+    "tokens in attention": (tokens, 80),
     "steps unrolled by slicing": (slices, 20),
     "operations in a chain": (depth, 1000),
     "edges, GCN": (edges(gnn.GCNConv(32, 32)), 10_000),
