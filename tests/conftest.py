@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, Phase, settings
 
 import minitorch
 from minitorch.backend import process
-from tests.gpu import dry_run, simulator
+from tests.gpu import emulator, simulator
 
 settings.register_profile(
     "seeded",
@@ -19,9 +19,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+GPUS = {
+    "simulated": "simulated",
+    "emulated": "emulated",
+    "emulated-nvrtc": "emulated",  # NVRTC also compiles every kernel, and not only minitorch's own
+    "real": "real",
+    "dry": "emulated",  # the older names of the two emulated kinds
+    "dry-compiled": "emulated",
+}
+
+
 def pytest_addoption(parser):
-    choices = ["simulated", "dry", "dry-compiled", "real"]
-    parser.addoption("--gpu", choices=choices, default="simulated", help='what "cuda" is')
+    parser.addoption("--gpu", choices=list(GPUS), default="simulated", help='what "cuda" is')
 
 
 def pytest_configure(config):
@@ -33,18 +42,19 @@ def pytest_configure(config):
             minitorch.zeros(1, device="cuda")
         except RuntimeError as error:
             pytest.exit(f"there is no GPU to test on: {error}", returncode=1)
+    elif gpu == "simulated":
+        config.gpu_stats = simulator.install()
     else:
-        is_dry = gpu.startswith("dry")
-        config.gpu_stats = dry_run.install(gpu == "dry-compiled") if is_dry else simulator.install()
+        config.gpu_stats = emulator.install(nvrtc_for_all=gpu in ("emulated-nvrtc", "dry-compiled"))
 
 
 def pytest_collection_modifyitems(config, items):
-    """A test runs with the kinds of GPU that it is marked for; by default, those that compute."""
-    gpu = config.getoption("--gpu").removesuffix("-compiled")
+    """A test runs with the kinds of GPU that it is marked for; by default, with all three."""
+    gpu = GPUS[config.getoption("--gpu")]
 
     def suits(item):
         marker = item.get_closest_marker("gpu")
-        return gpu in (marker.args if marker else ("simulated", "real"))
+        return marker is None or gpu in [GPUS[kind] for kind in marker.args]
 
     config.hook.pytest_deselected(items=[item for item in items if not suits(item)])
     items[:] = filter(suits, items)
@@ -73,5 +83,11 @@ def last_gpu():
 
 @pytest.fixture
 def gpu_stats(request):
-    """Counts of kernel launches, and of copies to ("h2d") and from ("d2h") the GPU."""
+    """A Counter of what the simulator or the emulator was asked to do.
+
+    "launch" counts all work on the GPU: kernels, library calls, fills and copies within it. "h2d"
+    and "d2h" count copies to and from it, and "synchronize" waits for it. Calls to cuBLAS for a
+    matrix product are also counted by the precision of their operands, as "float16 product",
+    "bfloat16 product", "tf32 product", "float32 product" or "float64 product".
+    """
     return request.config.gpu_stats

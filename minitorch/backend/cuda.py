@@ -1,5 +1,7 @@
-"""Finding CuPy and a GPU, and saying what is missing when there is none."""
+"""Finding CuPy and a GPU, and saying what is wrong when there is none that works."""
 
+import re
+import sys
 from functools import cache
 from typing import Any
 
@@ -7,14 +9,23 @@ cupy: Any = None  # the module, once a GPU has been asked for: importing it take
 
 BLOCK_BYTES = 2**30  # a GPU pays per launch, so work is split only to bound its memory
 
+_OLDEST_CUPY = (14, 2)  # 14.0 cannot assign by index, and 14.1 has never been tested
 _INSTALL = (
-    "pip install 'cupy-cuda13x[ctk]>=14,<15' (for drivers before 580, and cards before Turing, "
+    "pip install 'cupy-cuda13x[ctk]>=14.2,<15' (for drivers before 580, and cards before Turing, "
     "cupy-cuda12x)"
 )
+_NO_MEMORY, _BUSY = 2, 46  # CUDA's numbers for these errors, in its runtime and in its driver
+
+
+class OutOfMemoryError(RuntimeError, MemoryError):
+    """A GPU has too little free memory. Nothing is lost, so you can retry with a smaller batch."""
+
+    __module__ = "minitorch.cuda"
 
 
 def is_array(x: object) -> bool:
-    return cupy is not None and isinstance(x, cupy.ndarray)
+    """Whether `x` is a CuPy array. The user may have made one before minitorch imported CuPy."""
+    return "cupy" in sys.modules and isinstance(x, getattr(sys.modules["cupy"], "ndarray", ()))
 
 
 @cache
@@ -27,6 +38,8 @@ def device_count() -> int:
         raise RuntimeError(
             f"the GPU needs CuPy, which did not import ({error}); {_INSTALL}"
         ) from error
+    if tuple(map(int, re.findall(r"\d+", cupy.__version__)[:2])) < _OLDEST_CUPY:
+        raise RuntimeError(f"CuPy {cupy.__version__} is too old for minitorch; {_INSTALL}")
     runtime = cupy.cuda.runtime
     try:
         return int(runtime.getDeviceCount())
@@ -55,10 +68,26 @@ def check_device(index: int) -> None:
             x = cupy.full((2, 2), 1, "float32") + 1
             library = "cuBLAS"
             x @ x
-    except (ImportError, OSError, RuntimeError) as error:
-        raise RuntimeError(
-            f"CuPy could not use {library} on cuda:{index} ({error}); {_INSTALL}"
-        ) from error
+    except Exception as error:  # CuPy's errors have no other base in common
+        raise _why_unusable(index, library, error) from error
+
+
+def _why_unusable(index: int, library: str, error: Exception) -> RuntimeError:
+    """Tell a card that is full, busy or faulty from a library that is not installed."""
+    from_cuda = isinstance(
+        error, cupy.cuda.runtime.CUDARuntimeError | cupy.cuda.driver.CUDADriverError
+    )
+    status = getattr(error, "status", None) if from_cuda else None
+    advice = "nvidia-smi lists the programs that use it; wait for them, or choose another GPU"
+    # cuBLAS needs memory of its own to start, and gives either of these if it finds none.
+    is_blas_full = re.search("CUBLAS_STATUS_(ALLOC_FAILED|NOT_INITIALIZED)", str(error))
+    if status == _NO_MEMORY or is_blas_full or isinstance(error, MemoryError):
+        return OutOfMemoryError(f"cuda:{index} has too little memory to start ({error}); {advice}")
+    if status == _BUSY:
+        return RuntimeError(f"cuda:{index} is busy or reserved ({error}); {advice}")
+    if from_cuda:
+        return RuntimeError(f"CUDA failed on cuda:{index} ({error}); check the card in nvidia-smi")
+    return RuntimeError(f"CuPy could not use {library} on cuda:{index} ({error}); {_INSTALL}")
 
 
 def current_device() -> int:
@@ -66,5 +95,11 @@ def current_device() -> int:
     return int(cupy.cuda.runtime.getDevice())
 
 
+@cache
+def properties(index: int) -> dict[str, Any]:
+    """CUDA's description of a GPU. Asking for it is slow."""
+    return dict(cupy.cuda.runtime.getDeviceProperties(index))
+
+
 def device_name(index: int) -> str:
-    return str(cupy.cuda.runtime.getDeviceProperties(index)["name"].decode())
+    return str(properties(index)["name"].decode())

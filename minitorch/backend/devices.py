@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from minitorch.backend import Array, cuda
+from minitorch.backend import Array, cuda, cuda_memory
 
 __all__ = ["device", "get_default_device", "set_default_device"]
 
@@ -56,6 +56,7 @@ _ON_CPU = (np.ndarray, np.generic)
 def _gpu(index: int) -> device:
     if index not in _gpus:
         cuda.check_device(index)
+        cuda_memory.track_peaks()
         _gpus[index] = device("cuda", index)
     return _gpus[index]
 
@@ -95,7 +96,10 @@ def library_on(place: device) -> Iterator[Any]:
         yield np
     else:
         with cuda.cupy.cuda.Device(place.index):
-            yield cuda.cupy
+            try:
+                yield cuda.cupy
+            except cuda.cupy.cuda.memory.OutOfMemoryError as error:
+                raise cuda_memory.out_of_memory(error) from None
 
 
 def full(shape: Sequence[int], value: Any, dtype: np.dtype[Any], place: device) -> Array:
@@ -109,12 +113,23 @@ def full(shape: Sequence[int], value: Any, dtype: np.dtype[Any], place: device) 
 
 def transfer(array: Array, place: device) -> Array:
     """The array on another device; itself if it is already there."""
-    if device_of(array) is place:
+    if (source := device_of(array)) is place:
         return array
-    with library_on(device_of(array)):
-        array = array.get() if place is CPU else array.copy()  # GPUs exchange only whole blocks
-    with library_on(place) as library:
-        return library.asarray(array)
+    if place is CPU:
+        with library_on(source):
+            return cuda_memory.download(array)
+    if source is CPU:
+        with library_on(place):
+            return cuda_memory.upload(array)
+    # CuPy queues a copy between GPUs on the target alone. So wait for the source's kernels to write
+    # the array, and then for the copy to end, before the source can change or reuse that memory.
+    with library_on(source) as cupy:
+        block = array if array.flags.c_contiguous else array.copy()  # GPUs exchange whole blocks
+        cupy.cuda.runtime.deviceSynchronize()
+    with library_on(place):
+        array = cupy.asarray(block)
+        cupy.cuda.runtime.deviceSynchronize()
+    return array
 
 
 def from_dlpack(source: Any) -> Array:
@@ -123,6 +138,15 @@ def from_dlpack(source: Any) -> Array:
     is_gpu = kind in (2, 13)  # DLPack's numbers for CUDA memory and for managed CUDA memory
     with library_on(_gpu(index) if is_gpu else CPU) as library:
         return library.from_dlpack(source)
+
+
+def from_cuda_interface(source: Any) -> Array:
+    """An array on the GPU memory that an object describes in its `__cuda_array_interface__`."""
+    index = cuda.current_device()
+    if pointer := source.__cuda_array_interface__["data"][0]:  # an empty array has none
+        index = cuda.cupy.cuda.runtime.pointerGetAttributes(pointer).device
+    with library_on(_gpu(index)) as cupy:
+        return cupy.asarray(source)
 
 
 def _common_device(arrays: Sequence[Array]) -> device:

@@ -1,7 +1,7 @@
 """Random arrays on any device, from state that lives on the CPU.
 
-CuPy's generators cannot be saved. So each draw on a GPU uses a new one, made from a seed and the
-number of draws so far, and restoring those two numbers restores the draws.
+A draw on a GPU is a function of a seed and of the number of draws so far (see cuda_random.py), so
+restoring those two numbers restores the draws.
 """
 
 from __future__ import annotations
@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minitorch.backend import Array, devices
-from minitorch.backend.dtypes import dtype, float64
+from minitorch.backend import Array, cuda_random, devices
+from minitorch.backend.dtypes import dtype, finfo, float64
 
 STATE_SIZES = (45, 61)  # in bytes; the GPUs' part is left out for as long as it is untouched
 
@@ -40,27 +40,22 @@ class Stream:
         self.seed, self.gpu_draws = int.from_bytes(data[:8]), int.from_bytes(data[53:])
         self.gpu_seed = int.from_bytes(data[45:53] or data[:8])
 
-    def _next_gpu_seed(self) -> int:
-        self.gpu_draws += 1
-        return self.gpu_draws << 64 | self.gpu_seed
-
     def for_integers(self, place: devices.device) -> np.random.Generator:
         """Integers and permutations are drawn on the CPU, wherever they are going."""
-        return self.host if place is devices.CPU else np.random.default_rng(self._next_gpu_seed())
+        if place is devices.CPU:
+            return self.host
+        self.gpu_draws += 1
+        return np.random.default_rng(self.gpu_draws << 64 | self.gpu_seed)
 
     def draw(self, method: str, shape: Sequence[int], type: dtype, place: devices.device) -> Array:
         """Draw from "random", which is uniform on [0, 1), or from "standard_normal"."""
+        wide = "float64" if type is float64 else "float32"
         with devices.library_on(place) as library:
-            source = self.host
-            if place is not devices.CPU:
-                # Philox only counts, so seeding it is cheap. CuPy's default has to skip ahead.
-                bits = library.random.Philox4x3210(self._next_gpu_seed())
-                source = library.random.Generator(bits)
-            values = getattr(source, method)(
-                tuple(shape), "float64" if type is float64 else "float32"
-            )
-            if method == "random" and (type.is_low_precision or place is not devices.CPU):
-                # Rounding to half precision can give 1, and so can CUDA's generator.
-                below_one = 1 - float(np.finfo(type._numpy).epsneg)
-                values = library.asarray(library.minimum(values, below_one))
+            if place is devices.CPU:
+                values = getattr(self.host, method)(tuple(shape), wide)
+            else:
+                values = cuda_random.draw(method, self.gpu_seed, self.gpu_draws, shape, wide)
+                self.gpu_draws += 1
+            if method == "random" and type.is_low_precision:  # rounding could give 1
+                values = library.asarray(library.minimum(values, 1 - finfo(type).eps / 2))
             return values.astype(type._numpy, copy=False)

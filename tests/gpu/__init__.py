@@ -1,1 +1,1 @@
-"""Three stand-ins for "cuda", chosen by `pytest --gpu=simulated|dry|real`. See docs/gpu.md."""
+"""Three stand-ins for "cuda", chosen by `pytest --gpu=simulated|emulated|real`. See docs/gpu.md."""

@@ -3,61 +3,42 @@
 It refuses what CuPy refuses, and also what CuPy would silently get wrong: an index out of range,
 conflicting writes to one element, a write to a broadcast view, a view beyond its memory, work on a
 device that is not the current one. Any name or keyword that is not listed here is an error.
-`test_dry_run.py` holds it to what the real CuPy accepts.
+Where CuPy gives a surprising result, so does the simulator. `test_fidelity.py` holds it to what the
+real CuPy does.
 """
 
-import collections
 import contextlib
 import math
 import operator
-import os
 import sys
 import threading
 import weakref
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
+from ml_dtypes import bfloat16
 
-stats = collections.Counter()  # of "launch", "h2d" and "d2h"
-_allocated = collections.Counter()  # bytes on each device
+from tests.gpu import philox, simulated_cuda
+from tests.gpu.emulator.libraries import order_of, tf32
+from tests.gpu.simulated_cuda import Device, current, stats
+
 _state = threading.local()
-_owner = os.getpid()
-
-
-class CUDARuntimeError(RuntimeError):
-    pass
-
-
-def current():
-    if os.getpid() != _owner:
-        raise CUDARuntimeError("cudaErrorInitializationError: CUDA was used after a fork")
-    return getattr(_state, "device", 0)
-
-
-class Device:
-    def __init__(self, id=None):
-        self.id = current() if id is None else id
-
-    def use(self):
-        if self.id not in (0, 1):
-            raise CUDARuntimeError("cudaErrorInvalidDevice: invalid device ordinal")
-        _state.device = self.id
-
-    def __enter__(self):
-        self.before = current()
-        self.use()
-
-    def __exit__(self, *error):
-        _state.device = self.before
+_compute_types = {}
+TF32 = 7
 
 
 def _new(values, order="C"):
     """The result of a kernel: in new memory, on the current device, never a scalar."""
     stats["launch"] += 1
-    values, device = np.array(values, order=order), current()
-    _allocated[device] += values.nbytes
-    weakref.finalize(values, _allocated.subtract, {device: values.nbytes})
-    return ndarray(values, device, values)
+    values = np.array(values, order=order)
+    memory = simulated_cuda.cuda.get_allocator()(values.nbytes)
+    weakref.finalize(values, id, memory)  # this holds the memory for as long as the values live
+    return ndarray(values, current(), values)
+
+
+def _widened(values):
+    """CuPy has few kernels for bfloat16, and the others take it as float32."""
+    return values.astype("float32") if getattr(values, "dtype", None) == bfloat16 else values
 
 
 def _array(x):
@@ -111,7 +92,12 @@ class ufunc:
         if x.dtype.char not in self._at_dtypes:
             raise TypeError(f"at() does not support {x.dtype}")
         stats["launch"] += 1
-        self._function.at(_target(x), _index(x, index)[0], _operand(values))
+        target, index = _target(x), _index(x, index)[0]
+        if self._function is np.maximum and x.dtype.kind == "f":
+            np.fmax.at(target, index, _operand(values))  # as in CuPy: NaNs lose,
+            target[index] = target[index].astype("float32")  # and float64 is rounded
+        else:
+            self._function.at(target, index, _operand(values))
 
 
 def _operators(function):
@@ -121,7 +107,7 @@ def _operators(function):
 
 def _floor_divide(x, y):
     """CuPy's formula, which for floats is less exact than NumPy's."""
-    return np.floor(x / y) if np.result_type(x, y).kind == "f" else x // y
+    return np.floor(x / y) if np.result_type(x, y).kind in "fV" else x // y
 
 
 def _remainder(x, y):
@@ -139,6 +125,12 @@ def _reduction(name):
         return _new(getattr(_array(x), name)(_axis(x, axis), keepdims=keepdims))
 
     return reduce
+
+
+def _scanned(values):
+    if values.dtype == bfloat16:
+        raise TypeError("CuPy's cumsum and cumprod do not compile for bfloat16")
+    return _new(values)
 
 
 class ndarray:
@@ -170,9 +162,21 @@ class ndarray:
     T = property(lambda x: x._view(x._values.T))
     mT = property(lambda x: x._view(x._values.mT))
 
-    def get(self):
+    def get(self, *, order="C"):
         stats["d2h"] += 1
-        return self._values.copy()
+        return self._values.copy(order)
+
+    def set(self, values):
+        if not isinstance(values, np.ndarray) or (values.shape, values.dtype) != (
+            self.shape,
+            self.dtype,
+        ):
+            raise TypeError("set() needs a NumPy array of the same shape and dtype")
+        stats["h2d"] += 1
+        _target(self)[...] = values
+
+    def view(self, dtype):
+        return self._view(self._values.view(dtype))
 
     def __bool__(self):
         return bool(self.get())
@@ -224,13 +228,17 @@ class ndarray:
         return self._view(self._values.transpose(*axes))
 
     def sum(self, axis=None, dtype=None, *, keepdims=False):
-        return _new(_array(self).sum(_axis(self, axis), dtype, keepdims=keepdims))
+        values, axis = _array(self), _axis(self, axis)
+        if dtype is None:
+            dtype = values.sum(()).dtype
+        wide = "float32" if dtype in (np.float16, bfloat16) else dtype
+        return _new(values.sum(axis, wide, keepdims=keepdims).astype(dtype))
 
     def cumsum(self, axis, dtype=None):
-        return _new(_array(self).cumsum(axis, dtype))
+        return _scanned(_array(self).cumsum(axis, dtype))
 
     def cumprod(self, axis):
-        return _new(_array(self).cumprod(axis))
+        return _scanned(_array(self).cumprod(axis))
 
     max, min, all, any = map(_reduction, ["max", "min", "all", "any"])
     argmax, argmin = map(_reduction, ["argmax", "argmin"])
@@ -283,20 +291,38 @@ def asarray(x):
         if x._device != current() and not x.flags.c_contiguous:
             raise ValueError("only a contiguous array can be copied to another device")
         return x if x._device == current() else _new(x._values)
-    stats["h2d"] += 1
+    if interface := getattr(x, "__cuda_array_interface__", None):
+        values = np.asarray(SimpleNamespace(__array_interface__=interface, owner=x))
+        return ndarray(values, current(), values)
+    stats.update(h2d=1, launch=-1)
     return _new(x, "K")
 
 
-def empty(shape, dtype):
+def empty(shape, dtype, order="C"):
     """Filled with junk, so that reading it shows."""
     stats["launch"] -= 1
-    return _new(np.full(shape, math.nan if np.dtype(dtype).kind == "f" else 113, dtype))
+    return _new(np.full(shape, math.nan if np.dtype(dtype).kind in "fV" else 113, dtype), order)
 
 
 def matmul(x, y, out=None):
-    wide = "float32" if x.dtype == "float16" else None
-    product = np.matmul(_array(x), _array(y), dtype=wide).astype(np.result_type(x.dtype, y.dtype))
-    return _new(product) if out is None else copyto(out, _new(product)) or out
+    """Only a product that is not batched reaches cuBLAS in half precision, or as TF32."""
+    a, b, dtype = _array(x), _array(y), np.result_type(x.dtype, y.dtype)
+    is_batched = max(a.ndim, b.ndim) > 2
+    if dtype == bfloat16 and is_batched:
+        raise TypeError("data type 'E' not understood")
+    wide = np.dtype("float32") if dtype in (np.float16, bfloat16) else dtype
+    a, b = a.astype(wide, copy=False), b.astype(wide, copy=False)
+    precision = (wide if is_batched else dtype).name
+    if _compute_types.get(dtype) == TF32 and not is_batched:
+        a, b, precision = tf32(a), tf32(b), "tf32"
+    product = np.matmul(a, b).astype(dtype, copy=False)
+    if wide.kind == "f" and a.size and b.size and (is_batched or product.size > 1):
+        stats[f"{precision} product"] += 1
+    if out is None:
+        return _new(product)
+    stats["launch"] += 1
+    np.copyto(_target(out), product)
+    return out
 
 
 def copyto(x, value, casting="same_kind"):
@@ -309,7 +335,7 @@ def copyto(x, value, casting="same_kind"):
 def where(mask, x, y):
     if isinstance(mask, bool):
         raise AttributeError("'bool' object has no attribute 'astype'")
-    return _new(np.where(_operand(mask), _operand(x), _operand(y)))
+    return _new(np.where(_operand(mask), _widened(_operand(x)), _widened(_operand(y))))
 
 
 def argwhere(x):
@@ -320,7 +346,7 @@ def argwhere(x):
 def argsort(x, axis=-1, kind=None):
     if kind not in (None, "stable"):
         raise ValueError("kind can only be None or 'stable'")
-    return _new(np.argsort(_array(x), axis, "stable"))
+    return _new(np.moveaxis(order_of(np.moveaxis(_array(x), axis, -1)), -1, axis))
 
 
 def as_strided(x, shape, strides):
@@ -339,7 +365,7 @@ def broadcast_to(x, shape):
 
 def erf(x):
     values = np.vectorize(math.erf, otypes=[float])(_array(x))
-    return _new(values.astype("float32" if x.dtype == "float32" else "float64"))
+    return _new(values.astype("float32" if x.dtype in (np.float32, bfloat16) else "float64"))
 
 
 def _linalg(name):
@@ -368,31 +394,22 @@ def errstate(*, linalg):
         _state.linalg = before
 
 
-def generator(bits):
-    """Not the CPU's stream; and, as CUDA's may, its uniform numbers include 1."""
-    host = np.random.Generator(bits)
+def elementwise_kernel(inputs, outputs, operation, name, *, preamble=""):
+    """With no compiler, a kernel in CUDA C++ needs a twin in NumPy, of the same name."""
+    twin = getattr(philox, name)
 
-    def random(size, dtype):
-        values = host.random(size, dtype)
-        return _new(np.where(values > 0.9999, 1, values))
+    def launch(*arguments):
+        stats["launch"] += 1
+        twin(*map(_operand, arguments))
+        return arguments[-1]
 
-    return SimpleNamespace(
-        random=random, standard_normal=lambda size, dtype: _new(host.standard_normal(size, dtype))
-    )
+    return launch
 
 
 def _module(name, **members):
     module = ModuleType(name)
     vars(module).update(members)
     return module
-
-
-def _pool():
-    return SimpleNamespace(
-        used_bytes=lambda: _allocated[current()],
-        total_bytes=lambda: _allocated[current()],
-        free_all_blocks=lambda: stats.update(["free"]),
-    )
 
 
 _UFUNCS = """absolute arccos arcsin arctan arctan2 ceil cos cosh divide exp expm1 floor fmod
@@ -410,7 +427,7 @@ cupy = _module(
     add=ufunc(np.add, "efdilIL"),
     maximum=ufunc(np.maximum, "fdilIL"),
     arange=lambda n, dtype: _new(np.arange(n, dtype=dtype)),
-    around=lambda x, decimals: _new(np.around(_array(x), decimals)),
+    around=lambda x, decimals: _new(np.around(_widened(_array(x)), decimals)),
     concatenate=lambda xs, axis: _new(np.concatenate(list(map(_array, xs)), axis)),
     empty_like=lambda x, dtype=None: empty(_array(x).shape, dtype or x.dtype),
     eye=lambda n, m, dtype: _new(np.eye(n, m, dtype=dtype)),
@@ -421,21 +438,19 @@ cupy = _module(
     searchsorted=lambda x, y, side: _new(np.searchsorted(_array(x), _array(y), side)),
     tile=lambda x, n: _new(np.tile(_array(x), operator.index(n))),
     zeros_like=lambda x: _new(np.zeros_like(_array(x))),
-    get_default_memory_pool=_pool,
+    get_default_memory_pool=lambda: simulated_cuda.pool,
+    get_default_pinned_memory_pool=lambda: simulated_cuda.pinned_pool,
     lib=SimpleNamespace(stride_tricks=SimpleNamespace(as_strided=as_strided)),
     linalg=SimpleNamespace(**{name: _linalg(name) for name in ("det", "solve", "svd")}),
-    random=SimpleNamespace(Generator=generator, Philox4x3210=np.random.Philox),
-    cuda=SimpleNamespace(
-        Device=Device,
-        runtime=SimpleNamespace(
-            CUDARuntimeError=CUDARuntimeError,
-            deviceSynchronize=lambda: stats.update(["synchronize"]),
-            driverGetVersion=lambda: 13000,
-            runtimeGetVersion=lambda: 13000,
-            getDevice=current,
-            getDeviceCount=lambda: 2,
-            getDeviceProperties=lambda index: {"name": b"Simulated GPU"},
-        ),
+    cuda=simulated_cuda.cuda,
+    uint64=np.uint64,
+    ElementwiseKernel=elementwise_kernel,
+    _core=SimpleNamespace(
+        _routines_linalg=SimpleNamespace(
+            COMPUTE_TYPE_TF32=TF32,
+            get_compute_type=_compute_types.get,
+            set_compute_type=_compute_types.__setitem__,
+        )
     ),
 )
 

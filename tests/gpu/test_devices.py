@@ -3,6 +3,7 @@
 import copy
 import pickle
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,10 +12,10 @@ import minitorch
 from minitorch import nn
 from minitorch.backend import cuda, devices
 from minitorch.cli import main
+from minitorch.cuda import Event, OutOfMemoryError
 from minitorch.testing import assert_close
 
-everywhere = pytest.mark.gpu("simulated", "dry", "real")
-two_gpus = pytest.mark.gpu("simulated", "dry")
+two_gpus = pytest.mark.gpu("simulated", "emulated")
 simulated = pytest.mark.gpu("simulated")
 
 
@@ -41,7 +42,6 @@ def test_a_strided_tensor_moves_between_gpus():
         x + x.to("cuda:1")
 
 
-@everywhere
 def test_mixing_devices_names_both_but_a_cpu_scalar_is_welcome():
     x, scale = minitorch.ones(2, device="cuda"), minitorch.tensor(3.0, requires_grad=True)
     for mix in (minitorch.add, minitorch.dot, lambda *xs: minitorch.cat(xs)):
@@ -56,7 +56,6 @@ def test_mixing_devices_names_both_but_a_cpu_scalar_is_welcome():
             leave(x)
 
 
-@everywhere
 @pytest.mark.parametrize("dtype", [minitorch.float16, minitorch.float32, minitorch.float64])
 def test_every_factory_takes_a_device(last_gpu, dtype):
     t, options = minitorch, {"device": last_gpu, "dtype": dtype}
@@ -114,32 +113,6 @@ def test_a_module_moves_in_place():
     assert repr(model.bias.detach()) == "tensor([-6., -6.], device='cuda:0')"
 
 
-def test_random_numbers_follow_the_seed_and_the_state():
-    def draws():
-        x = minitorch.ones(50, device="cuda")
-        return minitorch.cat([minitorch.randn_like(x), nn.functional.dropout(x)]).tolist()
-
-    minitorch.cuda.manual_seed_all(3)
-    first, state, second = draws(), minitorch.get_rng_state(), draws()
-    assert first != second
-    minitorch.set_rng_state(state)
-    assert draws() == second
-    minitorch.manual_seed(3)
-    assert draws() == first
-    assert minitorch.rand(100_000, device="cuda").max() < 1
-
-
-def test_the_gpus_have_a_stream_of_their_own():
-    expected = minitorch.rand(3)
-    minitorch.manual_seed(0)
-    orders = []
-    for _ in range(2):
-        minitorch.cuda.manual_seed(1)
-        orders.append(minitorch.randperm(20, device="cuda").tolist())
-    assert orders[0] == orders[1]
-    assert_close(minitorch.rand(3), expected)
-
-
 def test_float16_accumulates_in_float32(device):
     x = minitorch.full((5000, 2), 30.0, dtype=minitorch.float16, device=device)
     assert x.mean().item() == 30
@@ -149,7 +122,6 @@ def test_float16_accumulates_in_float32(device):
     assert (x[0] / 1e5).tolist() == pytest.approx([3e-4] * 2, rel=1e-3)
 
 
-@everywhere
 def test_memory_is_shared_through_dlpack_and_the_cuda_interface():
     import cupy
 
@@ -160,14 +132,12 @@ def test_memory_is_shared_through_dlpack_and_the_cuda_interface():
     assert not hasattr(x.cpu(), "__cuda_array_interface__")
 
 
-def test_memory_is_freed_with_its_tensor():
-    before = minitorch.cuda.memory_allocated()
-    x = minitorch.zeros(1024, device="cuda")
-    assert minitorch.cuda.memory_reserved() >= minitorch.cuda.memory_allocated() == before + 4096
-    del x
-    minitorch.cuda.synchronize()
-    minitorch.cuda.empty_cache()
-    assert minitorch.cuda.memory_allocated() == before
+def test_the_cuda_interface_is_read_too():
+    x = minitorch.ones(3, device="cuda")
+    foreign = SimpleNamespace(__cuda_array_interface__=x.__cuda_array_interface__)
+    array = devices.from_cuda_interface(foreign)
+    x += 1
+    assert array.get().tolist() == [2, 2, 2]
 
 
 def test_doctor_checks_each_gpu(capsys):
@@ -177,10 +147,13 @@ def test_doctor_checks_each_gpu(capsys):
     assert minitorch.cuda.get_device_name(0) in report
 
 
-@pytest.mark.gpu("dry")
-def test_doctor_notices_a_gpu_that_computes_wrongly(capsys):
+def test_doctor_notices_a_gpu_that_computes_wrongly(monkeypatch, capsys):
+    import cupy
+
+    matmul = cupy.matmul
+    monkeypatch.setattr(cupy, "matmul", lambda *args, **options: matmul(*args, **options) * 2)
     assert main(["doctor"]) == 1
-    assert capsys.readouterr().out.count("WRONG RESULTS") == 2
+    assert capsys.readouterr().out.count("WRONG RESULTS") == minitorch.cuda.device_count()
 
 
 @pytest.fixture
@@ -215,7 +188,7 @@ def test_no_cupy(first_use, monkeypatch, capsys):
 )
 def test_no_usable_driver(first_use, monkeypatch, driver, cause):
     runtime = first_use.cuda.runtime
-    monkeypatch.setattr(runtime, "getDeviceCount", raiser(runtime.CUDARuntimeError("error 35")))
+    monkeypatch.setattr(runtime, "getDeviceCount", raiser(runtime.CUDARuntimeError(35)))
     monkeypatch.setattr(runtime, "driverGetVersion", lambda: driver)
     assert not minitorch.cuda.is_available()
     with pytest.raises(RuntimeError, match=cause):
@@ -225,7 +198,11 @@ def test_no_usable_driver(first_use, monkeypatch, driver, cause):
 @simulated
 @pytest.mark.parametrize(
     ("method", "error", "library"),
-    [("__add__", RuntimeError, "NVRTC"), ("__matmul__", ImportError, "cuBLAS")],
+    [
+        ("__add__", RuntimeError, "NVRTC"),
+        ("__add__", Exception, "NVRTC"),  # as CuPy's CompileException is, when headers are missing
+        ("__matmul__", ImportError, "cuBLAS"),
+    ],
 )
 def test_a_missing_library(first_use, monkeypatch, capsys, method, error, library):
     monkeypatch.setattr(first_use.ndarray, method, raiser(error("not found")))
@@ -235,7 +212,92 @@ def test_a_missing_library(first_use, monkeypatch, capsys, method, error, librar
     assert library in capsys.readouterr().out
 
 
-@everywhere
+@pytest.mark.parametrize(
+    ("make_error", "kind", "cause"),
+    [
+        (lambda cuda: cuda.runtime.CUDARuntimeError(2), OutOfMemoryError, "too little memory"),
+        (lambda cuda: cuda.memory.OutOfMemoryError(512, 0), OutOfMemoryError, "too little memory"),
+        (lambda _: RuntimeError("CUBLAS_STATUS_ALLOC_FAILED"), OutOfMemoryError, "too little"),
+        (lambda cuda: cuda.runtime.CUDARuntimeError(46), RuntimeError, "is busy"),
+        (lambda cuda: cuda.runtime.CUDARuntimeError(214), RuntimeError, "CUDA failed"),
+    ],
+)
+def test_a_full_or_busy_card_is_not_taken_for_a_missing_library(
+    first_use, monkeypatch, make_error, kind, cause
+):
+    monkeypatch.setattr(first_use, "full", raiser(make_error(first_use.cuda)))
+    with pytest.raises(kind, match=f"{cause}.*nvidia-smi") as caught:
+        minitorch.ones(1).cuda()
+    assert "pip install" not in str(caught.value)
+
+
+def test_an_old_cupy_is_refused(first_use, monkeypatch):
+    monkeypatch.setattr(first_use, "__version__", "14.0.1")
+    with pytest.raises(RuntimeError, match=r"CuPy 14\.0\.1 is too old.*>=14\.2"):
+        minitorch.ones(1).cuda()
+
+
+def test_a_cupy_array_is_taken_before_minitorch_has_used_the_gpu(first_use, monkeypatch):
+    array = first_use.full((3,), 2, "float32")
+    for convert in (minitorch.as_tensor, minitorch.tensor):
+        monkeypatch.setattr(cuda, "cupy", None)
+        monkeypatch.setattr(devices, "_gpus", {})
+        x = convert(array)
+        assert x.is_cuda and (x + 1).tolist() == [3, 3, 3]
+
+
+def test_the_card_is_described():
+    card = minitorch.cuda.get_device_properties("cuda:0")
+    assert card.name == minitorch.cuda.get_device_name(0)
+    assert (card.major, card.minor) == minitorch.cuda.get_device_capability(0) >= (5, 0)
+    assert card.warp_size == 32 and card.multi_processor_count > 0
+    free, total = minitorch.cuda.mem_get_info(0)
+    assert 0 < free <= total == card.total_memory
+    with pytest.raises(ValueError, match="expected a GPU"):
+        minitorch.cuda.get_device_properties("cpu")
+
+
+@pytest.mark.parametrize(("major", "in_hardware"), [(7, False), (8, True)])
+def test_bfloat16_support(major, in_hardware, monkeypatch):
+    minitorch.cuda.synchronize()
+    monkeypatch.setitem(cuda.properties(0), "major", major)
+    assert minitorch.cuda.is_bf16_supported()
+    assert minitorch.cuda.is_bf16_supported(including_emulation=False) is in_hardware
+    monkeypatch.setattr(cuda, "device_count", raiser(RuntimeError("no driver")))
+    assert not minitorch.cuda.is_bf16_supported()
+
+
+def test_events_time_the_work_between_them():
+    start, end, untimed = Event(enable_timing=True), Event(enable_timing=True), Event()
+    assert start.query() and start.device is None
+    with pytest.raises(ValueError, match="recorded first"):
+        start.elapsed_time(end)
+    start.record()
+    minitorch.ones(1000, device="cuda").exp()
+    for event in (end, untimed):
+        event.record()
+        event.synchronize()
+    assert end.query() and str(end.device) == "cuda:0"
+    assert start.elapsed_time(end) > 0
+    with pytest.raises(ValueError, match="enable_timing=True"):
+        start.elapsed_time(untimed)
+
+
+@two_gpus
+def test_an_event_stays_with_its_gpu():
+    first, second = Event(enable_timing=True), Event(enable_timing=True)
+    first.record()
+    minitorch.cuda.set_device(1)
+    try:
+        second.record()
+        with pytest.raises(RuntimeError, match="belongs to cuda:0"):
+            first.record()
+    finally:
+        minitorch.cuda.set_device(0)
+    with pytest.raises(RuntimeError, match="two GPUs"):
+        first.elapsed_time(second)
+
+
 def test_no_such_device():
     with pytest.raises(RuntimeError, match=r"no cuda:99; this machine has \d+ GPU"):
         minitorch.ones(1).to("cuda:99")

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 
-pytestmark = pytest.mark.gpu("simulated", "dry", "real")
-
-# Expressions, with their shapes and dtypes. x is float32 (2, 3), n int64 (3,), h float16.
+# Expressions, with their shapes and dtypes. x is float32 (2, 3), n int64 (3,), h float16 (3,),
+# and b bfloat16 (2, 3).
 ACCEPTED = {
     "x * 2": ((2, 3), "float32"),
     "x * np.float64(2)": ((2, 3), "float64"),
@@ -30,6 +30,37 @@ ACCEPTED = {
     "cp.tile(h, 2)": ((6,), "float16"),
     "cp.argsort(h, 0, kind='stable')": ((3,), "int64"),
     "erf(h)": ((3,), "float64"),
+    "b * 2.5 - b": ((2, 3), "bfloat16"),
+    "b + h": ((2, 3), "float32"),
+    "b + x": ((2, 3), "float32"),
+    "cp.exp(b).sum(0)": ((3,), "bfloat16"),
+    "b.max(1)": ((2,), "bfloat16"),
+    "b.astype('float16').astype(b.dtype)": ((2, 3), "bfloat16"),
+    "b.cumsum(1, 'float32')": ((2, 3), "float32"),
+    "b @ b.T": ((2, 2), "bfloat16"),
+    "cp.where(b > 0, b, b)": ((2, 3), "float32"),
+    "cp.around(b, 0)": ((2, 3), "float32"),
+    "erf(b)": ((2, 3), "float32"),
+}
+# Expressions whose values are not NumPy's.
+SURPRISES = {
+    "cp.full((1000, 2), 1, b.dtype).sum(0)": [1000, 1000],
+    "cp.full((3000, 2), 1, h.dtype).sum(0)": [3000, 3000],
+    "cp.argsort(cp.asarray(np.array([2, -np.nan, 1])))": [1, 2, 0],
+    "cp.full((1,), 1, 'float64') // 0.1": [10],
+    "maximum_at(0.1)": [float(np.float32(0.1))],
+    "maximum_at(np.nan)": [0],
+}
+# The precision in which each product reaches cuBLAS.
+PRODUCTS = {
+    "x @ x.T": ["float32"],
+    "x.astype('float64') @ x.T": ["float64"],
+    "b @ b.T": ["bfloat16"],
+    "b @ b[0]": ["bfloat16"],
+    "h[:, None] @ h[None]": ["float16"],
+    "h[None, :, None] @ h[None]": ["float32"],
+    "h @ h": [],
+    "n[:, None] @ n[None]": [],
 }
 REFUSED = [
     "np.asarray(x)", "x + np.ones(3)", "x + np.array(1.0)", "x + [1, 2, 3]", "hash(x)", "[0][n[0]]",
@@ -38,7 +69,8 @@ REFUSED = [
     "x.sum(initial=0)", "x[0, 0].sum(0)", "x.astype('int8', casting='safe')", "cp.errstate",
     "cp.argsort(x, kind='heapsort')", "cp.add.at(n.astype('int8'), n, 1)", "cp.maximum.at(h, n, h)",
     "cp.lib.stride_tricks.as_strided(x, (2,), (4,), writeable=True)", "x.flags.writeable",
-    "cp.linalg.solve((x @ x.T)[None], x)",
+    "cp.linalg.solve((x @ x.T)[None], x)", "b[None] @ b.T", "cp.add.at(b[0], n, b[1])",
+    "cp.maximum.at(b[0], n, b[1])",
 ]  # fmt: skip
 
 
@@ -51,8 +83,16 @@ def names():
         "x": np.ones((2, 3), "float32"),
         "n": np.zeros(3, "int64"),
         "h": np.ones(3, "float16"),
+        "b": np.ones((2, 3), bfloat16),
     }
-    return {"np": np, "cp": cp, "erf": special.erf} | {k: cp.asarray(x) for k, x in arrays.items()}
+
+    def maximum_at(value):
+        out = cp.full((1,), 0, "float64")
+        cp.maximum.at(out, cp.arange(1, dtype="int64"), cp.full((1,), value, "float64"))
+        return out
+
+    functions = {"np": np, "cp": cp, "erf": special.erf, "maximum_at": maximum_at}
+    return functions | {name: cp.asarray(x) for name, x in arrays.items()}
 
 
 @pytest.mark.parametrize("expression", ACCEPTED)
@@ -66,3 +106,23 @@ def test_accepted(expression, names):
 def test_refused(expression, names):
     with pytest.raises((AttributeError, TypeError, ValueError)):
         eval(expression, names)
+
+
+@pytest.mark.parametrize("expression", ["b.cumsum(1)", "b.cumprod(1)", "cp.argsort(b, 1)"])
+def test_missing_for_bfloat16(expression, names):
+    with pytest.raises(Exception, match="bfloat16"):  # for the first two, a compiler's error
+        eval(expression, names)
+
+
+@pytest.mark.parametrize("expression", SURPRISES)
+def test_surprises(expression, names):
+    assert eval(expression, names).get().tolist() == SURPRISES[expression]
+
+
+@pytest.mark.gpu("simulated", "emulated")
+@pytest.mark.parametrize("expression", PRODUCTS)
+def test_products_are_counted_by_precision(expression, names, gpu_stats):
+    gpu_stats.clear()
+    eval(expression, names)
+    counted = [name.split()[0] for name in gpu_stats.elements() if name.endswith(" product")]
+    assert counted == PRODUCTS[expression]

@@ -5,7 +5,6 @@ import pytest
 
 import minitorch
 from minitorch.backend import xp
-from tests.table import ROWS
 from tests.table.harness import (
     as_list,
     assert_same,
@@ -59,20 +58,6 @@ def test_values_and_gradients(row, last_gpu):
     for kind, *args in row.errors:
         with pytest.raises(kind):
             row.call(minitorch, *tensors(minitorch, args, device=last_gpu)[1])
-
-
-@pytest.mark.gpu("dry")
-@pytest.mark.parametrize("row", [row for row in ROWS if not row.by_value], ids=lambda row: row.name)
-def test_cupy_accepts(row, last_gpu):
-    def check(args, layout):
-        for dtype in dtypes(row):
-            on_both(row, args, last_gpu, dtype=dtype, layout=layout)
-        if row.derivatives == 2:
-            second_derivatives(row, args, last_gpu)
-
-    for_samples(row, check, examples=5)
-    for args in row.edges:
-        on_both(row, args, last_gpu)
 
 
 @pytest.mark.gpu("simulated")

@@ -30,7 +30,7 @@ def test_workloads_learn_as_on_the_cpu(name, last_gpu):
 INDEX_TENSORS = {"tiny": 1, "mlp": 1, "cnn": 1, "resnet": 1, "lstm": 2, "gpt": 3}
 
 
-@pytest.mark.gpu("simulated", "dry")
+@pytest.mark.gpu("simulated", "emulated")
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_a_step_copies_only_its_range_checks(name, last_gpu, gpu_stats):
     minitorch.set_default_device(last_gpu)
@@ -59,7 +59,7 @@ class Everything(nn.Module):
         return self.transformer(x, x, tgt_is_causal=True)
 
 
-@pytest.mark.gpu("simulated", "dry")
+@pytest.mark.gpu("simulated", "emulated")
 @pytest.mark.parametrize("dtype", [minitorch.float32, minitorch.float16])
 @pytest.mark.parametrize("kind", ["SGD", "Adam", "AdamW", "RMSprop", "Adagrad", "Adadelta"])
 def test_layers_losses_clipping_and_optimizers_never_wait(kind, dtype, last_gpu, gpu_stats):
@@ -77,7 +77,7 @@ def test_layers_losses_clipping_and_optimizers_never_wait(kind, dtype, last_gpu,
     assert {(str(p.grad.device), p.grad.dtype) for p in model.parameters()} == {(last_gpu, dtype)}
 
 
-@pytest.mark.gpu("simulated", "dry")
+@pytest.mark.gpu("simulated", "emulated")
 def test_a_larger_batch_takes_no_more_launches(gpu_stats):
     model = nn.Sequential(nn.Conv2d(8, 8, 3), nn.BatchNorm2d(8), nn.GELU(), nn.MaxPool2d(2)).cuda()
     launches = []
