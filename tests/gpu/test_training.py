@@ -5,6 +5,7 @@ import pytest
 import minitorch
 from benchmarks.workloads import WORKLOADS
 from minitorch import nn, optim
+from minitorch.cli import main
 from minitorch.nn import functional as F
 
 
@@ -24,6 +25,13 @@ def test_workloads_learn_as_on_the_cpu(name, last_gpu):
         _, optimizer, loss = WORKLOADS[name](minitorch)
         losses[place] = [step(optimizer, loss).item() for _ in range(2)]
     assert losses[last_gpu] == pytest.approx(losses["cpu"], rel=1e-4)
+
+
+@pytest.mark.gpu("emulated", "real")  # tests/cli runs the whole demo on the simulator
+def test_an_epoch_of_the_demo_learns_to_read_digits(capsys):
+    assert main(["demo", "--epochs", "1", "--device", "cuda"]) == 0
+    last_line = capsys.readouterr().out.splitlines()[-1]
+    assert float(last_line.removeprefix("test accuracy: ").rstrip("%")) > 80
 
 
 # One range check for each tensor of indices: the labels, and the ids of each embedding.
