@@ -22,6 +22,7 @@ from minitorch.train import ranks
 from minitorch.train.callbacks import Callback, CallbackList, Trigger, require_trigger
 from minitorch.train.feed import Feed
 from minitorch.train.run import Run, restore_run, state_of_run
+from minitorch.train.validation import Validation
 
 VERSION = 2
 
@@ -44,6 +45,7 @@ class Checkpoints:
         self._callbacks: dict[str, Callback] = {}
         self._saved_at: tuple[int, int, int] | None = None
         self._non_finite: dict[str, int] = {}  # as the `fit` began; a mask may have infinities
+        self._diverged: set[str] = set()  # the tensors that a save has been refused for
         self._final_weights: tuple[str, list[int]] | None = None  # a path, and checksums
         self._withheld_groups: list[dict[str, Any]] = []
 
@@ -101,7 +103,8 @@ class Checkpoints:
 
     def _write(self, path: str, state: dict[str, Any]) -> None:
         for name, count in files.count_non_finite(self.run.model, self.run.optimizer).items():
-            if count > self._non_finite.get(name, 0):
+            if count > self._non_finite.get(name, 0) or name in self._diverged:
+                self._diverged.add(name)
                 raise files.diverged(path, name)
         files.save_checkpoint(path, *self._trained(), self.run.epoch, {"trainer": state})
 
@@ -152,6 +155,7 @@ class Checkpoints:
         self.is_past_goal = must_load and _is_past_goal(self.run)
         for name, callback in self._callbacks.items():
             is_new = _used_callbacks.get(id(callback)) is not callback
+            is_new &= not isinstance(callback, Validation)  # whose state lives in its loaders
             if name in state["callbacks"] and (must_load or is_new):
                 callback.load_state_dict(state["callbacks"][name])
         if position == self._position():
@@ -272,10 +276,11 @@ def _read(path: str, run_keys: Any) -> tuple[dict[str, Any], dict[str, Any]]:
 def _from_version_1(state: Any) -> Any:
     """Version 1 was saved only between events, and resumed an epoch by replaying it."""
     state = state | {"losses": [], "validated": False, "pending": [], "parts": {}}
-    for process in state.get("processes", ()):
-        process |= {"loader": None, "kind": "", "length": None, "has_run_out": False}
-        process |= {
-            "served": (state.get("batch"), -1),
-            "start": process["start"] | {"loader": None},
-        }
+    if "processes" in state and "batch" in state:
+        state["processes"] = [process_from_version_1(x, state["batch"]) for x in state["processes"]]
     return state
+
+
+def process_from_version_1(process: dict[str, Any], batch: int) -> dict[str, Any]:
+    unknown = {"loader": None, "kind": "", "length": None, "has_run_out": False}
+    return process | unknown | {"served": (batch, -1), "start": process["start"] | {"loader": None}}

@@ -229,6 +229,10 @@ class Feed:
         if state["generators"] or state["loader"] is not None:
             _restore(make(), state)  # what outlasts an epoch will be in the next loader too
         set_global_state(state["global"])
+        self.pause_at(state)
+
+    def pause_at(self, state: dict[str, Any]) -> None:
+        """Take a saved place in an epoch, for `open` to carry on from."""
         self.loader, self._paused, self._unused = None, state, []
         self._start, self._served = state["start"], state["served"]
         self._has_run_out = state["has_run_out"]

@@ -17,7 +17,7 @@ from minitorch.autograd.modes import no_grad
 from minitorch.backend import devices
 from minitorch.nn.module import Module
 from minitorch.optim.optimizer import Optimizer
-from minitorch.train import feed, ranks
+from minitorch.train import _old_pickles, feed, ranks
 from minitorch.train.batches import Batch, moved
 from minitorch.train.callbacks import Callback, CallbackList, Schedule, Trigger
 from minitorch.train.checkpoints import Checkpoints, Freezing
@@ -83,6 +83,12 @@ class Trainer:
         self._feed, self._freezing = feed.Feed(), Freezing(self.model)
         self._checkpoints = Checkpoints(self.run, self._feed, parts={"freezing": self._freezing})
         self._signals: StopSignals | None = None  # during a `fit` that saves
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_tally" in state:
+            _old_pickles.upgrade(self, state, Trainer.__init__)
+        else:
+            vars(self).update(state)
 
     @property
     def global_step(self) -> int:

@@ -117,7 +117,16 @@ def lasting():
     return lambda *given: loader(shuffle=True, generator=own)
 
 
+class Wrapper:
+    def __init__(self):
+        self.loader = DataLoader(Noisy(), 4, shuffle=True, generator=generator())
+
+    def __iter__(self):
+        return iter(self.loader)
+
+
 LOADERS = {
+    "wrapped": Wrapper,
     "shuffled": lambda: DataLoader(Noisy(), 4, shuffle=True),
     "own generator": lambda: DataLoader(Noisy(), 4, shuffle=True, generator=generator()),
     "sampler's": lambda: loader(sampler=RandomSampler(range(22), generator=generator())),

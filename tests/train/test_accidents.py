@@ -218,7 +218,7 @@ def test_an_infinite_buffer_is_not_saved(is_first, path):
     if not is_first:
         fitted.fit([(x, y)], epochs=1, checkpoint=path)
     x[0, 0] = 1e30
-    for epochs in range(2, 3 if is_first else 4):  # nor by a later call
+    for epochs in (2, 3):  # nor by a later call
         with pytest.raises(FloatingPointError, match=r"model\.0\.running_var has become"):
             fitted.fit([(x, y)], epochs=epochs, checkpoint=path)
     assert not path.exists() if is_first else step_in(path) == 1

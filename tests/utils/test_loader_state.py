@@ -138,3 +138,9 @@ def test_a_batch_sampler_with_other_sizes_is_refused():
         iter(second)
     with pytest.raises(ValueError, match="expected what"):
         second.load_state_dict({})
+
+
+def test_the_weights_of_a_module_that_is_a_transform_are_not_rewound():
+    dataset = Transformed()
+    dataset.target_transform = minitorch.nn.Linear(1, 1)
+    assert not [key for key in DataLoader(dataset).state_dict()["parts"] if "target" in key]

@@ -11,17 +11,20 @@ import random
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from minitorch.nn.module import Module
 from minitorch.ops.random import Generator
 
 # The attributes through which one part holds others, by PyTorch's and torchvision's conventions.
 _PARTS = (
     "sampler", "batch_sampler", "collate_fn", "dataset", "datasets",
-    "transform", "target_transform", "transforms",
+    "transform", "target_transform", "transforms", "loader", "dataloader",
 )  # fmt: skip
 
 
 def is_stateful(x: Any) -> bool:
-    return hasattr(type(x), "state_dict") and hasattr(type(x), "load_state_dict")
+    """A module does not count. Its state is weights, which loading data must never rewind."""
+    has_methods = hasattr(type(x), "state_dict") and hasattr(type(x), "load_state_dict")
+    return has_methods and not isinstance(x, Module)
 
 
 def _is_generator(x: Any) -> bool:
@@ -41,7 +44,7 @@ def _holders(owner: Any, path: str, above: tuple[int, ...] = ()) -> Iterator[tup
             is_list = name in ("datasets", "transforms") and isinstance(value, list | tuple)
             parts = {f"{name}.{i}": x for i, x in enumerate(value)} if is_list else {name: value}
             for key, part in parts.items():
-                if is_stateful(part):
+                if is_stateful(part) and not name.endswith("loader"):  # a wrapped one is replayed
                     yield f"{path}.{key}", part
                 yield from _holders(part, f"{path}.{key}", (*above, id(owner)))
 
