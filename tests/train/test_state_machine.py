@@ -207,4 +207,4 @@ class OneRun(RuleBasedStateMachine):
 
 
 TestOneRun = seed(0)(OneRun).TestCase
-TestOneRun.settings = settings(max_examples=15, stateful_step_count=10, deadline=None)
+TestOneRun.settings = settings(max_examples=25, stateful_step_count=10, deadline=None)
