@@ -42,7 +42,7 @@ add, subtract, multiply = _either("add"), _either("subtract"), _either("multiply
 divide = _either("divide")
 maximum, minimum, arctan2 = _either("maximum"), _either("minimum"), _either("arctan2")
 where, flip, copyto = _either("where"), _either("flip"), _either("copyto")
-argsort, argwhere, tile = _either("argsort"), _either("argwhere"), _either("tile")
+argsort, argwhere = _either("argsort"), _either("argwhere")
 empty_like, zeros_like = _either("empty_like"), _either("zeros_like")
 broadcast_to, may_share_memory = _either("broadcast_to"), _either("may_share_memory")
 absolute, searchsorted = _either("absolute"), _either("searchsorted")
@@ -72,6 +72,13 @@ def arange(n: int, like: Array) -> Array:
 
 def concatenate(arrays: Sequence[Array], axis: int) -> Array:
     return library(*arrays).concatenate(arrays, axis)
+
+
+def tile(x: Array, count: int) -> Array:
+    """`count` copies of `x`, side by side along its last axis. NumPy's own is slow to start."""
+    if cuda.is_array(x):
+        return cuda.cupy.tile(x, count)
+    return x[..., None, :].repeat(count, -2).reshape(*x.shape[:-1], count * x.shape[-1])
 
 
 def contiguous(x: Array) -> Array:
@@ -281,7 +288,8 @@ def by_destination(rows: Array, x: Array) -> list[Any]:
     cuts = blocks.cut(rows, 16 * math.prod(x.shape[1:]))
     if cuda.is_array(x) or len(cuts) == 1 or x.nbytes < 4 * cpu.BLOCK_BYTES or len(rows) < len(x):
         return cuts
-    part = rows // -(-len(x) // 128)  # as 8-bit numbers, which NumPy sorts in a single pass
+    parts = min(128, x.nbytes // cpu.BLOCK_BYTES)  # so few that NumPy sorts them in a single pass
+    part = rows // -(-len(x) // parts)
     order = np.argsort(part.astype(np.uint8), kind="stable")
     return [order[cut] for cut in cuts]
 

@@ -28,9 +28,9 @@ def convolution(x: Array, weight: Array, bias: Array, *, window: Window, groups:
         grad, dx, dweight = xp.contiguous(channels_last(grad)), None, None
         x = channels_last(x) if needed[1] else None
         # At stride 1, dx is itself a convolution, of grad, whose im2col matrix also gives dweight.
-        # That is slower only if grad is so small that most of the matrix would be padding.
-        is_mostly_padding = xp.on_cpu(grad) and math.prod(image) > 2 * math.prod(grad.shape[1:3])
-        if needed[0] and window.stride == (1, 1) and not is_mostly_padding:
+        # That is slower only if grad is so small that much of the matrix would be padding.
+        is_wasteful = xp.on_cpu(grad) and math.prod(image) > 1.5 * math.prod(grad.shape[1:3])
+        if needed[0] and window.stride == (1, 1) and not is_wasteful:
             before, after = (
                 tuple(span - 1 - p for span, p in zip(window.span, pads, strict=True))
                 for pads in (window.before, window.after)

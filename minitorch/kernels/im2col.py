@@ -48,6 +48,10 @@ class _Plain:
         if filters is not None:
             self.matrix = xp.contiguous(filters).reshape(groups, len(filters) // groups, -1).mT
 
+    def copied(self, channels: int) -> int:
+        """How many elements `multiply` copies for each window."""
+        return math.prod(self.window.size) * channels
+
     def multiply(self, padded: Array, out: Array, output_grad: Array) -> Array:
         """Fill `out` with Σ window · filter; return Σ window · output_grad. Either may be None."""
         windows = _im2col(self.window.patches(padded), self.groups)
@@ -63,6 +67,9 @@ class _Plain:
 
 class _Depthwise(_Plain):
     """Works along whole rows of pixels, with no copy at stride 1."""
+
+    def copied(self, channels: int) -> int:
+        return 3 * channels if self.window.stride[1] == 1 else super().copied(channels)
 
     def multiply(self, padded: Array, out: Array, output_grad: Array) -> Array:
         patches = self.window.patches(padded)
@@ -87,6 +94,9 @@ class _Winograd(_Plain):
         if filters is not None:
             by_row = xp.contiguous(filters.transpose(1, 0, 2, 3)).reshape(window.size[0], -1)
             self.matrix = (self.g @ by_row).reshape(winograd.ROWS, len(filters), -1).mT
+
+    def copied(self, channels: int) -> int:
+        return winograd.ROWS * self.window.size[1] * channels
 
     def multiply(self, padded: Array, out: Array, output_grad: Array) -> Array:
         (n, height, width, channels), six = padded.shape, winograd.ROWS
@@ -122,7 +132,8 @@ def _band_width(shape: tuple[int, ...], window: Window, columns: int) -> int:
 
     def cost(width: int) -> int:
         run = ((width - 1) * window.stride[1] + window.size[1]) * channels
-        return -(-columns // width) * (150 + run * (width * outputs + 16))
+        copying = 0 if width == channels == window.stride[1] == 1 else 100  # see `_im2col`
+        return -(-columns // width) * (copying + run * (width * outputs + 16))
 
     return min(range(1, 17), key=cost) if window.dilation[1] == 1 else 1
 
@@ -146,9 +157,10 @@ def _choose(x: Array, shape: tuple[int, ...], window: Window, groups: int) -> tu
     rows, columns = window.grid(x.shape[1:3])
     if groups > 1 or len(x) * rows * columns < MANY_PIXELS:
         return 1, False
-    choice = _band_width(shape, window, columns), _suits_winograd(shape, window, rows)
+    in_strips = _suits_winograd(shape, window, rows)
+    width = 1 if in_strips else _band_width(shape, window, columns)
     # Both multiply pixels that are outside a window, which is harmless only if they are finite.
-    return choice if choice == (1, False) or xp.is_finite_on_cpu(x) else (1, False)
+    return (width, in_strips) if (width > 1 or in_strips) and xp.is_finite_on_cpu(x) else (1, False)
 
 
 def convolve(
@@ -204,9 +216,10 @@ def convolve(
         return total
 
     grid = len(x), -(-height // method.rows), -(-columns // width)
-    copied = (winograd.ROWS if in_strips else wide.size[0]) * wide.size[1] * x.shape[3]
-    # Each tile reads all the filters, so many filters call for a tile of many windows.
-    per_window = min(copied * x.itemsize, block_bytes(x) // min(512, 4 * outputs))
+    copied = method.copied(x.shape[3]) * x.itemsize
+    # Tiles are two blocks large, since each takes many calls. And each reads all the filters, so
+    # many filters call for a tile of many windows.
+    per_window = min(copied // 2, block_bytes(x) // min(512, 4 * outputs))
     total = xp.in_tiles(work, grid, per_window, like=x)
     if total is None:
         return out, None

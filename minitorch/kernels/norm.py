@@ -28,7 +28,8 @@ def batch_norm(
     """
     channels, uses_batch = x.shape[1], mean is None
     count = x.size // channels
-    side_by_side = math.gcd(count, max(1, 2 ** (2048 // channels).bit_length()))
+    row = min(8192, x.size // 64)  # NumPy broadcasts along shorter rows through a buffer
+    side_by_side = math.gcd(count, 2 ** (row // channels).bit_length())
 
     def as_long_rows(z: Array) -> Array:  # many pixels to a row, since NumPy is slow on short rows
         return _channels_last(z).reshape(-1, side_by_side * channels)

@@ -37,7 +37,7 @@ def assert_matches_reference(job, inputs):
     assert_close(results(job, inputs), want, rtol=1e-10, atol=1e-10, equal_nan=True)
 
 
-@pytest.mark.parametrize(("width", "in_strips"), [(1, True), (3, False), (4, True)])
+@pytest.mark.parametrize(("width", "in_strips"), [(1, True), (3, False), (4, False)])
 @pytest.mark.parametrize(
     ("size", "stride", "padding"), [((3, 3), 1, 1), ((5, 2), (1, 2), 0), ((4, 3), 1, (4, 3))]
 )
