@@ -28,6 +28,7 @@ def room_for(size):
 
 
 def test_memory_is_freed_with_its_tensor():
+    gc.collect()  # or an earlier test's garbage could be freed meanwhile
     before = minitorch.cuda.memory_allocated()
     x = minitorch.zeros(1024, device="cuda")
     assert minitorch.cuda.memory_reserved() >= minitorch.cuda.memory_allocated() == before + 4096
@@ -38,6 +39,7 @@ def test_memory_is_freed_with_its_tensor():
 
 
 def test_the_peak_counts_what_has_since_been_freed(last_gpu):
+    gc.collect()  # or an earlier test's garbage could be freed meanwhile
     cuda.reset_peak_memory_stats(last_gpu)
     before = cuda.memory_allocated(last_gpu)
     x = minitorch.zeros(1024, device=last_gpu).exp()

@@ -1,5 +1,6 @@
 """Random numbers on the GPU."""
 
+import gc
 import math
 
 import numpy as np
@@ -67,6 +68,7 @@ def test_draws_whose_hashed_seeds_would_collide_differ():
 
 @pytest.mark.gpu("simulated", "emulated")
 def test_a_draw_is_one_launch_and_takes_only_its_own_memory(gpu_stats):
+    gc.collect()  # or an earlier test's garbage could be freed meanwhile
     minitorch.cuda.reset_peak_memory_stats()
     before = minitorch.cuda.memory_allocated()
     gpu_stats.clear()

@@ -1,5 +1,6 @@
 """The places where a GPU's unordered work could give another result than the CPU's."""
 
+import gc
 import math
 
 import numpy as np
@@ -44,6 +45,7 @@ def test_a_write_takes_memory_for_its_values_and_not_for_its_target(columns):
     table = minitorch.zeros(2000, 128, device="cuda")
     index = (minitorch.tensor([3, 70, 3, 1999]), columns)
     values = minitorch.ones_like(table[index])
+    gc.collect()  # or an earlier test's garbage could be freed meanwhile
     cuda.reset_peak_memory_stats()
     table[index] = values
     assert cuda.max_memory_allocated() - cuda.memory_allocated() < 16_000  # the table has 1 MB
