@@ -82,7 +82,8 @@ def elementwise(work: Callable[..., Any], *arrays: Array) -> None:
     def on_block(block: slice) -> None:
         work(*[x[block] for x in arrays])
 
-    if arrays[0].nbytes < cpu.BLOCK_BYTES:
+    size = arrays[0].nbytes
+    if size < cpu.BLOCK_BYTES:
         work(*arrays)
-    else:
-        in_blocks(on_block, arrays[0], 2 * arrays[0].nbytes // len(arrays[0]))
+    else:  # at least two blocks, for two threads
+        in_blocks(on_block, arrays[0], -(-max(size, 2 * cpu.BLOCK_BYTES) // len(arrays[0])))

@@ -9,7 +9,7 @@ import functools
 import math
 from collections.abc import Sequence
 
-from minitorch.backend import Array, xp
+from minitorch.backend import Array, threads, xp
 from minitorch.backend.blocks import Tile, block_bytes
 from minitorch.kernels import winograd
 from minitorch.kernels.windows import Pair, Window, channels_first, channels_last, region
@@ -216,10 +216,13 @@ def convolve(
         return total
 
     grid = len(x), -(-height // method.rows), -(-columns // width)
-    copied = method.copied(x.shape[3]) * x.itemsize
     # Tiles are two blocks large, since each takes many calls. And each reads all the filters, so
     # many filters call for a tile of many windows.
-    per_window = min(copied // 2, block_bytes(x) // min(512, 4 * outputs))
+    block, copied = block_bytes(x), method.copied(x.shape[3]) * x.itemsize
+    per_window = min(copied // 2, block // min(512, 4 * outputs))
+    if xp.on_cpu(x):  # but given enough multiplications, every thread gets a tile
+        least = min(threads.count(), len(x) * height * columns * math.prod(shape) // 2**22)
+        per_window = max(per_window, -(-least * block // max(1, math.prod(grid))))
     total = xp.in_tiles(work, grid, per_window, like=x)
     if total is None:
         return out, None
@@ -255,5 +258,5 @@ def col2im(
         window.fold(planes_of, out[block])
         _add_bias(out[block], bias)
 
-    xp.in_blocks(work, x, 4 * math.prod(out.shape[1:]) * x.itemsize)
+    xp.in_blocks(work, x, 2 * math.prod(out.shape[1:]) * x.itemsize)
     return out

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from minitorch.backend import Array, xp
+from minitorch.backend.blocks import add_up, cut
 from minitorch.kernels import Needed, Result
 from minitorch.kernels.rows import as_rows, column_sums, sum_along
 
@@ -38,7 +39,7 @@ def batch_norm(
         return xp.tile(per_channel, side_by_side)
 
     def total(per_column: Callable[[slice], Array]) -> Array:
-        return xp.in_blocks(per_column, rows, rows[0].nbytes * 2).reshape(-1, channels).sum(0)
+        return xp.in_blocks(per_column, rows, rows[0].nbytes).reshape(-1, channels).sum(0)
 
     def centered_dot(z: Array, other: Array) -> Array:
         """Fill `z` with x - mean, and give the sum for each channel of its product with `other`."""
@@ -77,54 +78,56 @@ def group_norm(x: Array, weight: Array, bias: Array, *, groups: int, eps: float)
     """x̂ = (x - mean) / σ over each group of a sample,  out = weight · x̂ + bias;  g = weight · grad,
     dx = (g - mean(g) - x̂ · mean(g · x̂)) / σ,  dweight = Σ grad · x̂,  dbias = Σ grad
     """
-    batch, channels = x.shape[:2]
+    (batch, channels), count = x.shape[:2], math.prod(x.shape[2:])
+    most = 2 ** (1024 // max(1, channels)).bit_length() if xp.on_cpu(x) else 1
+    side_by_side = math.gcd(count, most)
+    ones = xp.full((1, count // side_by_side), 1, like=x)
 
-    def as_pixels(z: Array) -> Array:  # (N, pixels, C)
-        return _channels_last(z).reshape(batch, math.prod(x.shape[2:]), channels)
+    def as_long_rows(z: Array) -> Array:  # many pixels to a row, since NumPy is slow on short rows
+        return _channels_last(z).reshape(batch, ones.size, side_by_side * channels)
 
-    def channel_sums(z: Array) -> Array:  # (N, 1, C)
-        return xp.matmul(xp.full((1, z.shape[1]), 1, like=z), z)
+    def tiled(per_channel: Array) -> Array:  # from (N, 1, C) to a long row for each sample
+        return per_channel if side_by_side == 1 else xp.tile(per_channel, side_by_side)
+
+    def by_channel(sums: Array) -> Array:  # the reverse, for the sums of the long rows' columns
+        sums = sums.reshape(len(sums), side_by_side, channels)
+        return sums if side_by_side == 1 else sums.sum(1, keepdims=True)
 
     def group_means(sums: Array) -> Array:  # each channel gets the mean of its group
-        grouped = sums.reshape(batch, groups, channels // groups)
+        grouped = sums.reshape(len(sums), groups, channels // groups)
         means = grouped.sum(2, keepdims=True) * (groups / math.prod(x.shape[1:]))
         return xp.broadcast_to(means, grouped.shape).reshape(sums.shape)
 
-    def subtract_and_dot(x: Array, mean: Array, centered: Array, dots: Array) -> None:
-        xp.subtract(x, mean, out=centered)
-        dots[:, 0] = xp.dot_columns(centered, centered)
-
-    def rescale(centered: Array, scale: Array, out: Array) -> None:
-        xp.multiply(centered, scale, out=out)
+    def forward(at: slice) -> None:
+        mean = group_means(by_channel(xp.matmul(ones, rows[at])))
+        z = xp.subtract(rows[at], tiled(mean), out=out[at])
+        inverse = 1 / xp.sqrt(group_means(by_channel(xp.dot_columns(z, z))) + eps)
+        scale = inverse if weight is None else inverse * weight
+        z *= tiled(scale)
         if bias is not None:
-            out += bias
-
-    def combine(
-        grad: Array, centered: Array, scale: Array, slope: Array, offset: Array, dx: Array
-    ) -> None:
-        xp.multiply(grad, scale, out=dx)
-        dx -= centered * slope
-        dx -= offset
-
-    pixels = as_pixels(x)
-    centered, out, mean = (
-        xp.empty_like(pixels),
-        xp.empty_like(pixels),
-        group_means(channel_sums(pixels)),
-    )
-    squares = xp.empty(mean.shape, like=x)
-    xp.elementwise(subtract_and_dot, pixels, mean, centered, squares)
-    inverse = 1 / xp.sqrt(group_means(squares) + eps)
-    scale = inverse if weight is None else inverse * weight
-    xp.elementwise(rescale, centered, scale, out)
+            z += tiled(bias)
+        statistics[at.start] = mean, inverse, scale
 
     def backward(grad: Array, needed: Needed) -> list[Array]:
-        grad, dx = as_pixels(grad), xp.empty_like(centered)
-        sums, dots = channel_sums(grad), xp.dot_columns(grad, centered)[:, None] * inverse
-        slope, offset = group_means(dots * scale) * inverse, group_means(sums * scale)
-        xp.elementwise(combine, grad, centered, scale, slope, offset, dx)
-        return [_as_image(dx, x), dots.sum((0, 1)), sums.sum((0, 1))]
+        grad, dx = as_long_rows(grad), xp.empty_like(rows)
 
+        def work(at: slice) -> Array:
+            mean, inverse, scale = statistics[at.start]
+            z = xp.subtract(rows[at], tiled(mean), out=dx[at])
+            sums = by_channel(xp.matmul(ones, grad[at]))
+            dots = by_channel(xp.dot_columns(grad[at], z)) * inverse
+            z *= tiled(group_means(dots * scale) * inverse)
+            z += tiled(group_means(sums * scale))
+            xp.subtract(grad[at] * tiled(scale), z, out=z)
+            return xp.concatenate([dots, sums], 1).sum(0)
+
+        dweight, dbias = add_up(work, blocks, like=x)
+        return [_as_image(dx, x), dweight, dbias]
+
+    rows = as_long_rows(x)
+    out, blocks = xp.empty_like(rows), cut(rows, math.prod(rows.shape[1:]) * x.itemsize)
+    statistics: dict[int, tuple[Array, ...]] = {}  # of each block, by its first sample
+    add_up(forward, blocks, like=x)
     return _as_image(out, x), backward
 
 

@@ -31,7 +31,8 @@ def _find_maxima(x: Array, window: Window) -> tuple[Array, Array]:
             xp.maximum(best, pixels, out=best)
             xp.maximum(winner, beats * winner.dtype.type(number), out=winner)
 
-    xp.in_tiles(work, out.shape[:3], math.prod(window.stride) * x.shape[3] * x.itemsize, like=x)
+    # Tiles are large, since NumPy's calls on bools are so short that threads would queue for them.
+    xp.in_tiles(work, out.shape[:3], max(4, math.prod(window.stride)) * x.shape[3], like=x)
     return out, winners
 
 
@@ -49,7 +50,7 @@ def max_pool(x: Array, *, window: Window) -> Result:
             shares, won = xp.contiguous(grad[block]), winners[block]
             window.fold(lambda i, j: xp.keep(shares, won == numbers[i, j]), dx[block])
 
-        xp.in_blocks(pay_winners, dx, math.prod(shape[1:]) * dx.itemsize)
+        xp.in_blocks(pay_winners, dx, math.prod(shape[1:]) * dx.itemsize // 2)
         return [channels_first(dx)]
 
     return channels_first(out), backward

@@ -7,7 +7,10 @@ Each state has a 1 after it, and the weight has the bias as one more column. The
 then add the bias, and sum its gradient, with no passes of their own.
 """
 
-from minitorch.backend import Array, xp
+from collections.abc import Callable
+
+from minitorch.backend import Array, threads, xp
+from minitorch.backend.blocks import add_up, even_slices
 from minitorch.kernels import Needed, Result
 from minitorch.kernels.rows import as_rows
 
@@ -89,10 +92,10 @@ def gru(x: Array, weight: Array, bias: Array, h: Array) -> Result:
     return hs[1:].copy(), backward
 
 
-def _swapped(x: Array, *axes: int) -> Array:
+def _swapped(x: Array, *axes: int, out: Array = None) -> Array:
     """A copy with its three axes in another order."""
     source = x.transpose(*axes)
-    out = xp.empty(source.shape, like=x)
+    out = xp.empty(source.shape, like=x) if out is None else out
     xp.elementwise(xp.copy, source, out)
     return out
 
@@ -101,19 +104,57 @@ def lstm_layer(x: Array, w_ih: Array, w_hh: Array, bias: Array, h: Array, c: Arr
     """c = f · c + i · g,  h = o · tanh c at each step;  last step first, dh += grad,
     dc += dh · o · tanh′ c,  dgates = (dc · g, dc · c, dc · i, dh · tanh c) · each gate's slope,
     dh = dgates @ w_hh,  dc = dc · f,  dx = dgates @ w_ih
-
-    Here states are (H, N), not (N, H). Each gate is then one block of memory, and the large matrix
-    is on the left of each product, where OpenBLAS is faster.
     """
     (steps, batch, _), width = x.shape, h.shape[1]
-    stacked = xp.full((steps + 1, width + 1 + x.shape[2], batch), 1, like=x)  # h, a 1, and x
-    hs, cs = stacked[:, :width], xp.empty((steps + 1, width, batch), like=x)
-    hs[0], cs[0], stacked[:-1, width + 1 :] = h.T, c.T, x.mT
     # In the order i, f, o, g, and with a minus sign, one call of exp serves the three sigmoids.
     column = xp.zeros_like(w_hh[:, :1]) if bias is None else bias[:, None]
     i, f, g, o = xp.concatenate([w_hh, column, w_ih], 1).reshape(4, width, -1)
     weight = xp.concatenate([i, f, o, g], 0)
     weight[: 3 * width] *= -1
+    # Threads share the batch if each one's product is long enough to hide the others' short calls.
+    shares = min(threads.count(), batch // 16, batch * weight.size // 2**21) if xp.on_cpu(x) else 1
+    parts, backwards = even_slices(batch, shares), {}
+    hs, cs = (xp.empty((steps, batch, width), like=x) for _ in "hc")
+
+    def forward(at: slice) -> None:
+        backwards[at.start] = _lstm(x[:, at], weight, h[at], c[at], hs[:, at], cs[:, at])
+
+    def backward(grads: tuple[Array, Array], needed: Needed) -> list[Array]:
+        found = {}
+
+        def work(at: slice) -> Array:
+            own = [None if grad is None else _swapped(grad[:, at], 0, 2, 1) for grad in grads]
+            dgates, inputs, dh, dc = backwards[at.start](*own, w_hh)
+            dx = xp.matmul(dgates.T, w_ih).reshape(x[:, at].shape) if needed[0] else None
+            found[at.start] = dx, dh, dc
+            if any(needed[1:4]):
+                return xp.matmul(dgates, _swapped(inputs, 1, 0, 2).reshape(inputs.shape[1], -1).T)
+
+        joint = add_up(work, parts, like=x)  # for w_hh, the bias and w_ih, side by side
+        dx, dh, dc = (
+            each[0] if len(parts) == 1 or each[0] is None else xp.concatenate(each, -2)
+            for each in zip(*[found[at.start] for at in parts], strict=True)
+        )
+        if joint is None:
+            return [dx, None, None, None, dh, dc]
+        return [dx, joint[:, width + 1 :], joint[:, :width], joint[:, width], dh, dc]
+
+    add_up(forward, parts, like=x)
+    return (hs, cs), backward
+
+
+def _lstm(
+    x: Array, weight: Array, h: Array, c: Array, out_hs: Array, out_cs: Array
+) -> Callable[..., tuple[Array, ...]]:
+    """Run an LSTM on some samples, and return the function that goes back through its steps.
+
+    In here states are (H, N), not (N, H). Each gate is then one block of memory, and the large
+    matrix is on the left of each product, where OpenBLAS is faster.
+    """
+    (steps, batch, _), width = x.shape, h.shape[1]
+    inputs = xp.full((steps + 1, weight.shape[1], batch), 1, like=x)  # h, a 1, and x
+    hs, cs = inputs[:, :width], xp.empty((steps + 1, width, batch), like=x)
+    hs[0], cs[0], inputs[:-1, width + 1 :] = h.T, c.T, x.mT
     # Multiplying x along with h saves a pass at each step, but is slow on a small batch.
     read, from_x = weight.shape[1], None
     if batch < 16 or not xp.on_cpu(x):
@@ -123,7 +164,7 @@ def lstm_layer(x: Array, w_ih: Array, w_hh: Array, bias: Array, h: Array, c: Arr
 
     gates, squashed = xp.empty((steps, 4, width, batch), like=x), xp.empty(cs[1:].shape, like=x)
     for t, now in enumerate(gates):
-        totals = xp.matmul(weight, stacked[t, :read], out=now.reshape(4 * width, batch))
+        totals = xp.matmul(weight, inputs[t, :read], out=now.reshape(4 * width, batch))
         if from_x is not None:
             totals += from_x[t]
         sigmoids, (i, f, o, g) = now[:3], now
@@ -132,9 +173,11 @@ def lstm_layer(x: Array, w_ih: Array, w_hh: Array, bias: Array, h: Array, c: Arr
         xp.divide(1, sigmoids, out=sigmoids)
         xp.add(f * cs[t], i * xp.tanh(g, out=g), out=cs[t + 1])
         xp.multiply(o, xp.tanh(cs[t + 1], out=squashed[t]), out=hs[t + 1])
+    _swapped(hs[1:], 0, 2, 1, out=out_hs)
+    _swapped(cs[1:], 0, 2, 1, out=out_cs)
 
-    def backward(grads: tuple[Array, Array], needed: Needed) -> list[Array]:
-        grad_hs, grad_cs = (None if grad is None else _swapped(grad, 0, 2, 1) for grad in grads)
+    def backward(grad_hs: Array, grad_cs: Array, w_hh: Array) -> tuple[Array, ...]:
+        """The gates' gradients as (4 H, T · N), the inputs of the steps, and dh and dc."""
         dgates, to_cell = xp.empty_like(gates), xp.empty_like(squashed)
         xp.elementwise(_lstm_slopes, gates, cs[:-1], squashed, dgates, to_cell)
         dh, dc = xp.zeros_like(cs[0]), xp.zeros_like(cs[0])
@@ -149,14 +192,10 @@ def lstm_layer(x: Array, w_ih: Array, w_hh: Array, bias: Array, h: Array, c: Arr
             by_dh *= dh
             dh = xp.matmul(w_hh.T, dgates[t].reshape(4 * width, batch))
             dc *= gates[t, 1]
-        flat = _swapped(dgates.reshape(steps, 4 * width, batch), 1, 0, 2).reshape(4 * width, -1)
-        dx, dweights = xp.matmul(flat.T, w_ih).reshape(x.shape) if needed[0] else None, [None] * 3
-        if any(needed[1:4]):
-            joint = xp.matmul(flat, _swapped(stacked[:-1], 1, 0, 2).reshape(len(stacked[0]), -1).T)
-            dweights = [joint[:, width + 1 :], joint[:, :width], joint[:, width]]
-        return [dx, *dweights, dh.T, dc.T]
+        by_gate = _swapped(dgates.reshape(steps, 4 * width, batch), 1, 0, 2)
+        return by_gate.reshape(4 * width, steps * batch), inputs[:-1], dh.T, dc.T
 
-    return (_swapped(hs[1:], 0, 2, 1), _swapped(cs[1:], 0, 2, 1)), backward
+    return backward
 
 
 def _lstm_slopes(gates: Array, old_cs: Array, squashed: Array, out: Array, to_cell: Array) -> None:

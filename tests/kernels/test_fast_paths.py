@@ -8,7 +8,7 @@ import pytest
 
 import minitorch
 from minitorch import gnn, nn
-from minitorch.backend import cpu, cuda, xp
+from minitorch.backend import cpu, cuda, threads, xp
 from minitorch.kernels import im2col
 from minitorch.nn import functional as F
 from minitorch.testing import assert_close
@@ -187,6 +187,24 @@ def test_an_lstm_on_small_and_large_batches(batch, bias, block_bytes):
 
     inputs = leaves((9, batch, 3), (1, batch, 5), (1, batch, 5))
     assert_matches_reference(run, [*inputs, *layer.parameters()])
+
+
+def test_an_lstms_batch_shared_among_threads(monkeypatch):
+    monkeypatch.setattr(threads, "count", lambda: 3)
+    layer = nn.LSTM(60, 150).double()
+
+    def run(x, h, c, *parameters):
+        out, (_, last) = layer(x, (h, c))
+        return minitorch.cat([out, last])
+
+    inputs = leaves((3, 50, 60), (1, 50, 150), (1, 50, 150))
+    assert_matches_reference(run, [*inputs, *layer.parameters()])
+
+
+@pytest.mark.parametrize("pixels", [(), (7,), (8, 6), (32, 32)])
+def test_group_norm_in_long_rows(pixels, block_bytes):
+    inputs = leaves((5, 6, *pixels), (6,), (6,))
+    assert_matches_reference(lambda x, *affine: F.group_norm(x, 2, *affine), inputs)
 
 
 def test_cross_entropy_of_many_samples_and_few_classes():
