@@ -19,6 +19,11 @@ def _as_image(values: Array, like: Array) -> Array:
     return pixels.transpose(0, -1, *range(1, like.ndim - 1))
 
 
+def _pixels_to_a_row(count: int, channels: int, row: int = 8192) -> int:
+    """A divisor of `count` that makes rows about this long. NumPy buffers rows of under 8,192."""
+    return math.gcd(count, 2 ** ((row - 1) // max(1, channels)).bit_length())
+
+
 def batch_norm(
     x: Array, weight: Array, bias: Array, mean: Array, var: Array, *, eps: float
 ) -> Result:
@@ -29,8 +34,7 @@ def batch_norm(
     """
     channels, uses_batch = x.shape[1], mean is None
     count = x.size // channels
-    row = min(8192, x.size // 64)  # NumPy broadcasts along shorter rows through a buffer
-    side_by_side = math.gcd(count, 2 ** (row // channels).bit_length())
+    side_by_side = _pixels_to_a_row(count, channels, row=min(8192, x.size // 32 + 1))
 
     def as_long_rows(z: Array) -> Array:  # many pixels to a row, since NumPy is slow on short rows
         return _channels_last(z).reshape(-1, side_by_side * channels)
@@ -79,8 +83,9 @@ def group_norm(x: Array, weight: Array, bias: Array, *, groups: int, eps: float)
     dx = (g - mean(g) - x̂ · mean(g · x̂)) / σ,  dweight = Σ grad · x̂,  dbias = Σ grad
     """
     (batch, channels), count = x.shape[:2], math.prod(x.shape[2:])
-    most = 2 ** (1024 // max(1, channels)).bit_length() if xp.on_cpu(x) else 1
-    side_by_side = math.gcd(count, most)
+    side_by_side = _pixels_to_a_row(count, channels) if xp.on_cpu(x) else 1
+    if count < 4 * side_by_side or side_by_side * channels < 8192:  # then tiling does not pay
+        side_by_side = 1
     ones = xp.full((1, count // side_by_side), 1, like=x)
 
     def as_long_rows(z: Array) -> Array:  # many pixels to a row, since NumPy is slow on short rows

@@ -201,7 +201,7 @@ def test_an_lstms_batch_shared_among_threads(monkeypatch):
     assert_matches_reference(run, [*inputs, *layer.parameters()])
 
 
-@pytest.mark.parametrize("pixels", [(), (7,), (8, 6), (32, 32)])
+@pytest.mark.parametrize("pixels", [(), (7,), (8, 6), (128, 64)])
 def test_group_norm_in_long_rows(pixels, block_bytes):
     inputs = leaves((5, 6, *pixels), (6,), (6,))
     assert_matches_reference(lambda x, *affine: F.group_norm(x, 2, *affine), inputs)
