@@ -47,7 +47,7 @@ _DATA = "The same as `detach()`. Assigning to it swaps other values in, unseen b
 
 class Methods(Operators):
     def __init__(self: Tensor, *data: Any) -> None:
-        copying.initialize(self, legacy.legacy_tensor(data, dtypes.get_default_dtype())._array)
+        copying.become(self, legacy.legacy_tensor(data, dtypes.get_default_dtype()))
 
     # Autograd
 

@@ -14,7 +14,11 @@ _FIELDS = [name for name in Tensor.__slots__ if not name.startswith("__")]
 
 def initialize(x: Tensor, array: Array) -> None:
     """What `wrap` does, for an object that exists already, as it does in an `__init__`."""
-    fresh = wrap(array)
+    become(x, wrap(array))
+
+
+def become(x: Tensor, fresh: Tensor) -> None:
+    """Give `x` the values and the history of a new tensor, which is then dropped."""
     for name in _FIELDS:
         setattr(x, name, getattr(fresh, name))
 

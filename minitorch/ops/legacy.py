@@ -23,7 +23,12 @@ _TYPE_NAMES = {
 
 
 def legacy_tensor(args: Sequence[Any], dtype: dtypes.dtype) -> Tensor:
-    """What `Tensor(...)` and `FloatTensor(...)` make: ints or a Size give a shape, lists data."""
+    """What `Tensor(...)` and `FloatTensor(...)` make: ints or a Size give a shape, lists data.
+
+    A tensor keeps its history, and shares its memory unless its dtype has to change.
+    """
+    if len(args) == 1 and is_tensor(x := args[0]):
+        return x.view_as(x) if x.dtype is dtype else x.to(dtype)
     if len(args) == 1 and isinstance(args[0], float):
         raise TypeError(f"Tensor(): expected a sequence or a shape; use tensor({args[0]})")
     if len(args) == 1 and not isinstance(args[0], Size | dtypes.Number):
