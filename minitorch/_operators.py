@@ -31,6 +31,14 @@ def binary(function: Callable[[Any, Any], Tensor], left: Any, right: Any) -> Ten
     return NotImplemented  # type: ignore[no-any-return]
 
 
+def reflected(function: Callable[[Any, Any], Tensor], left: Any, right: Tensor) -> Tensor:
+    """`binary`, as in `2 * x`. PyTorch lists `x` first in `next_functions`, and so do we."""
+    out = binary(function, left, right)
+    if out is not NotImplemented and out._node:
+        out._node.is_reflected = True
+    return out
+
+
 _add_ = in_place_form(arithmetic.add)
 _sub_ = in_place_form(arithmetic.sub)
 _mul_ = in_place_form(arithmetic.mul)
@@ -132,31 +140,31 @@ class Operators:
 
     def __radd__(self: Tensor, other: Any) -> Tensor:
         """`other + self`"""
-        return binary(arithmetic.add, other, self)
+        return reflected(arithmetic.add, other, self)
 
     def __rsub__(self: Tensor, other: Any) -> Tensor:
         """`other - self`"""
-        return binary(arithmetic.sub, other, self)
+        return reflected(arithmetic.sub, other, self)
 
     def __rmul__(self: Tensor, other: Any) -> Tensor:
         """`other * self`"""
-        return binary(arithmetic.mul, other, self)
+        return reflected(arithmetic.mul, other, self)
 
     def __rtruediv__(self: Tensor, other: Any) -> Tensor:
         """`other / self`"""
-        return binary(arithmetic.div, other, self)
+        return reflected(arithmetic.div, other, self)
 
     def __rfloordiv__(self: Tensor, other: Any) -> Tensor:
         """`other // self`"""
-        return binary(arithmetic.floor_divide, other, self)
+        return reflected(arithmetic.floor_divide, other, self)
 
     def __rmod__(self: Tensor, other: Any) -> Tensor:
         """`other % self`"""
-        return binary(arithmetic.remainder, other, self)
+        return reflected(arithmetic.remainder, other, self)
 
     def __rpow__(self: Tensor, other: Any) -> Tensor:
         """`other ** self`"""
-        return binary(arithmetic.pow, other, self)
+        return reflected(arithmetic.pow, other, self)
 
     def __rmatmul__(self: Tensor, other: Any) -> Tensor:
         """`other @ self`"""

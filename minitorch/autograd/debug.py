@@ -30,9 +30,11 @@ class Traceable:
     """The part of a node that is only for people: its name, and where it came from."""
 
     edges: Sequence[Node | None]
+    grad_owner: weakref.ref[Tensor] | None
     made_at: Line  # the line of the user's program that made the node
     detached_at: tuple[int, Line] | None = None  # when and where a result was last detached
     nan_source = ""  # under detect_anomaly, the step that a NaN in the output comes from
+    is_reflected = False  # whether it is an operator with the tensor on the right, as in 2 * x
 
     def name(self) -> str:
         return f"{type(self).__name__.lstrip('_')}Backward0"
@@ -40,7 +42,14 @@ class Traceable:
     @property
     def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
         """The edges, in PyTorch's form."""
-        return tuple((edge, 0) for edge in self.edges)
+        return tuple((edge, 0) for edge in (self.edges[::-1] if self.is_reflected else self.edges))
+
+    @property
+    def variable(self) -> Tensor | None:
+        """The tensor of a leaf's node, or None once it has been freed. Other nodes have none."""
+        if self.edges or self.grad_owner is None:
+            raise AttributeError(f"{self.name()} has no variable; only the node of a leaf has one")
+        return self.grad_owner()
 
     def __repr__(self) -> str:
         return f"<{self.name()} object at {id(self):#x}>"
