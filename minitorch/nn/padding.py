@@ -49,6 +49,9 @@ def pad(
         raise RuntimeError(f"mode {mode!r} takes no value")
     x = input
     for dim, left, right in zip(range(x.ndim)[::-1], widths[::2], widths[1::2], strict=False):
+        if mode == "circular":  # it wraps around what is left after a cut
+            x = x.narrow(dim, max(-left, 0), x.shape[dim] + min(left, 0) + min(right, 0))
+            left, right = max(left, 0), max(right, 0)
         before, after = _borders(x, dim, max(left, 0), max(right, 0), mode, value or 0)
         x = cat([before, x, after], dim).narrow(dim, max(-left, 0), x.shape[dim] + left + right)
     return x if widths else x.clone()
