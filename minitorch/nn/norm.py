@@ -62,6 +62,11 @@ def _batch_norm(
     return _affine(normalized, weight, bias, shape), mean.detach(), var.detach()
 
 
+def _require_eps(eps: float) -> None:
+    if not eps >= 0:
+        raise ValueError(f"eps cannot be negative, as {eps} is; it goes under a square root")
+
+
 def _require_channels(x: Tensor, *vectors: Tensor | None) -> None:
     require_float(x)
     if x.ndim < 2:
@@ -103,6 +108,7 @@ def batch_norm(
             [ 1.,  1.]])
     """
     _require_channels(input, running_mean, running_var, weight, bias)
+    _require_eps(eps)
     if (running_mean is None) != (running_var is None) or (running_mean is None and not training):
         raise ValueError("give both running statistics, or, in training only, neither")
     if not input.numel():
@@ -141,6 +147,7 @@ def _over_last(
     center: bool,
 ) -> Tensor:
     require_float(x)
+    _require_eps(eps)
     require_same_dtype(
         widen(x), *[None if each is None else widen(each) for each in (weight, bias)]
     )
@@ -226,6 +233,7 @@ def group_norm(
     tensor([[-1.,  1.,  1., -1.]])
     """
     _require_channels(input, weight, bias)
+    _require_eps(eps)
     if num_groups < 1 or input.shape[1] % num_groups:
         raise RuntimeError(f"{input.shape[1]} channels do not split into {num_groups} groups")
     return _group_norm(input, weight, bias, groups=num_groups, eps=eps)
