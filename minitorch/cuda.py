@@ -47,6 +47,7 @@ def set_device(device: devices.Place) -> None:
     """Choose the GPU that plain "cuda" means, in this thread."""
     index = _gpu(device).index
     cuda.cupy.cuda.Device(index).use()
+    cuda.choose_device_on_first_use(None)
 
 
 def get_device_name(device: devices.Place | None = None) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import threading
 from functools import cache
 from typing import Any
 
@@ -90,8 +91,22 @@ def _why_unusable(index: int, library: str, error: Exception) -> RuntimeError:
     return RuntimeError(f"CuPy could not use {library} on cuda:{index} ({error}); {_INSTALL}")
 
 
+_pending = threading.local()  # holds `turn` in a thread whose GPU is yet to be made current
+
+
+def choose_device_on_first_use(turn: int | None) -> None:
+    """Take GPU number `turn`, modulo their count, once this thread asks for one. None cancels.
+
+    Making a GPU current creates a CUDA context on it, which a job on the CPU has no use for.
+    """
+    _pending.turn = turn
+
+
 def current_device() -> int:
-    device_count()
+    count = device_count()
+    if (turn := getattr(_pending, "turn", None)) is not None:
+        cupy.cuda.Device(turn % count).use()
+        _pending.turn = None
     return int(cupy.cuda.runtime.getDevice())
 
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from minitorch import cuda
-from minitorch.backend import threads
+from minitorch.backend import cuda, threads
 from minitorch.distributed import mpi
 
 __all__ = [
@@ -48,8 +47,7 @@ def _share_machine(ranks: Any) -> None:
     cores = threads.usable_cores()  # a launcher may have given each rank cores of its own
     rivals = sum(not cores.isdisjoint(theirs) for theirs in local.allgather(cores))
     threads.limit(max(1, len(cores) // rivals))
-    if gpus := cuda.device_count():
-        cuda.set_device(local.rank % gpus)
+    cuda.choose_device_on_first_use(local.rank)
     local.Free()
 
 

@@ -64,6 +64,17 @@ def each_rank_has_a_number_and_a_gpu(rank, device):
 
 
 @check
+def joining_leaves_cuda_alone_and_a_later_choice_stands(rank, device):
+    dist.destroy_process_group()
+    with mock.patch("minitorch.backend.cuda.device_count") as device_count:
+        dist.init_process_group()
+    device_count.assert_not_called()
+    minitorch.cuda.set_device(0)
+    assert minitorch.cuda.current_device() == 0
+    minitorch.cuda.set_device(rank % minitorch.cuda.device_count())
+
+
+@check
 def ranks_share_the_cores_out(rank, device):
     for cores, share in [({*range(6)}, 3), ({rank, rank + 2}, 2), ({0}, 1)]:
         dist.destroy_process_group()
