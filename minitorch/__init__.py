@@ -1,6 +1,7 @@
 """minitorch: a deep-learning framework that is small enough to read, with PyTorch's API."""
 
 import importlib as _importlib
+import os as _os
 from math import e as e
 from math import inf as inf
 from math import nan as nan
@@ -63,6 +64,8 @@ half, float, double = float16, float32, float64
 
 _cpu.keep_freed_memory()
 _old_names.install()
+if "PMI_FD" in _os.environ:  # under MPICH's mpiexec, a rank that fails from now on ends the job
+    _importlib.import_module("minitorch.distributed")
 
 # The core is imported at once, and these when they are first asked for.
 _PACKAGES = (

@@ -62,12 +62,12 @@ def test_the_failure_of_one_rank_ends_all(one, other, message):
 def test_a_failure_before_the_group_is_made_ends_all():
     run = mpiexec("-c", """
 import atexit, os, subprocess, sys
-from minitorch import distributed as dist
+import minitorch
 if os.environ["PMI_RANK"] == "1":
     atexit.register(print, "tidied up")
     child = subprocess.run([sys.executable, "-c", "import minitorch.distributed; 1 / 0"])
     raise KeyError(f"child {child.returncode}")
-dist.init_process_group()
+minitorch.distributed.init_process_group()
 """)  # fmt: skip
     assert run.returncode != 0 and "tidied up" in run.stdout
     assert "KeyError: 'child 1'" in run.stderr and "rank 1 failed" in run.stderr
