@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test parity lint docs notebook bench test-course test-cupy test-gpu test-graphviz test-hub
+.PHONY: demo test parity lint docs notebook bench test-course test-cupy test-gpu test-graphviz test-hub test-lowest
 
 demo: .venv/with-base
 	@$(BIN)/minitorch demo
@@ -48,6 +48,10 @@ test-gpu: .venv/with-test .venv/with-cuda$(CUDA)
 test-hub: .venv/with-test .venv/with-test-hub
 	$(BIN)/pytest -q tests/hub
 
+# The oldest version that pyproject.toml allows of each dependency. Use Python 3.11 or 3.12.
+test-lowest: .venv/lowest/ready
+	.venv/lowest/bin/pytest -q -n auto --maxprocesses 8
+
 .venv/with-base: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
@@ -60,4 +64,10 @@ test-hub: .venv/with-test .venv/with-test-hub
 .venv/dry-run/ready: pyproject.toml
 	$(PYTHON) -m venv .venv/dry-run
 	.venv/dry-run/bin/pip install --quiet --editable '.[dry-run]'
+	@touch $@
+
+.venv/lowest/ready: pyproject.toml tests/support/lowest.py
+	$(PYTHON) -m venv --clear .venv/lowest
+	$(PYTHON) tests/support/lowest.py test > .venv/lowest/pins.txt
+	.venv/lowest/bin/pip install --quiet --constraint .venv/lowest/pins.txt --editable '.[test]'
 	@touch $@
