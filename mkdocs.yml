@@ -102,6 +102,7 @@ nav:
           - reference/domains.md
       - differences.md
       - performance.md
+      - threads.md
       - file-format.md
   - The source:
       - source-tour.md
