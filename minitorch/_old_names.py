@@ -74,6 +74,14 @@ OLD_NAMES = {
     "nn.layers.recurrent": "nn.recurrent",
     "nn.layers.simple": "nn.dropout nn.reshaping nn.resizing",
     "nn.layers.transformer": "nn.transformer",
+    # The Trainer
+    "train.batches:Denominator": "train._old_pickles:Denominator",
+    "train.callbacks:Callbacks": "train.callbacks:CallbackList",
+    "train.progress": "train.logs",
+    "train.resume": "train.checkpoints",
+    "train.schedule": "train.callbacks",
+    "train.scores:Tally": "train.scores:RunningScores",
+    "train.triggers": "train.callbacks",
     # The optimizers
     "optim.rules": "optim.sgd optim.adam optim.adaptive",
     "optim.rules:_average": "optim.update_rule:moving_average",
