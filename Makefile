@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test parity lint docs notebook bench test-course test-cupy test-gpu test-graphviz test-hub test-lowest
+.PHONY: demo test parity lint docs notebook bench gpu-report test-course test-cupy test-gpu test-graphviz test-hub test-lowest
 
 demo: .venv/with-base
 	@$(BIN)/minitorch demo
@@ -37,12 +37,16 @@ test-graphviz: .venv/with-test
 
 # CuPy is kept out of .venv, where it would clash with the one for your own GPU.
 test-cupy: .venv/dry-run/ready
-	.venv/dry-run/bin/pytest -q -n auto --maxprocesses 8 tests/gpu --gpu=dry
+	.venv/dry-run/bin/pytest -q -n auto --maxprocesses 8 tests/gpu --gpu=emulated
 
 # CUDA=12 for a driver before 580, or a card before Turing.
 CUDA ?= 13
 test-gpu: .venv/with-test .venv/with-cuda$(CUDA)
 	$(BIN)/pytest -q --gpu=real
+
+# One pip command, so that CuPy and PyTorch agree on the versions of CUDA's libraries.
+gpu-report: .venv/with-test,parity,cuda$(CUDA)
+	$(BIN)/python -m benchmarks.gpu_report
 
 # Downloads four pretrained models, about 1 GB.
 test-hub: .venv/with-test .venv/with-test-hub

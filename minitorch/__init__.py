@@ -20,6 +20,7 @@ from minitorch._tensor import is_tensor as is_tensor
 from minitorch.autograd.modes import *
 from minitorch.backend import cpu as _cpu
 from minitorch.backend import dtypes as _dtypes
+from minitorch.backend.cuda_products import *
 from minitorch.backend.devices import *
 from minitorch.backend.dtypes import *
 from minitorch.backend.threads import get_num_threads as get_num_threads

@@ -10,7 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from minitorch.backend import Array, blocks, cpu, cuda, cuda_scatter, dtypes
+from minitorch.backend import (
+    Array,
+    blocks,
+    cpu,
+    cuda,
+    cuda_products,
+    cuda_scatter,
+    cuda_sorting,
+    dtypes,
+)
 from minitorch.backend.blocks import elementwise as elementwise
 from minitorch.backend.blocks import in_blocks as in_blocks
 from minitorch.backend.blocks import in_tiles as in_tiles
@@ -42,7 +51,7 @@ add, subtract, multiply = _either("add"), _either("subtract"), _either("multiply
 divide = _either("divide")
 maximum, minimum, arctan2 = _either("maximum"), _either("minimum"), _either("arctan2")
 where, flip, copyto = _either("where"), _either("flip"), _either("copyto")
-argsort, argwhere = _either("argsort"), _either("argwhere")
+argwhere = _either("argwhere")
 empty_like, zeros_like = _either("empty_like"), _either("zeros_like")
 broadcast_to, may_share_memory = _either("broadcast_to"), _either("may_share_memory")
 absolute, searchsorted = _either("absolute"), _either("searchsorted")
@@ -205,7 +214,21 @@ def sum(x: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
 def matmul(x: Array, y: Array, out: Array = None) -> Array:
     if dtypes.FROM_NUMPY[x.dtype].is_low_precision and out is None and on_cpu(x):  # BLAS lacks it
         return (widen(x) @ widen(y)).astype(x.dtype)
-    return library(x).matmul(x, y, out=out)
+    if cuda.cupy is not None and cuda.is_array(x):
+        return cuda_products.matmul(x, y, out)
+    return np.matmul(x, y, out=out)
+
+
+def argsort(x: Array, axis: int) -> Array:
+    """The stable order along an axis, with every NaN last."""
+    return cuda_sorting.argsort(x, axis) if cuda.is_array(x) else np.argsort(x, axis, "stable")
+
+
+def arg_extreme(name: str, x: Array, axis: int | None, keepdims: bool) -> Array:
+    """`x.argmax` or `x.argmin`, which is the first NaN if there is one."""
+    if cuda.is_array(x):
+        return cuda_sorting.arg_extreme(name, x, axis, keepdims)
+    return getattr(x, name)(axis, keepdims=keepdims)
 
 
 def dot_columns(x: Array, y: Array) -> Array:

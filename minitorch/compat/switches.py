@@ -99,7 +99,18 @@ class DataParallel(nn.Module):
         return self.module(*map(moved, args), **{name: moved(x) for name, x in kwargs.items()})
 
 
-_set_precision, _get_precision = _setting("highest")
+class _Matmul(SimpleNamespace):
+    """`torch.backends.cuda.matmul`, whose `allow_tf32` is the float32 precision by another name."""
+
+    @property
+    def allow_tf32(self) -> bool:
+        return minitorch.get_float32_matmul_precision() != "highest"
+
+    @allow_tf32.setter
+    def allow_tf32(self, allowed: bool) -> None:
+        minitorch.set_float32_matmul_precision("high" if allowed else "highest")
+
+
 _set_deterministic, _get_deterministic = _setting(False)
 
 NAMES: dict[str, dict[str, Any]] = {
@@ -109,8 +120,6 @@ NAMES: dict[str, dict[str, Any]] = {
         "memory_format": memory_format,
         "compile": _unchanged,
         "set_num_interop_threads": _nothing,
-        "set_float32_matmul_precision": _set_precision,
-        "get_float32_matmul_precision": _get_precision,
         "use_deterministic_algorithms": _set_deterministic,
         "are_deterministic_algorithms_enabled": _get_deterministic,
     },
@@ -130,7 +139,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "enable_math_sdp": _nothing,
         "enable_mem_efficient_sdp": _nothing,
         "is_built": cuda.is_available,
-        "matmul": SimpleNamespace(allow_tf32=False),
+        "matmul": _Matmul(),
         "sdp_kernel": _plain_block,
     },
     "torch.backends.cudnn": {

@@ -22,7 +22,8 @@ class Copy(Op):
         self.to_dtype, self.to_device = dtype, device
 
     def forward(self, x: Array) -> Array:
-        return devices.transfer(x.astype(self.to_dtype._numpy), self.to_device)
+        out = devices.transfer(x.astype(self.to_dtype._numpy, copy=False), self.to_device)
+        return x.astype(x.dtype) if out is x else out  # a cast or a transfer is a copy already
 
     def backward_x(self, grad: Tensor) -> Tensor:
         return grad  # the engine gives every gradient the dtype and device of its input

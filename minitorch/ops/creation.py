@@ -83,7 +83,7 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     tensor([[1., 2.],
             [3., 4.]], requires_grad=True)
     """
-    if is_tensor(data) or cuda.is_array(data):
+    if is_tensor(data) or hasattr(data, "__cuda_array_interface__"):
         source = as_tensor(data).detach()
         return new_tensor_from(source.clone()._array, options_like(source, options))
     wanted = options.get("dtype")
@@ -127,6 +127,8 @@ def as_tensor(
         return data.to(device, dtype)
     if cuda.is_array(data):
         return _borrow(data).to(device, dtype)
+    if hasattr(data, "__cuda_array_interface__"):
+        return _borrow(devices.from_cuda_interface(data)).to(device, dtype)
     if (
         host.is_array(data)
         and data.dtype in dtypes.FROM_NUMPY

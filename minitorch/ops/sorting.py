@@ -47,7 +47,7 @@ def _arg(name: str, x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
     if (x.numel() if axis is None or not x.ndim else x.shape[axis]) == 0:
         raise IndexError("there is no largest or smallest of no elements")
     axis = axis if x.ndim else None
-    return compute(lambda x: getattr(x, name)(axis, keepdims=bool(keepdim)).astype("int64"), x)
+    return compute(lambda x: xp.arg_extreme(name, x, axis, bool(keepdim)).astype("int64"), x)
 
 
 @public
@@ -121,10 +121,10 @@ def _order(x: Array, axis: int, descending: bool, first: int | None = None) -> A
 
     def work(at: tuple[slice, ...]) -> None:  # a few rows at a time, since indices are large
         if descending:  # reversing the input as well as the result keeps equal elements in order
-            order = xp.argsort(rows[at][..., ::-1], -1, kind="stable")[..., ::-1]
+            order = xp.argsort(rows[at][..., ::-1], -1)[..., ::-1]
             xp.subtract(length - 1, order[..., :first], out=out[at])
         else:
-            out[at] = xp.argsort(rows[at], -1, kind="stable")[..., :first]
+            out[at] = xp.argsort(rows[at], -1)[..., :first]
 
     xp.in_tiles(work, rows.shape[:-1], 8 * length, like=x)
     return out.transpose(*range(axis), x.ndim - 1, *range(axis, x.ndim - 1))

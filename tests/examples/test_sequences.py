@@ -11,7 +11,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 VERSE = "ab ac αд 字\n"  # what follows an "a" depends on what came before it
 SMALL = {
     "gpt": "--layers 1 --heads 2 --width 16 --context 8 --batch-size 4 --lr 0.02 --steps 60",
-    "char_lstm": "--hidden 16 --length 8 --batch-size 4 --lr 0.05 --epochs 2",
+    "char_lstm": "--hidden 16 --length 8 --batch-size 4 --lr 0.05 --epochs 10",
     "text_classifier": "--epochs 12",
 }
 language_models = pytest.mark.parametrize("name", ["gpt", "char_lstm"])

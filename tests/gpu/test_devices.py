@@ -135,9 +135,9 @@ def test_memory_is_shared_through_dlpack_and_the_cuda_interface():
 def test_the_cuda_interface_is_read_too():
     x = minitorch.ones(3, device="cuda")
     foreign = SimpleNamespace(__cuda_array_interface__=x.__cuda_array_interface__)
-    array = devices.from_cuda_interface(foreign)
+    shared, copied = minitorch.as_tensor(foreign), minitorch.tensor(foreign)
     x += 1
-    assert array.get().tolist() == [2, 2, 2]
+    assert (shared.tolist(), copied.tolist()) == ([2, 2, 2], [1, 1, 1])
 
 
 def test_doctor_checks_each_gpu(capsys):

@@ -109,3 +109,9 @@ def test_a_copy_between_gpus_is_ordered_against_both(monkeypatch):
     monkeypatch.setattr(runtime, "trace", trace := [])
     x.to("cuda:1")
     assert trace[-4:] == [("launch", 0), ("synchronize", 0), ("d2d", 1), ("synchronize", 1)]
+
+
+def test_moving_to_the_cpu_works_on_a_full_gpu():
+    x = minitorch.ones(2**24, device="cuda")
+    with room_for(2**20):
+        assert x.cpu().sum() == 2**24

@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
+import minitorch
+from minitorch import nn
 from minitorch.backend import cuda, cuda_products, devices
+from minitorch.compat import switches
 
 counted = pytest.mark.gpu("simulated", "emulated")
 FINE = 1 + 2**-15  # float32 holds this, and TF32 rounds it to 1
@@ -59,3 +62,15 @@ def test_bfloat16_is_summed_in_float32(shape, major, reaches, gpu_stats, monkeyp
     for got in (cuda_products.matmul(x, x.mT), cuda_products.matmul(x, x.mT, out), out):
         assert got.dtype == bfloat16 and (got.get() == 150).all()
     assert gpu_stats[f"{reaches} product"] == 2
+
+
+@counted
+def test_layers_use_tf32_and_their_sums_do_not(precision, gpu_stats):
+    switches.NAMES["torch.backends.cuda"]["matmul"].allow_tf32 = True
+    assert minitorch.get_float32_matmul_precision() == "high"
+    x = minitorch.randn(8, 16, device="cuda", requires_grad=True)
+    gpu_stats.clear()
+    nn.Sequential(nn.LayerNorm(16), nn.BatchNorm1d(16), nn.Softmax(1)).cuda()(x).sum().backward()
+    assert gpu_stats["tf32 product"] == 0
+    nn.Linear(16, 4).cuda()(x).sum().backward()
+    assert gpu_stats["tf32 product"] == 3

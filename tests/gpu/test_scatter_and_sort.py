@@ -84,3 +84,9 @@ def test_the_first_nan_is_the_extreme(name, axis):
     for keepdims in (False, True):
         got = cuda_sorting.arg_extreme(name, on_gpu(x), axis, keepdims).get()
         assert got.tolist() == getattr(x, name)(axis, keepdims=keepdims).tolist()
+
+
+def test_tensors_order_their_nans_as_on_the_cpu(device):
+    x = minitorch.tensor([1, -math.nan, math.nan, 0], device=device)
+    assert x.argsort().tolist() == [3, 0, 1, 2]
+    assert x.argmax().item() == x.argmin().item() == x[:3].argmax().item() == 1
