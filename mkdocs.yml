@@ -58,6 +58,7 @@ nav:
   - Guides:
       - tensors.md
       - autograd.md
+      - transforms.md
       - debugging.md
       - models.md
       - training.md
@@ -69,6 +70,11 @@ nav:
       - gpu.md
       - distributed.md
       - pytorch-scripts.md
+  - Making it fit and run fast:
+      - profiling.md
+      - mixed-precision.md
+      - checkpointing.md
+      - pruning.md
   - The course:
       - Overview: course.md
       - Lessons:
@@ -99,6 +105,7 @@ nav:
           - reference/optim.md
           - reference/data.md
           - reference/training.md
+          - reference/systems.md
           - reference/domains.md
       - differences.md
       - performance.md

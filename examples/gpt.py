@@ -92,6 +92,7 @@ def main() -> None:
     parser.add_argument("--prompt", help="what the sample starts with; by default, as the text")
     parser.add_argument("--tokens", type=int, default=300, help="how many characters to sample")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32")
     parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
     args = parser.parse_args()
     for name in ("layers", "heads", "width", "context", "steps", "batch_size", "lr", "tokens"):
@@ -118,7 +119,7 @@ def main() -> None:
     ids = tokenizer.encode(text)
     train, validation = ids[:cut], ids[cut:]
     model = GPT(len(tokenizer), args.context, args.width, args.layers, args.heads)
-    model.to(args.device)
+    model.to(device := minitorch.device(args.device))
     optimizer = minitorch.optim.AdamW(model.parameters(), args.lr, betas=(0.9, 0.99))
 
     def rate(step: int) -> float:
@@ -130,7 +131,8 @@ def main() -> None:
     bar = trange(args.steps, desc="training", unit="step")
     for _ in bar:
         starts = minitorch.randint(len(train) - args.context, (args.batch_size, 1))
-        loss = loss_on(model, train[starts + minitorch.arange(window)].to(args.device))
+        with minitorch.autocast(device.type, minitorch.bfloat16, args.precision == "bfloat16"):
+            loss = loss_on(model, train[starts + minitorch.arange(window)].to(device))
         optimizer.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)

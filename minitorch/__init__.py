@@ -46,14 +46,19 @@ from minitorch.ops.sorting import *
 from minitorch.ops.trigonometry import *
 
 if _TYPE_CHECKING:
+    from minitorch import amp as amp
     from minitorch import distributed as distributed
     from minitorch import distributions as distributions
+    from minitorch import func as func
     from minitorch import io as io
     from minitorch import metrics as metrics
     from minitorch import nn as nn
     from minitorch import optim as optim
+    from minitorch import profiler as profiler
     from minitorch import testing as testing
     from minitorch import utils as utils
+    from minitorch.amp import *
+    from minitorch.func import vmap as vmap
     from minitorch.io.objects import *
     from minitorch.learn import *
 
@@ -70,12 +75,15 @@ if "PMI_FD" in _os.environ:  # under MPICH's mpiexec, a rank that fails from now
 
 # The core is imported at once, and these when they are first asked for.
 _PACKAGES = (
-    "distributed", "distributions", "gnn", "hub", "io", "metrics", "nn", "optim", "testing", "text",
-    "train", "utils", "vision",
+    "amp", "distributed", "distributions", "func", "gnn", "hub", "io", "metrics", "nn", "optim",
+    "profiler", "testing", "text", "train", "utils", "vision",
 )  # fmt: skip
-_HOMES = {"load": "io", "save": "io"} | dict.fromkeys(
-    ("diagnose", "draw", "explain", "summary"), "learn"
-)
+_HOMES = {
+    **dict.fromkeys(("GradScaler", "autocast", "get_autocast_dtype", "is_autocast_enabled"), "amp"),
+    **dict.fromkeys(("diagnose", "draw", "explain", "summary"), "learn"),
+    **dict.fromkeys(("load", "save"), "io"),
+    "vmap": "func",
+}
 
 
 def __getattr__(name: str) -> _Any:

@@ -389,6 +389,10 @@ class Methods(Operators):
         """`to(minitorch.int64)`"""
         return casting.to(input, dtype=dtypes.int64)
 
+    def bfloat16(input: Tensor) -> Tensor:
+        """`to(minitorch.bfloat16)`"""
+        return casting.to(input, dtype=dtypes.bfloat16)
+
     def half(input: Tensor) -> Tensor:
         """`to(minitorch.float16)`"""
         return casting.to(input, dtype=dtypes.float16)

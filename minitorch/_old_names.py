@@ -74,6 +74,7 @@ OLD_NAMES = {
     "nn.layers.recurrent": "nn.recurrent",
     "nn.layers.simple": "nn.dropout nn.reshaping nn.resizing",
     "nn.layers.transformer": "nn.transformer",
+    "compat.precision": "amp backend.dtypes",
     # The Trainer
     "train.batches:Denominator": "train._old_pickles:Denominator",
     "train.callbacks:Callbacks": "train.callbacks:CallbackList",

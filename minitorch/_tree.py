@@ -3,7 +3,7 @@
 Whatever is not such a container is a leaf. JAX calls these "pytrees".
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 
@@ -46,3 +46,13 @@ def tree_map(
         for matching in zip(tree, *others, strict=True)
     ]
     return getattr(type(tree), "_make", type(tree))(branches)  # a namedtuple is built by _make
+
+
+def tree_unflatten(model: Any, leaves: Iterable[Any]) -> Any:
+    """A tree with the structure of `model`, and these leaves: the reverse of `tree_leaves`.
+
+    >>> tree_unflatten([0, {"a": 0}], ["x", "y"])
+    ['x', {'a': 'y'}]
+    """
+    remaining = iter(leaves)
+    return tree_map(lambda _: next(remaining), model)

@@ -12,6 +12,7 @@ from minitorch.ops.creation import tensor
 __all__ = ["assert_close"]
 
 _TOLERANCES = {
+    dtypes.bfloat16: (1.6e-2, 1e-5),
     dtypes.float16: (1e-3, 1e-5),
     dtypes.float32: (1.3e-6, 1e-5),
     dtypes.float64: (1e-7, 1e-7),

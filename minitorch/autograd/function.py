@@ -23,6 +23,7 @@ class FunctionCtx:
         self._dirty: tuple[Tensor, ...] = ()
         self._constant: tuple[Tensor, ...] = ()
         self._materialize = True
+        self._for_forward: tuple[Tensor | None, ...] = ()
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors, to be read as `saved_tensors`. A later write to one is then an error."""
@@ -31,6 +32,10 @@ class FunctionCtx:
                 "save_for_backward() takes tensors; keep other things as ctx.name = ..."
             )
         self.saved_tensors = tensors
+
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """Keep tensors for `jvp`, which reads them as `saved_tensors`."""
+        self._for_forward = tensors
 
     def mark_dirty(self, *tensors: Tensor) -> None:
         """Declare the inputs that `forward` changes in place. It must return them too."""
@@ -52,7 +57,8 @@ class Function:
     the true one. A subclass has two static methods. `forward(ctx, *args)` computes the outputs,
     with no graph. `backward(ctx, *grads)` gets a gradient for each output, and returns one, or
     None, for each argument. `forward` may leave out `ctx` if a third method,
-    `setup_context(ctx, inputs, output)`, fills it in.
+    `setup_context(ctx, inputs, output)`, fills it in. Forward mode differentiates `backward`,
+    unless there is a method `jvp(ctx, *tangents)`, which returns the tangent of each output.
 
     Rounding has a slope of 0. The straight-through estimator pretends that the slope is 1:
 
@@ -131,23 +137,34 @@ class FunctionNode(Node):
         for i, x in enumerate(outputs):
             if _among(x, ctx._dirty):
                 results[i] = write(x, results[i])
-        self.save(args, outputs, results)
-        ctx.saved_tensors = ctx._dirty = ctx._constant = ()
+        self.saved = {}
+        self.for_backward = self.save("saved tensor", ctx.saved_tensors, args, outputs, results)
+        self.for_forward = self.save("jvp's tensor", ctx._for_forward, args, outputs, results)
+        self.input_types = [(x.shape, x.dtype, x.device) if is_tensor(x) else None for x in args]
+        ctx.saved_tensors = ctx._dirty = ctx._constant = ctx._for_forward = ()
         return tuple(results)
 
-    def save(self, args: Sequence[Any], outputs: Sequence[Any], results: Sequence[Any]) -> None:
-        """Keep what `forward` saved, and for each its node, or else its position as an output."""
-        self.sources: list[tuple[str, Node | int | None] | None] = []
-        self.saved = {}
-        for i, x in enumerate(self.ctx.saved_tensors):
+    def save(
+        self,
+        label: str,
+        tensors: Sequence[Tensor | None],
+        args: Sequence[Any],
+        outputs: Sequence[Any],
+        results: Sequence[Any],
+    ) -> list[tuple[str, Node | int | None] | None]:
+        """Keep tensors. Returns each one's name, and its node or else its position as an output."""
+        assert self.saved is not None
+        sources: list[tuple[str, Node | int | None] | None] = []
+        for i, x in enumerate(tensors):
             if x is None:
-                self.sources.append(None)
+                sources.append(None)
                 continue
-            name = f"saved tensor {i}"
+            name = f"{label} {i}"
             made = [at for at, out in enumerate(outputs) if out is x and results[at].requires_grad]
             is_output = made and (_among(x, self.ctx._dirty) or not _among(x, args))
-            self.sources.append((name, made[0] if is_output else x._current_node()))
+            sources.append((name, made[0] if is_output else x._current_node()))
             self.saved[name] = Saved(x)
+        return sources
 
     def saved_tensor(self, name: str, source: Node | int | None) -> Tensor:
         if isinstance(source, int):
@@ -166,7 +183,9 @@ class FunctionNode(Node):
         name = f"{self.function.__name__}.backward"
         if not hasattr(self.function, "backward"):
             raise NotImplementedError(f"{name} is not defined, so this Function has no gradient")
-        self.ctx.saved_tensors = tuple(each and self.saved_tensor(*each) for each in self.sources)
+        self.ctx.saved_tensors = tuple(
+            each and self.saved_tensor(*each) for each in self.for_backward
+        )
         try:
             result = self.function.backward(self.ctx, *self.arguments(grad))
         finally:
@@ -185,6 +204,30 @@ class FunctionNode(Node):
                     f"{name} returned {each._describe()} for argument {i}, of shape {edge.shape}"
                 )
         return grads[: len(needed)]
+
+    def jvp(self, tangents: Sequence[Tensor | None]) -> tuple[Tensor | None, ...]:
+        """Call the user's `jvp`. A tensor argument with no tangent gets zeros."""
+        filled = [
+            zeros(kind[0], dtype=kind[1], device=kind[2]) if tangent is None and kind else tangent
+            for tangent, kind in zip(tangents, self.input_types, strict=True)
+        ]
+        self.ctx.saved_tensors = tuple(
+            each and self.saved_tensor(*each) for each in self.for_forward
+        )
+        try:
+            result = self.function.jvp(self.ctx, *filled)  # type: ignore[attr-defined]
+        finally:
+            self.ctx.saved_tensors = ()
+        results = result if isinstance(result, tuple) else (result,)
+        fits = len(results) == len(self.types) and all(
+            x is None or (kind and is_tensor(x) and x.shape == kind[0])
+            for x, kind in zip(results, self.types, strict=True)
+        )
+        if not fits:
+            raise RuntimeError(
+                f"{self.function.__name__}.jvp must return a tangent in the shape of each output"
+            )
+        return results
 
     def name(self) -> str:
         return f"{self.function.__name__}Backward"

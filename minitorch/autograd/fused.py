@@ -13,11 +13,12 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 from minitorch._tensor import Tensor, wrap
 from minitorch.autograd import api, debug, precision
 from minitorch.autograd.gradients import Gradient
+from minitorch.autograd.interceptors import intercept
 from minitorch.autograd.modes import modes, textbook
 from minitorch.autograd.node import Node, Saved, record
 from minitorch.autograd.outputs import record_outputs
@@ -38,6 +39,17 @@ class Fusion:
     input_from_output: Callable[[Tensor], Tensor] | None
     outputs: int
     constants: int
+    upcast: str
+
+    def run_reference(self, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
+        if inputs[0]._dtype.is_low_precision and self.upcast != "never":
+            return precision.call_widened(self.reference, inputs, options, self.outputs)
+        return self.reference(*inputs, **options)
+
+    def kernel_for_16_bits(self, x: Tensor) -> Kernel:
+        if self.upcast == "never" or (self.upcast == "on the cpu" and x.is_cuda):
+            return self.kernel
+        return precision.widened_kernel(self.kernel, self.outputs, holds_inputs=self.saves is None)
 
 
 FUSIONS: list[Fusion] = []
@@ -51,7 +63,7 @@ def fused(
     input_from_output: Callable[[Tensor], Tensor] | None = None,
     outputs: int = 1,
     constants: int = 0,
-    upcast: bool = True,
+    upcast: Literal["always", "on the cpu", "never"] = "always",
 ) -> Callable[[F], F]:
     """Pair the decorated reference implementation with a kernel.
 
@@ -66,24 +78,27 @@ def fused(
             gives the same output and the same derivatives. Second derivatives start from that.
         outputs: How many outputs have a gradient.
         constants: How many more outputs follow, which have none.
-        upcast: Whether half-precision inputs are converted to float32 first, as long sums need.
+        upcast: Where the kernel gets 16-bit inputs as float32, as long sums need. A matrix product
+            needs that only on the CPU, since a GPU's products add up in float32 by themselves.
     """
 
     def pair(reference: F) -> F:
         code = reference.__code__
         names = code.co_varnames[: code.co_argcount]
-        fusion = Fusion(reference, kernel, names, saves, input_from_output, outputs, constants)
+        fusion = Fusion(
+            reference, kernel, names, saves, input_from_output, outputs, constants, upcast
+        )
         FUSIONS.append(fusion)
 
         @functools.wraps(reference)
         def call(*inputs: Any, **options: Any) -> Any:
-            if upcast and inputs[0]._dtype.is_low_precision:
-                return precision.call_widened(call, inputs, options, outputs)
+            if modes.interceptors and not modes.textbook:
+                return intercept("call", call, inputs, options)
             for name, value in options.items():
                 if isinstance(value, Tensor):
                     options[name] = value.item()
             if modes.textbook:
-                return reference(*inputs, **options)
+                return fusion.run_reference(inputs, options)
             return FusedNode(fusion, options).apply(inputs)
 
         return cast(F, call)
@@ -97,10 +112,12 @@ class FusedNode(Node):
     def __init__(self, fusion: Fusion, options: dict[str, Any]) -> None:
         self.fusion, self.options = fusion, options
 
-    def apply(self, inputs: Sequence[Tensor | None]) -> Tensor | tuple[Tensor, ...]:
-        fusion = self.fusion
-        kernel = functools.partial(fusion.kernel, **self.options)
-        result, backward = devices.run(kernel, *[x if x is None else x._array for x in inputs])
+    def apply(self, inputs: Sequence[Any]) -> Tensor | tuple[Tensor, ...]:
+        fusion, kernel = self.fusion, self.fusion.kernel
+        if inputs[0]._dtype.is_low_precision:
+            kernel = fusion.kernel_for_16_bits(inputs[0])
+        arrays = [x if x is None else x._array for x in inputs]
+        result, backward = devices.run(functools.partial(kernel, **self.options), *arrays)
         outs = tuple(map(wrap, result)) if type(result) is tuple else (wrap(result),)
         if len(outs) != fusion.outputs + fusion.constants:
             raise RuntimeError(
@@ -160,7 +177,7 @@ class FusedNode(Node):
         used = [i for i, each in enumerate(grads) if each is not None]
         inputs = [self.replayed_input(i, like=grads[used[0]]) for i in range(len(needed))]
         with textbook():
-            result = self.fusion.reference(*inputs, **self.options)
+            result = self.fusion.run_reference(inputs, self.options)
         outs = result if isinstance(result, tuple) else (result,)
         wanted: list[Any] = [x for x, need in zip(inputs, needed, strict=True) if need]
         found = iter(

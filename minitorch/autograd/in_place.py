@@ -49,6 +49,9 @@ def _store(target: Tensor, value: Tensor, index: Any = ..., accumulate: bool = F
         values = values.astype(array.dtype, copy=value._version is target._version)
         if index is ...:
             array[...] = values
+        elif accumulate and target._dtype.is_low_precision:  # many values may meet in one element
+            xp.add_at(wide := xp.widen(array), index, xp.widen(values))
+            array[...] = wide.astype(array.dtype)
         elif accumulate:
             xp.add_at(array, index, values)
         else:

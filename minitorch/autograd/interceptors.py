@@ -35,6 +35,8 @@ class Interceptor:
     std
     """
 
+    changes_results = False  # if so, a checkpoint turns it on again when it repeats its function
+
     def call(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
         """Run a public function, such as `minitorch.matmul` or `F.conv2d`."""
         return function(*args, **kwargs)

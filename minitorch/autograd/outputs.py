@@ -47,8 +47,8 @@ class TupleGrad(PartialGrad):
         return tuple(grads)
 
 
-def _stand_in(node: Node | None = None) -> Tensor:
-    """A tensor that takes the place of the tuple of outputs in a call of `record`."""
+def stand_in(node: Node | None = None) -> Tensor:
+    """A tensor for a call of `record` where there is only a node, as for a tuple of outputs."""
     tensor = wrap(host.scalar(0, dtypes.float32))
     tensor._node = node
     return tensor
@@ -58,11 +58,13 @@ def record_outputs(
     node: Any, inputs: Sequence[Tensor | None], outputs: Sequence[Tensor | None]
 ) -> bool:
     """Like `record`, for several outputs. None marks an output that has no gradient."""
-    if not record(node, inputs, joint := _stand_in()):
+    if not record(node, inputs, joint := stand_in()):
         return False
     node.output_shapes = [None if out is None else out._array.shape for out in outputs]
+    node.output_types = [None] * len(outputs)
     for position, out in enumerate(outputs):
-        if out is not None:
+        if out is not None and out.dtype.is_differentiable:
+            node.output_types[position] = out._array.shape, out.dtype, out.device
             record(Output(node, position), [joint], out)
     return True
 
@@ -70,7 +72,7 @@ def record_outputs(
 def unpack_output(node: Node, name: str, position: int) -> Tensor:
     """Return a saved output, with a new Output node. Keeping the first would form a cycle."""
     out = node.unpack(name, None)
-    record(Output(node, position), [_stand_in(node)], out)
+    record(Output(node, position), [stand_in(node)], out)
     return out
 
 

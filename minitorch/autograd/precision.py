@@ -1,8 +1,9 @@
 """Half precision: values are stored in 16 bits, but computed with in 32.
 
-The largest float16 is 65,504, and it has about three significant digits. That is enough to store a
-result, but often not for the steps on the way: a sum, an exponential, or a factor such as 1e-8. So
-those steps run in the dtype's `compute_dtype`, and only the result is rounded.
+float16 has about three significant digits, and ends at 65,504. bfloat16 has the range of float32,
+but only two digits. Either is enough to store a result, but often not for the steps on the way: a
+sum, an exponential, or a factor such as 1e-8. So those steps run in the dtype's `compute_dtype`,
+and only the result is rounded.
 """
 
 from __future__ import annotations
@@ -13,7 +14,8 @@ from typing import Any, TypeVar, cast
 
 from minitorch._tensor import Tensor, wrap
 from minitorch.autograd.node import Op
-from minitorch.backend import Array, dtypes, host
+from minitorch.backend import Array, dtypes, host, xp
+from minitorch.kernels import Kernel, Needed, Result
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -46,6 +48,34 @@ def call_widened(
     if isinstance(result, Tensor):
         return result.to(dtype)
     return (*[out.to(dtype) for out in result[:n]], *result[n:])
+
+
+def widened_kernel(kernel: Kernel, outputs: int, holds_inputs: bool) -> Kernel:
+    """A fused kernel that takes and returns 16-bit arrays, and computes in float32.
+
+    Most kernels hold on to their inputs for the backward pass, and float32 copies would undo the
+    saving of memory. So on the CPU, where that saving is the only gain, such a kernel is run a
+    second time when its gradient is needed.
+    """
+
+    def wide(x: Any) -> Any:
+        return tuple(map(wide, x)) if type(x) is tuple else None if x is None else xp.widen(x)
+
+    def narrow_kernel(*arrays: Array, **options: Any) -> Result:
+        result, backward = kernel(*wide(arrays), **options)
+        kept = None if holds_inputs and xp.on_cpu(arrays[0]) else backward
+        inputs = () if kept else arrays
+        dtype = arrays[0].dtype
+
+        def narrow_backward(grad: Any, needed: Needed, **saved: Array) -> Sequence[Array]:
+            backward = kept or kernel(*wide(inputs), **options)[1]
+            return backward(wide(grad), needed, **{name: wide(x) for name, x in saved.items()})
+
+        if type(result) is not tuple:
+            return result.astype(dtype), narrow_backward
+        return (*[x.astype(dtype) for x in result[:outputs]], *result[outputs:]), narrow_backward
+
+    return narrow_kernel
 
 
 def scale(op: Op, x: Any, y: Any, dtype: dtypes.dtype) -> Tensor:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
 __all__ = [
-    "can_cast", "dtype", "finfo", "float16", "float32", "float64", "get_default_dtype", "iinfo",
-    "int8", "int16", "int32", "int64", "promote_types", "set_default_dtype", "uint8",
+    "bfloat16", "can_cast", "dtype", "finfo", "float16", "float32", "float64", "get_default_dtype",
+    "iinfo", "int8", "int16", "int32", "int64", "promote_types", "set_default_dtype", "uint8",
 ]  # fmt: skip
 
 Number: TypeAlias = bool | int | float | np.bool_ | np.integer | np.floating
@@ -21,7 +21,7 @@ _BOOL, _INTEGER, _FLOAT = range(3)  # in a mix of dtypes, the higher kind wins
 _KINDS = {
     "bool": _BOOL,
     **dict.fromkeys(["uint8", "int8", "int16", "int32", "int64"], _INTEGER),
-    **dict.fromkeys(["float16", "float32", "float64"], _FLOAT),
+    **dict.fromkeys(["bfloat16", "float16", "float32", "float64"], _FLOAT),
 }
 
 
@@ -46,37 +46,73 @@ class dtype:
     __module__ = "minitorch"  # pickles then hold the public name
 
     def __init__(self, name: str) -> None:
-        self._numpy = np.dtype(name)
-        if self._numpy.name not in _KINDS:
+        self._name = name if name == "bfloat16" else np.dtype(name).name
+        if self._name not in _KINDS:
             raise TypeError(f"minitorch has no dtype {name}; it has {', '.join(_KINDS)}")
-        self._kind = _KINDS[self._numpy.name]
-        self.itemsize = self._numpy.itemsize
+        self._kind = _KINDS[self._name]
+        self.itemsize = self._load()
         self.is_floating_point = self._kind == _FLOAT
         self.is_integer = self._kind == _INTEGER
         self.is_complex = False
-        self.is_signed = self._numpy.name not in ("bool", "uint8")
+        self.is_signed = self._name not in ("bool", "uint8")
         self.is_differentiable = self.is_floating_point
         self.is_low_precision = self.is_floating_point and self.itemsize < 4
         self.compute_dtype: dtype = float32 if self.is_low_precision else self
 
+    def _load(self) -> int:
+        """Look up NumPy's dtype, and return its size."""
+        self._numpy = np.dtype(self._name)
+        return self._numpy.itemsize
+
     def __repr__(self) -> str:
-        return f"minitorch.{self._numpy.name}"
+        return f"minitorch.{self._name}"
 
     def __reduce__(self) -> str:
-        return self._numpy.name
+        return self._name
+
+
+class _BFloat16(dtype):
+    """The "brain float": float32 with its last 16 bits cut off, so it has float32's range.
+
+    NumPy lacks it, and ml_dtypes supplies it. That is imported only when the dtype is first used.
+    """
+
+    __module__ = "minitorch"
+
+    def _load(self) -> int:
+        return 2
+
+    @cached_property
+    def _numpy(self) -> np.dtype[Any]:  # type: ignore[override]
+        import ml_dtypes
+
+        found: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        FROM_NUMPY[found] = self
+        return found
 
 
 bool_, uint8 = dtype("bool"), dtype("uint8")
 int8, int16, int32, int64 = dtype("int8"), dtype("int16"), dtype("int32"), dtype("int64")
 float32: dtype = dtype("float32")
 float16, float64 = dtype("float16"), dtype("float64")
+bfloat16: dtype = _BFloat16("bfloat16")
 
+BY_NAME = {
+    each._name: each
+    for each in (bool_, uint8, int8, int16, int32, int64, bfloat16, float16, float32, float64)
+}
 FROM_NUMPY: dict[np.dtype[Any], dtype] = {
-    each._numpy: each
-    for each in (bool_, uint8, int8, int16, int32, int64, float16, float32, float64)
+    each._numpy: each for each in BY_NAME.values() if each is not bfloat16
 }
 _FROM_PYTHON: dict[type, dtype] = {bool: bool_, int: int64, float: float64}
 _default = float32
+
+
+def is_supported(numpy_dtype: np.dtype[Any]) -> bool:
+    """Whether a tensor can hold an array of this dtype. Call it on any array from elsewhere."""
+    if numpy_dtype in FROM_NUMPY:
+        return True
+    return numpy_dtype.name == "bfloat16" and numpy_dtype == bfloat16._numpy
 
 
 def of(array: Any) -> dtype:
@@ -135,8 +171,10 @@ def promote_types(type1: dtype, type2: dtype) -> dtype:
     """The dtype for a mix of two. A float beats any integer, so float32 and int64 give float32."""
     if type1._kind != type2._kind:
         return type1 if type1._kind > type2._kind else type2
-    if type1.is_low_precision and type2.is_low_precision and type1 is not type2:
-        return float32  # neither holds all the values of the other
+    if type1 is type2:
+        return type1
+    if type1.is_floating_point:  # float16 and bfloat16 give float32, since neither holds the other
+        return max(type1.compute_dtype, type2.compute_dtype, key=lambda each: each.itemsize)
     return FROM_NUMPY[np.promote_types(type1._numpy, type2._numpy)]
 
 
@@ -157,6 +195,14 @@ def can_cast(from_: dtype, to: dtype) -> bool:
     return from_._kind <= to._kind
 
 
+def _float_limits(type: dtype) -> Any:
+    if type is not bfloat16:
+        return np.finfo(type._numpy)
+    import ml_dtypes
+
+    return ml_dtypes.finfo(type._numpy)  # type: ignore[no-untyped-call]
+
+
 class finfo:
     """The limits of a floating-point dtype: `bits`, `eps`, `max`, `min`, `tiny`, `resolution`."""
 
@@ -164,7 +210,7 @@ class finfo:
         type = resolve(type)
         if not type.is_floating_point:
             raise TypeError(f"finfo(): {type} is not a floating-point dtype; use iinfo()")
-        info = np.finfo(type._numpy)
+        info = _float_limits(type)
         self.bits, self.eps, self.resolution = info.bits, float(info.eps), 10.0**-info.precision
         self.min, self.max = float(info.min), float(info.max)
         self.tiny = self.smallest_normal = float(info.tiny)

@@ -19,8 +19,8 @@ def is_array(x: object) -> bool:
 
 
 def require_supported(array: Array) -> Array:
-    if array.dtype not in dtypes.FROM_NUMPY:
-        names = ", ".join(map(str, dtypes.FROM_NUMPY))
+    if not dtypes.is_supported(array.dtype):
+        names = ", ".join(dtypes.BY_NAME)
         raise TypeError(f"a tensor cannot hold {array.dtype}; use .astype() to get one of {names}")
     return array
 
@@ -41,7 +41,7 @@ def from_data(data: Any, dtype: dtypes.dtype | None) -> Array:
         raise ValueError(
             f"the lists are ragged: {_first_mismatch(data)}; pad them to one length"
         ) from None
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in "biuf" and not dtypes.is_supported(array.dtype):
         raise TypeError(f"expected numbers that fit in 64 bits, not {data!r:.60}")
     if dtype is None:
         native = array.astype(array.dtype.newbyteorder("="), copy=False)

@@ -17,16 +17,18 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 import minitorch
-from minitorch.compat import precision, spellings, switches
+from minitorch.compat import spellings, switches
 
 # The packages that have the same path in both. Any other of ours is not PyTorch's of that name.
 _SHARED = (
-    "autograd", "cuda", "distributed", "distributions", "linalg", "nn", "optim", "testing", "utils",
+    "amp", "autograd", "cuda", "distributed", "distributions", "func", "linalg", "nn", "optim",
+    "profiler", "testing", "utils",
 )  # fmt: skip
 
 # Where PyTorch has a file for each class, the package that holds them all stands in for the file.
 _STAND_INS = {
     "torch.autograd.grad_mode": "torch",
+    "torch.amp.autocast_mode": "torch.amp",
     "torch.autograd.variable": "torch.autograd",
     "torch.nn.modules": "torch.nn",
     "torch.nn.modules.[a-z]*": "torch.nn",
@@ -41,7 +43,7 @@ _STAND_INS = {
     "torchvision.transforms.transforms": "torchvision.transforms",
 }
 
-_ADDITIONS = (precision.NAMES, spellings.NAMES, switches.NAMES)
+_ADDITIONS = (spellings.NAMES, switches.NAMES)
 
 
 def _lack(name: str) -> str:
@@ -137,7 +139,13 @@ class _Importer(MetaPathFinder, Loader):
 
 def install() -> None:
     """From now on, in this process, `torch` is minitorch."""
-    for name in (*_SHARED, "load", "save"):  # which minitorch imports only when asked
+    for name in (
+        *_SHARED,
+        *minitorch.amp.__all__,
+        "load",
+        "save",
+        "vmap",
+    ):  # which minitorch imports only when asked
         getattr(minitorch, name)
     switches.extend_classes()
     spellings.extend_classes()

@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import Any
 
 import minitorch
-from minitorch import Tensor, nn, optim
+from minitorch import Tensor, amp, nn, optim
 from minitorch.nn import functional as F
 from minitorch.nn import loss as losses
 from minitorch.nn import structure
@@ -134,6 +134,18 @@ def _with_factor_first(method: Callable[..., Any], operands: int, name: str) -> 
     return translated
 
 
+def _amp_for(device: str) -> dict[str, Any]:
+    """`torch.cuda.amp` and `torch.cpu.amp`, whose classes take their device from their path."""
+
+    class autocast(amp.autocast):
+        def __init__(
+            self, enabled: bool = True, dtype: Any = None, cache_enabled: bool = True
+        ) -> None:
+            super().__init__(device, dtype, enabled, cache_enabled)
+
+    return {"autocast": autocast, "GradScaler": functools.partial(amp.GradScaler, device)}
+
+
 _VERSION = _Version(f"2.13.0+minitorch.{minitorch.__version__}")  # the PyTorch that we follow
 
 NAMES: dict[str, dict[str, Any]] = {
@@ -142,6 +154,9 @@ NAMES: dict[str, dict[str, Any]] = {
         "set_default_tensor_type": set_default_tensor_type,
     },
     "torch.autograd": {"Variable": Variable},
+    "torch.cpu": {},
+    "torch.cpu.amp": _amp_for("cpu"),
+    "torch.cuda.amp": _amp_for("cuda"),
     "torch.cuda": {f"{name}Tensor": _CudaType(f"torch.cuda.{name}Tensor") for name in _TYPES},
     "torch.nn.functional": {
         "upsample": F.interpolate,

@@ -66,17 +66,6 @@ def _setting(value: Any) -> tuple[Callable[..., None], Callable[[], Any]]:
     return setter, lambda: value
 
 
-def checkpoint(
-    function: Callable[..., Any],
-    *args: Any,
-    use_reentrant: bool | None = None,
-    preserve_rng_state: bool = True,
-    **kwargs: Any,
-) -> Any:
-    """Call the function. PyTorch would save memory by calling it again in the backward pass."""
-    return function(*args, **kwargs)
-
-
 def current_accelerator(check_available: bool = False) -> minitorch.device | None:
     return minitorch.device("cuda") if cuda.is_available() else None
 
@@ -160,7 +149,6 @@ NAMES: dict[str, dict[str, Any]] = {
     "torch.nn": {"DataParallel": DataParallel},
     "torch.nn.attention": {"SDPBackend": SDPBackend, "sdpa_kernel": _plain_block},
     "torch.nn.parallel": {"DataParallel": DataParallel},
-    "torch.utils.checkpoint": {"checkpoint": checkpoint},
     "torch.xpu": {"is_available": _no},
 }
 

@@ -94,6 +94,9 @@ class Reader(ExitStack):
         return Outline(tuple(entry.get_shape()), storage.DTYPE_NAMES.get(code, code))
 
     def array(self, name: str) -> Array:
+        return storage.widened(self._stored(name))
+
+    def _stored(self, name: str) -> Array:
         dtype = self.outline(name).dtype
         if dtype not in storage.DTYPE_NAMES.values():
             raise unreadable(self.name, f"{name} is {dtype}; convert it to a wider dtype first")
@@ -105,11 +108,12 @@ class Reader(ExitStack):
             raise unreadable(self.name, f"{name} is damaged ({error})") from None
         if name in self.checksums and storage.checksum(array) != self.checksums[name]:
             raise unreadable(self.name, f"{name} is damaged: {_MISMATCH}")
-        return storage.widened(array)
+        return array
 
     def tensor(self, name: str) -> Tensor:
-        array = self.array(name)
-        if array.dtype not in dtypes.FROM_NUMPY:
+        """bfloat16 stays as it is in minitorch's own files, and becomes float32 in others'."""
+        array = self.array(name) if self.manifest is None else self._stored(name)
+        if not dtypes.is_supported(array.dtype):
             cause = f"{name} is {array.dtype}, which no tensor can be; use safetensors.numpy"
             raise unreadable(self.name, cause)
         return wrap(array)

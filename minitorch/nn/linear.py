@@ -18,7 +18,7 @@ from minitorch.ops.dispatch import public
 __all__ = ["Linear", "linear"]
 
 
-@fused(kernels.linear, saves={"x": ("weight",), "weight": ("x",), "bias": ()})
+@fused(kernels.linear, saves={"x": ("weight",), "weight": ("x",), "bias": ()}, upcast="on the cpu")
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """(..., I) becomes (..., O), by a weight of shape (O, I) and a bias of shape (O,)."""
     out = x @ weight.T

@@ -315,6 +315,10 @@ class Module(structure.Branch):
         """`to(float16)`"""
         return self.to(dtypes.float16)
 
+    def bfloat16(self) -> Self:
+        """`to(bfloat16)`"""
+        return self.to(dtypes.bfloat16)
+
     def float(self) -> Self:
         """`to(float32)`"""
         return self.to(dtypes.float32)

@@ -138,8 +138,7 @@ def refuse(caller: str, problems: list[str]) -> None:
 
 
 def _can_cast(found: str, expected: str) -> bool:
-    by_name = {str(name): dtype for name, dtype in dtypes.FROM_NUMPY.items()}
-    return dtypes.can_cast(by_name[found], by_name[expected])
+    return dtypes.can_cast(dtypes.BY_NAME[found], dtypes.BY_NAME[expected])
 
 
 def validate(own: Mapping[str, Tensor], given: Mapping[str, Any], strict: bool) -> IncompatibleKeys:

@@ -102,7 +102,7 @@ def is_cuda(input: Tensor) -> bool:
 
 
 def is_floating_point(input: Tensor) -> bool:
-    """Whether the dtype is float16, float32 or float64."""
+    """Whether the dtype is a floating-point one, such as float32."""
     return input.dtype.is_floating_point
 
 

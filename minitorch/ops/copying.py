@@ -9,7 +9,7 @@ from minitorch._tensor import Tensor, wrap
 from minitorch.backend import Array
 from minitorch.ops.creation import tensor
 
-_FIELDS = [name for name in Tensor.__slots__ if not name.startswith("__")]
+FIELDS = [name for name in Tensor.__slots__ if not name.startswith("__")]
 
 
 def initialize(x: Tensor, array: Array) -> None:
@@ -19,7 +19,7 @@ def initialize(x: Tensor, array: Array) -> None:
 
 def become(x: Tensor, fresh: Tensor) -> None:
     """Give `x` the values and the history of a new tensor, which is then dropped."""
-    for name in _FIELDS:
+    for name in FIELDS:
         setattr(x, name, getattr(fresh, name))
 
 

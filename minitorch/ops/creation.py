@@ -131,7 +131,7 @@ def as_tensor(
         return _borrow(devices.from_cuda_interface(data)).to(device, dtype)
     if (
         host.is_array(data)
-        and data.dtype in dtypes.FROM_NUMPY
+        and dtypes.is_supported(data.dtype)
         and min(data.strides, default=0) >= 0
     ):
         return from_numpy(data).to(devices.resolve(device), dtype)

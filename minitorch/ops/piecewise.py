@@ -95,7 +95,7 @@ class Relu(Op):
         return Mask().apply(grad, self.out)  # grad * (out > 0), except that ∞ · 0 gives 0, not NaN
 
 
-@fused(kernels.relu, saves={"x": ("out",)}, input_from_output=lambda out: out, upcast=False)
+@fused(kernels.relu, saves={"x": ("out",)}, input_from_output=lambda out: out, upcast="never")
 def _relu(x: Tensor) -> Tensor:
     return Relu().apply(x)
 

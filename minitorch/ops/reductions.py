@@ -268,10 +268,13 @@ def diff(input: Tensor, n: int = 1, dim: int = -1) -> Tensor:
     """The difference between each element and the one before it, taken `n` times."""
     if n < 0:
         raise RuntimeError(f"n cannot be negative, as {n} is")
+    if not input.ndim:
+        raise RuntimeError("expected at least one dimension")
     before = (slice(None),) * axis_of(dim, input.ndim)
     for _ in range(n):
-        input = input[*before, 1:] - input[*before, :-1]
-    return input
+        later, earlier = input[*before, 1:], input[*before, :-1]
+        input = later ^ earlier if input.dtype is dtypes.bool_ else later - earlier
+    return input if n else input.clone()
 
 
 def _shifted(x: Tensor, axis: int, by: int, fill: float) -> Tensor:

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from minitorch._tensor import Tensor, is_tensor
 from minitorch._tree import tree_map
 from minitorch.autograd.in_place import mark_written
+from minitorch.autograd.interceptors import intercept
 from minitorch.autograd.modes import enable_grad, modes
 from minitorch.backend import Array, devices, dtypes, xp
 from minitorch.ops.creation import full_like
@@ -46,6 +47,9 @@ class UpdateRule(Optimizer):
 
     def _step_parameter(self, p: Tensor, grad: Tensor, group: Group) -> None:
         """Run the rule on the arrays of `p`, its gradient and its state, a block at a time."""
+        if modes.interceptors:  # a profiler, say
+            intercept("call", self._step_parameter, (p, grad, group), {})
+            return
         if not _PLAIN.issuperset(map(type, (*group.values(), *group.get("betas", ())))):
             group = self._with_numbers(group)
         names = self._state_names(group)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from minitorch._tensor import Tensor
 from minitorch._tree import tree_map
+from minitorch.amp import GradScaler, autocast
 from minitorch.autograd.modes import no_grad
 from minitorch.autograd.node import compute
-from minitorch.backend import Array, devices, xp
+from minitorch.backend import Array, devices, dtypes, xp
 from minitorch.nn.lazy import LazyBatchNorm1d, LazyBatchNorm2d
 from minitorch.nn.module import Module, added_losses
 from minitorch.nn.norm import _RunningNorm
@@ -67,7 +68,14 @@ class Stepper:
         metrics: dict[str, Any],
         clip_norm: float | None,
         device: devices.device,
+        precision: str,
     ) -> None:
+        if precision not in ("float32", "bfloat16", "float16"):
+            raise ValueError(
+                f"precision must be 'float32', 'bfloat16' or 'float16', not {precision!r}"
+            )
+        self.precision = precision
+        self.scaler = GradScaler(device, enabled=precision == "float16")  # or else it does nothing
         self.model, self.loss_fn, self.optimizer = model, loss_fn, optimizer
         self.metrics, self.clip_norm, self.device = metrics, clip_norm, device
         self.denominator = denominator_of(loss_fn)
@@ -89,27 +97,37 @@ class Stepper:
             self.optimizer.zero_grad()
             results = []
             for batch, weight in batches:
-                with extra_losses() as terms:
+                with extra_losses() as terms, self.in_precision():
                     output = batch.output_of(self.model)
                     base_loss = self.loss_fn(output, *batch.labels)
                 loss = _total(base_loss, terms)
                 results.append(self._result(batch, weight, output, loss, base_loss))
-                (loss if self.summed or weight == total else loss * (weight / total)).backward()
+                share = loss if self.summed or weight == total else loss * (weight / total)
+                self.scaler.scale(share).backward()
             ranks.add_gradients(params)
             results = _from_all_ranks(results)
-            self._require_finite(results, params, step)
+            # Scaled gradients are meant to overflow now and then, and the scaler skips that update.
+            self._require_finite(results, [] if self.scaler.is_enabled() else params, step)
+        self.scaler.unscale_(self.optimizer)
         if self.clip_norm is not None:
             clip_grad_norm_(params, self.clip_norm)
         self.is_mid_update = True
-        self.optimizer.step()
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
         return results
+
+    def in_precision(self) -> AbstractContextManager[object]:
+        """The `with` block for a forward pass."""
+        if self.precision == "float32":
+            return nullcontext()
+        return autocast(self.device.type, dtype=dtypes.BY_NAME[self.precision])
 
     @no_grad()
     def score(self, group: Sequence[Any]) -> list[Result]:
         """The results of these batches and of those of the other processes."""
         results = []
         for batch, weight in self._weighted(group):
-            with extra_losses() as terms:
+            with extra_losses() as terms, self.in_precision():
                 output = batch.output_of(self.model)
                 base_loss = self.loss_fn(output, *batch.labels)
             results.append(self._result(batch, weight, output, _total(base_loss, terms), base_loss))

@@ -49,6 +49,8 @@ class Trainer:
         scheduler_interval: "epoch" or "step". The default is "step" only for `OneCycleLR` and
             `CyclicLR`.
         constraints: functions of the model, called without a graph after each update.
+        precision: "bfloat16" or "float16" runs each forward pass under `autocast`. "float16" also
+            scales the loss, and skips an update whose gradients overflow.
     """
 
     def __init__(
@@ -64,6 +66,7 @@ class Trainer:
         *,
         scheduler_interval: str | None = None,
         constraints: Iterable[Callable[[Module], object]] = (),
+        precision: str = "float32",
     ) -> None:
         _check_arguments(model, loss_fn, optimizer, clip_norm)
         self.model, self.loss_fn = ranks.unwrapped(model), loss_fn
@@ -76,12 +79,13 @@ class Trainer:
         self.device = next(self.model.parameters(), optimizer.param_groups[0]["params"][0]).device
         self._metrics = named_metrics(metrics)
         self._stepper = Stepper(
-            self.model, loss_fn, optimizer, self._metrics, clip_norm, self.device
+            self.model, loss_fn, optimizer, self._metrics, clip_norm, self.device, precision
         )
         self._schedule = Schedule(scheduler, scheduler_interval)
         self.run = Run(self, self._new_scores())
         self._feed, self._freezing = feed.Feed(), Freezing(self.model)
-        self._checkpoints = Checkpoints(self.run, self._feed, parts={"freezing": self._freezing})
+        parts = {"freezing": self._freezing, "scaler": self._stepper.scaler}
+        self._checkpoints = Checkpoints(self.run, self._feed, parts)
         self._signals: StopSignals | None = None  # during a `fit` that saves
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -179,7 +183,8 @@ class Trainer:
         outputs: list[Any] = []
         with in_mode(self.model, training=False), no_grad():
             for group in self._one_at_a_time(loader):
-                own = [Batch.of(batch).to(self.device).output_of(self.model) for batch in group]
+                with self._stepper.in_precision():
+                    own = [Batch.of(x).to(self.device).output_of(self.model) for x in group]
                 outputs += itertools.chain(*ranks.gather(moved(own, devices.CPU)))
         return concatenated(outputs)
 

@@ -157,19 +157,22 @@ def test_switches_change_nothing(check):
     """)
 
 
-def test_mixed_precision_warns_once_and_stays_in_float32(check):
+def test_mixed_precision_and_the_other_tools_are_the_real_ones(check):
     check("""
-        import torch, warnings
+        import torch
+        from torch.func import grad, vmap
+        from torch.nn.utils import prune
+        from torch.profiler import ProfilerActivity, profile
+        from torch.utils.checkpoint import checkpoint
 
         w = torch.ones(2, requires_grad=True)
-        optimizer = torch.optim.SGD([w], lr=1)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            with torch.autocast("cpu", dtype=torch.bfloat16):
+        optimizer, scaler = torch.optim.SGD([w], lr=1), torch.cuda.amp.GradScaler(8.0)
+        with torch.autocast("cpu", dtype=torch.bfloat16):
+            assert (w @ w).dtype is torch.bfloat16
+            with torch.cpu.amp.autocast(False):
                 assert (w @ w).dtype is torch.float32
-            scaler = torch.cuda.amp.GradScaler()
-        (warning,) = caught
-        assert "stays in float32" in str(warning.message) and warning.filename == __file__
+        with torch.cuda.amp.autocast():
+            assert (w @ w).dtype is torch.float32 and torch.is_autocast_enabled()
 
         for factor in 3, torch.inf:  # the second step is skipped
             optimizer.zero_grad()
@@ -177,8 +180,12 @@ def test_mixed_precision_warns_once_and_stays_in_float32(check):
             scaler.step(optimizer)
             scaler.update()
             assert w.tolist() == [-2, -2]
-        with raises(TypeError, match="bfloat16, which minitorch lacks"):
-            w.to(torch.bfloat16)
+        assert scaler.get_scale() == 4 and isinstance(scaler, torch.GradScaler)
+        assert torch.vmap is vmap and vmap(grad(torch.square))(w).tolist() == [-4, -4]
+        assert checkpoint(torch.exp, w).grad_fn.name() == "CheckpointBackward0"
+        with profile(activities=[ProfilerActivity.CPU]) as prof:
+            w.sum()
+        assert len(prof.events()) == 1 and not prune.is_pruned(torch.nn.ReLU())
     """)
 
 

@@ -112,3 +112,12 @@ def test_the_classifier_reads_files_from_windows(run):
 def test_the_classifier_names_what_is_wrong_with_a_file(text, words, run):
     with pytest.raises(SystemExit, match=words):
         run("text_classifier", text)
+
+
+def test_the_gpt_learns_as_well_in_mixed_precision(run, device):
+    outputs = [
+        run("gpt", VERSE * 80, "--device", device, "--tokens", "1", "--precision", precision)
+        for precision in ("float32", "bfloat16")
+    ]
+    full, mixed = (float(out.split("validation loss: ")[1]) for out in outputs)
+    assert 0 < abs(mixed - full) < 0.05

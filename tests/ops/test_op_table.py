@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 
 import minitorch
 from minitorch.autograd.node import compute
@@ -89,6 +90,53 @@ def test_derivatives_match_central_differences(row):
                 ), f"derivative {order} by argument {at}"
 
     for_samples(row, check)
+
+
+@pytest.mark.parametrize("row", [row for row in ROWS if row.derivatives], ids=lambda row: row.name)
+def test_forward_mode_matches_central_differences(row):
+    def check(args, layout):
+        floats = [at for at, x in enumerate(args) if is_float(x)]
+        nudges = directions([args[at].shape for at in floats], seed=3)
+        given = tensors(minitorch, args)[1]
+
+        def function(*xs):
+            replaced = {at: layout(minitorch, x) for at, x in zip(floats, xs, strict=True)}
+            outputs = row.call(minitorch, *[replaced.get(at, x) for at, x in enumerate(given)])
+            return [y for y in as_list(outputs) if y.is_floating_point()] + [xs[0] * 1]
+
+        def at_step(step):
+            pairs = zip(floats, nudges, strict=True)
+            return tuple(minitorch.tensor(np.asarray(args[at] + step * v)) for at, v in pairs)
+
+        if floats:
+            _, rates = minitorch.func.jvp(
+                function, at_step(0), tuple(map(minitorch.tensor, nudges))
+            )
+            above, below = function(*at_step(STEP)), function(*at_step(-STEP))
+            assert_same(
+                rates, [(a - b) / (2 * STEP) for a, b in zip(above, below, strict=True)], 1e-6
+            )
+
+    for_samples(row, check, examples=5)
+
+
+@pytest.mark.parametrize("row", [row for row in ROWS if row.half], ids=lambda row: row.name)
+def test_bfloat16(row, device):
+    """It has 8 bits of precision where float16 has 11. The inputs are exact in both dtypes."""
+
+    def check(args, layout):
+        args = [x.astype(bfloat16).astype(float) if is_float(x) else x for x in args]
+        leaves, inputs = tensors(minitorch, args, bfloat16, device, layout)
+        got, want = as_list(row.call(minitorch, *inputs)), reference(row, args)
+        if leaves:
+            assert [to_numpy(y).dtype for y in got] == [
+                bfloat16 if is_float(y) else y.dtype for y in want
+            ]
+        assert_same([y.double() if y.is_floating_point() else y for y in got], want, 1e-1)
+        for x, grad in zip(leaves, pull_back(minitorch, got, leaves, seed=1), strict=True):
+            assert (grad.shape, grad.dtype) == (x.shape, minitorch.bfloat16)
+
+    for_samples(row, check, examples=4)
 
 
 def raised_by_minitorch(error):

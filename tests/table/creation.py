@@ -1,6 +1,7 @@
 """Rows for conversions between dtypes, and for new tensors that take after a given one."""
 
 import numpy as np
+from ml_dtypes import bfloat16
 
 from tests.table.row import INF, NAN, Row, f, i, ones, scalar
 
@@ -28,6 +29,14 @@ Row(
     edges=[(f(1e5, -1e5, 1e-9, 2049, INF, NAN),)],
     derivatives=0,
 )  # central differences would see only the rounding
+Row(
+    "cast to bfloat16",
+    lambda t, x: x.bfloat16().type_as(x),
+    lambda x: x.astype("float32").astype(bfloat16).astype(float),
+    lambda d: (d.any(),),
+    edges=[(f(1e5, -1e30, 1e-9, 257, INF, NAN),)],
+    derivatives=0,
+)
 Row(
     "is_floating_point",
     lambda t, x: x.new_tensor(t.is_floating_point(x), dtype=t.bool),

@@ -1,0 +1,165 @@
+"""`autocast`: run each operation in the precision that suits it.
+
+Matrix products are most of a network's work, and tolerate 16-bit inputs well. Exponentials, long
+sums and losses do not. So an interceptor looks each operation up in a table, and casts its inputs.
+
+Nothing else is needed. A cast is an ordinary node of the graph, so the gradient of a float32 weight
+arrives as float32, and the optimizer updates the weight in full precision. See Micikevicius et al.
+(2018), "Mixed Precision Training".
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, Self, TypeVar, cast
+
+from minitorch._checks import one_of
+from minitorch._tensor import Tensor
+from minitorch._tree import tree_leaves, tree_map
+from minitorch.autograd.interceptors import Interceptor
+from minitorch.autograd.modes import modes
+from minitorch.backend import dtypes
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# PyTorch's tables, by the names of our functions. Any other operation keeps its inputs' dtypes.
+_PRODUCTS = """addmm baddbmm bmm conv1d conv2d conv_transpose1d conv_transpose2d einsum linear
+    matmul mm prelu scaled_dot_product_attention"""
+_LOSSES = """binary_cross_entropy_with_logits cosine_embedding_loss cross_entropy huber_loss kl_div
+    l1_loss mse_loss nll_loss smooth_l1_loss triplet_margin_loss"""
+_IN_16_BITS = {"cpu": set(_PRODUCTS.split()), "cuda": set(f"{_PRODUCTS} mv".split())}
+_IN_FLOAT32 = {
+    "cpu": set(
+        f"""{_LOSSES} binary_cross_entropy cdist inv inverse pad:reflect pad:replicate prod solve
+        trace""".split()
+    ),
+    "cuda": set(
+        f"""{_LOSSES} acos asin cdist cosh cosine_similarity cumprod cumsum exp expm1 group_norm
+        interpolate layer_norm linalg_norm log log10 log1p log2 log_softmax logsumexp norm normalize
+        pow prod reciprocal rms_norm rsqrt sinh softmax softplus square sum tan""".split()
+    ),
+}
+# These need inputs of one dtype, and get the widest among them.
+_IN_THE_WIDEST = {"cpu": {"gru"}, "cuda": {"addcdiv", "addcmul", "atan2", "dot", "scatter_add"}}
+
+
+class _Caster(Interceptor):
+    """Casts the inputs of each operation. `low` has the 16-bit dtype for each type of device."""
+
+    changes_results = True
+
+    def __init__(self, low: dict[str, dtypes.dtype]) -> None:
+        self.low = low
+
+    def call(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+        floats = [x for x in _tensors(args, kwargs) if self.is_eligible(x)]
+        if floats and (dtype := self.dtype_for(_name(function, args, kwargs), floats)):
+            args, kwargs = tree_map(
+                lambda x: x.to(dtype) if any(x is each for each in floats) else x, (args, kwargs)
+            )
+        return function(*args, **kwargs)
+
+    def is_eligible(self, x: Tensor) -> bool:
+        """Integers are never cast. Nor is float64, which nobody uses by accident."""
+        return x.device.type in self.low and x.dtype.compute_dtype is dtypes.float32
+
+    def dtype_for(self, name: str, floats: list[Tensor]) -> dtypes.dtype | None:
+        device = floats[0].device.type
+        if name in _IN_16_BITS[device]:
+            return self.low[device]
+        if name in _IN_FLOAT32[device]:
+            return dtypes.float32
+        if name in _IN_THE_WIDEST[device]:
+            return functools.reduce(dtypes.promote_types, [x.dtype for x in floats])
+        if name == "binary_cross_entropy":
+            raise RuntimeError(
+                "binary_cross_entropy(): its gradient can overflow 16 bits, so it is unsafe under "
+                "autocast on a GPU; drop the sigmoid, and use binary_cross_entropy_with_logits"
+            )
+        return None
+
+
+def _tensors(args: Any, kwargs: dict[str, Any]) -> list[Tensor]:
+    """The tensors among a call's arguments, also in a list such as that of `einsum`."""
+    is_data = args and not isinstance(args[0], Tensor | str)  # as for tensor([...]): it may be huge
+    return [x for x in tree_leaves(kwargs if is_data else (args, kwargs)) if isinstance(x, Tensor)]
+
+
+def _name(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> str:
+    """An operation's name in the tables. For PyTorch, each mode of padding is an operation."""
+    if function.__name__ == "pad":
+        return f"pad:{args[2] if len(args) > 2 else kwargs.get('mode')}"
+    return function.__name__
+
+
+def _active() -> dict[str, dtypes.dtype]:
+    return next((each.low for each in modes.interceptors if isinstance(each, _Caster)), {})
+
+
+class autocast:
+    """Within this block or decorated function, run products in 16 bits, and losses in float32.
+
+    Put the forward pass and the loss in the block, and call `backward()` after it. Keep the model
+    in float32. The dtype is bfloat16 on the CPU and float16 on a GPU, unless `dtype` says
+    otherwise, and float16 needs a `GradScaler`. `enabled=False` turns an outer block off.
+
+    `cache_enabled` is only a hint about speed in PyTorch. Here a weight is cast each time.
+
+    >>> layer, x = nn.Linear(3, 2), minitorch.ones(4, 3)
+    >>> with minitorch.autocast("cpu"):
+    ...     out = layer(x)
+    ...     loss = F.mse_loss(out, minitorch.zeros(4, 2))
+    >>> loss.backward()
+    >>> out.dtype, loss.dtype, layer.weight.grad.dtype
+    (minitorch.bfloat16, minitorch.float32, minitorch.float32)
+    """
+
+    def __init__(
+        self,
+        device_type: str,
+        dtype: dtypes.dtype | None = None,
+        enabled: bool = True,
+        cache_enabled: bool | None = None,
+    ) -> None:
+        self._device = one_of(["cpu", "cuda"], device_type, "autocast(): device_type")
+        dtype = get_autocast_dtype(device_type) if dtype is None else dtypes.resolve(dtype)
+        if enabled and dtype.compute_dtype is not dtypes.float32:
+            raise ValueError(f"autocast(): dtype must be bfloat16 or float16, not {dtype}")
+        self._dtype = dtype if enabled and dtype.is_low_precision else None  # float32 means off
+        self._outer: list[tuple[Interceptor, ...]] = []
+
+    def __enter__(self) -> Self:
+        """One caster serves all the nested blocks, so that an inner block can overrule an outer."""
+        low = {device: dtype for device, dtype in _active().items() if device != self._device}
+        if self._dtype:
+            low[self._device] = self._dtype
+        self._outer.append(modes.interceptors)
+        others = [each for each in modes.interceptors if not isinstance(each, _Caster)]
+        modes.interceptors = (*others, _Caster(low)) if low else tuple(others)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        # Any other interceptor, such as a profiler, may have started or stopped meanwhile.
+        casters = [each for each in self._outer.pop() if isinstance(each, _Caster)]
+        others = [each for each in modes.interceptors if not isinstance(each, _Caster)]
+        modes.interceptors = (*others, *casters)
+
+    def __call__(self, function: F) -> F:
+        @functools.wraps(function)
+        def in_block(*args: Any, **kwargs: Any) -> Any:
+            with autocast(self._device, self._dtype, enabled=self._dtype is not None):
+                return function(*args, **kwargs)
+
+        return cast(F, in_block)
+
+
+def is_autocast_enabled(device_type: str = "cuda") -> bool:
+    """Whether this thread is inside an `autocast` block for a type of device."""
+    return one_of(["cpu", "cuda"], device_type, "device_type") in _active()
+
+
+def get_autocast_dtype(device_type: str) -> dtypes.dtype:
+    """The 16-bit dtype of the enclosing `autocast` block, or else the default for the device."""
+    is_cpu = one_of(["cpu", "cuda"], device_type, "device_type") == "cpu"
+    return _active().get(device_type, dtypes.bfloat16 if is_cpu else dtypes.float16)

@@ -1,0 +1,288 @@
+"""Derivatives of functions. Everything here is built on two products with the Jacobian J.
+
+`vjp` gives vᵀJ, by reverse mode, and `jvp` gives J v, by forward mode. A gradient is a `vjp` with
+v = 1. A whole Jacobian is one `vjp` for each row, or one `jvp` for each column.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from minitorch._tensor import Tensor
+from minitorch._tree import tree_leaves, tree_map, tree_unflatten
+from minitorch.autograd.engine import propagate
+from minitorch.autograd.forward import Tangents
+from minitorch.autograd.modes import enable_grad, modes, no_grad, set_grad_enabled
+from minitorch.autograd.node import Node, sequence_numbers
+from minitorch.ops.creation import eye, ones_like, zeros_like
+from minitorch.ops.random import get_rng_state, set_rng_state
+from minitorch.ops.rearranging import stack
+
+Function: TypeAlias = Callable[..., Any]
+Argnums: TypeAlias = int | tuple[int, ...]
+
+
+class _Run:
+    """One call of a function, on copies of its inputs that each have a node of their own."""
+
+    def __init__(self, caller: str, primals: Sequence[Any]) -> None:
+        self.caller, self.primals, self.keeps_graph = caller, primals, modes.grad
+        originals = _float_tensors(primals, caller, "input")
+        self.start = next(sequence_numbers)
+        with enable_grad():
+            sources = [x if x.requires_grad else x.detach().requires_grad_() for x in originals]
+            self.copies = [x.clone() for x in sources]
+        self.nodes: list[Any] = [x._node for x in self.copies]
+
+    def call(self, func: Function, has_aux: bool) -> None:
+        with enable_grad():
+            result = func(*tree_unflatten(self.primals, self.copies))
+        if has_aux and not (isinstance(result, tuple) and len(result) == 2):
+            raise RuntimeError(f"{self.caller}(): with has_aux, return a pair (output, aux)")
+        self.output: Any = result[0] if has_aux else result
+        self.aux: Any = result[1] if has_aux else None
+        self.outputs = _float_tensors(self.output, self.caller, "output")
+        self.roots = [y._current_node() for y in self.outputs]
+        tensors = [x for x in tree_leaves(result) if isinstance(x, Tensor)]
+        self.keeps_graph = self.keeps_graph and self.reaches_outside(tensors)
+
+    def reaches_outside(self, tensors: list[Tensor]) -> bool:
+        """Whether the result depends on something that the caller may differentiate by."""
+        seen: set[Node] = set()
+        stack = [x._current_node() for x in tensors]
+        while stack:
+            node = stack.pop()
+            if node and node not in seen:
+                if node.sequence_number < self.start:
+                    return True
+                seen.add(node)
+                stack += node.edges
+        return False
+
+    def finish(self, tree: Any, keeps_graph: bool = False) -> Any:
+        """Results as the caller gets them: with no graph, unless the caller may need one."""
+        if self.keeps_graph or keeps_graph:
+            return tree
+        with no_grad():
+            return tree_map(lambda x: x.detach() if isinstance(x, Tensor) else x, tree)
+
+
+def _float_tensors(tree: Any, caller: str, what: str) -> list[Tensor]:
+    leaves = list(tree_leaves(tree))
+    for x in leaves:
+        if not isinstance(x, Tensor) or not x.dtype.is_differentiable:
+            got = x._describe() if isinstance(x, Tensor) else f"a {type(x).__name__}"
+            raise RuntimeError(
+                f"{caller}(): each {what} must be a floating-point tensor, not {got}"
+            )
+    if not leaves:
+        raise RuntimeError(f"{caller}(): there is no tensor in the {what}")
+    return leaves
+
+
+def _matching(vectors: Any, models: Any, caller: str, what: str) -> list[Tensor]:
+    """The tensors of `vectors`, which must have the structure and the shapes of `models`."""
+    _float_tensors(vectors, caller, what)
+    got, wanted = (tree_map(lambda x: f"shape {tuple(x.shape)}", t) for t in (vectors, models))
+    if got != wanted:
+        raise RuntimeError(f"{caller}(): the {what}s must be {wanted}, not {got}")
+    return list(tree_leaves(tree_map(lambda model, v: v.to(model), models, vectors)))
+
+
+def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """Return `func(*primals)`, and a function that takes v to the vector-Jacobian product vᵀJ.
+
+    That function returns a tuple, with one result for each primal, and can be called many times.
+    With `has_aux`, `func` returns (output, aux), and aux comes third, undifferentiated.
+
+    >>> out, pull_back = minitorch.func.vjp(lambda x: x * x, minitorch.tensor([1.0, 3.0]))
+    >>> pull_back(minitorch.tensor([1.0, 10.0]))
+    (tensor([ 2., 60.]),)
+    """
+    return _vjp("vjp", func, primals, has_aux)
+
+
+def _vjp(caller: str, func: Function, primals: Sequence[Any], has_aux: bool) -> tuple[Any, ...]:
+    run = _Run(caller, primals)
+    run.call(func, has_aux)
+
+    def pull_back(cotangents: Any) -> Any:
+        vs = _matching(cotangents, run.output, caller, "cotangent")
+        seeds = [(root, v) for root, v in zip(run.roots, vs, strict=True) if root]
+        with set_grad_enabled(modes.grad and (run.keeps_graph or any(v.requires_grad for v in vs))):
+            found = propagate(seeds, set(run.nodes), retain_graph=True)
+            grads = [
+                found[node].clone() if node in found else node.full_like_output(0)
+                for node in run.nodes
+            ]
+        return tree_unflatten(tuple(primals), grads)
+
+    output = run.finish(run.output)
+    return (output, pull_back, run.finish(run.aux)) if has_aux else (output, pull_back)
+
+
+def jvp(
+    func: Function,
+    primals: tuple[Any, ...],
+    tangents: tuple[Any, ...],
+    *,
+    strict: bool = False,
+    has_aux: bool = False,
+) -> tuple[Any, ...]:
+    """Return `func(*primals)`, and the Jacobian-vector product J · `tangents`, by forward mode.
+
+    That is the rate at which the outputs change as the inputs move along the tangents. With
+    `strict`, an output that does not depend on the inputs is an error; otherwise its rate is 0.
+
+    >>> x, direction = minitorch.tensor([1.0, 3.0]), minitorch.tensor([1.0, 10.0])
+    >>> minitorch.func.jvp(lambda x: x * x, (x,), (direction,))
+    (tensor([1., 9.]), tensor([ 2., 60.]))
+    """
+    if not (isinstance(primals, tuple) and isinstance(tangents, tuple)):
+        raise RuntimeError("jvp(): primals and tangents must be tuples, such as (x,) and (v,)")
+    run = _Run("jvp", primals)
+    vs = _matching(tangents, primals, "jvp", "tangent")
+    keeps_graph = modes.grad and any(v.requires_grad for v in vs)
+    with Tangents(dict(zip(run.nodes, vs, strict=True))) as forward:
+        run.call(func, has_aux)
+    found = [forward.of(y) for y in run.outputs]
+    if strict and any(each is None for each in found):
+        raise RuntimeError("jvp(): an output does not depend on the inputs, and strict is set")
+    pairs = zip(run.outputs, found, strict=True)
+    rates = tree_unflatten(
+        run.output, [zeros_like(y) if t is None else t.clone() for y, t in pairs]
+    )
+    results = run.finish(run.output), run.finish(rates, keeps_graph)
+    return (*results, run.finish(run.aux)) if has_aux else results
+
+
+def _only(func: Function, argnums: Argnums, args: Any, kwargs: Any) -> tuple[Function, Any]:
+    """`func` as a function of the chosen arguments alone, and those arguments."""
+    numbers = (argnums,) if isinstance(argnums, int) else tuple(argnums)
+    chosen = [n % len(args) for n in numbers if -len(args) <= n < len(args)]
+    if not numbers or len(set(chosen)) < len(numbers):
+        raise RuntimeError(
+            f"argnums={argnums} must name different arguments among the {len(args)} positional ones"
+        )
+
+    def partial(*values: Any) -> Any:
+        replaced = dict(zip(chosen, values, strict=True))
+        return func(*[replaced.get(i, arg) for i, arg in enumerate(args)], **kwargs)
+
+    return partial, tuple(args[i] for i in chosen)
+
+
+def grad_and_value(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """Like `grad`, but the new function returns (gradient, what `func` returned)."""
+
+    def transformed(*args: Any, **kwargs: Any) -> Any:
+        output, pull_back, *aux = _vjp("grad", *_only(func, argnums, args, kwargs), has_aux)
+        if not isinstance(output, Tensor) or output.ndim:
+            raise RuntimeError(
+                "grad(): the function must return a tensor of shape (); use jacrev or vjp for "
+                "other outputs, and has_aux=True to return something beside it"
+            )
+        grads = pull_back(ones_like(output))
+        return grads[0] if isinstance(argnums, int) else grads, (output, *aux) if aux else output
+
+    return functools.update_wrapper(transformed, func, updated=())
+
+
+def grad(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """Turn a function with a scalar result into one that returns its gradient.
+
+    The gradient is with respect to the argument number `argnums`, or a tuple of them. No `.grad`
+    is touched. With `has_aux`, `func` returns (output, aux), and the result is (gradient, aux).
+
+    >>> second = minitorch.func.grad(minitorch.func.grad(lambda x: x**3))
+    >>> second(minitorch.tensor(2.0))
+    tensor(12.)
+    """
+
+    def transformed(*args: Any, **kwargs: Any) -> Any:
+        gradient, value = grad_and_value(func, argnums, has_aux)(*args, **kwargs)
+        return (gradient, value[1]) if has_aux else gradient
+
+    return functools.update_wrapper(transformed, func, updated=())
+
+
+def _one_hots(tensors: list[Tensor], which: int) -> list[list[Tensor]]:
+    """For each element of one tensor: zeros like all the tensors, but with a 1 at that element."""
+    x, zeros = tensors[which], [zeros_like(each) for each in tensors]
+    units = eye(x.numel(), dtype=x.dtype, device=x.device)
+    return [[*zeros[:which], unit.view(x.shape), *zeros[which + 1 :]] for unit in units]
+
+
+def _jacobian(blocks: list[list[Tensor]], output: Any, primals: Any, argnums: Argnums) -> Any:
+    """Nest `blocks[i][j]`, the Jacobian of output i by input j, like the outputs and the inputs."""
+    rows = [tree_unflatten(primals, row) for row in blocks]
+    return tree_unflatten(output, [row[0] if isinstance(argnums, int) else row for row in rows])
+
+
+def _block(parts: list[Tensor], dim: int, y: Tensor, x: Tensor, like: Tensor) -> Tensor:
+    shape = (*y.shape, *x.shape)
+    return stack(parts, dim).reshape(shape) if parts else like.new_zeros(shape)
+
+
+def jacrev(func: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
+    """Turn a function into one that returns its Jacobian, of shape `output.shape + input.shape`.
+
+    It takes one backward pass for each element of the output, so it suits few outputs.
+
+    >>> minitorch.func.jacrev(lambda x: x * x.sum())(minitorch.tensor([1.0, 2.0]))
+    tensor([[4., 1.],
+            [2., 5.]])
+    """
+
+    def transformed(*args: Any, **kwargs: Any) -> Any:
+        partial, primals = _only(func, argnums, args, kwargs)
+        output, pull_back, *aux = _vjp("jacrev", partial, primals, has_aux)
+        xs, ys, blocks = list(tree_leaves(primals)), list(tree_leaves(output)), []
+        for i, y in enumerate(ys):
+            cotangents = [tree_unflatten(output, each) for each in _one_hots(ys, i)]
+            rows = [list(tree_leaves(pull_back(each))) for each in cotangents]
+            blocks.append([_block([r[j] for r in rows], 0, y, x, x) for j, x in enumerate(xs)])
+        jacobian = _jacobian(blocks, output, primals, argnums)
+        return (jacobian, *aux) if aux else jacobian
+
+    return functools.update_wrapper(transformed, func, updated=())
+
+
+def jacfwd(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """The same Jacobian as `jacrev`, by forward mode.
+
+    It runs the function once for each element of the input, with the same random numbers each
+    time, so it suits few inputs.
+    """
+
+    def transformed(*args: Any, **kwargs: Any) -> Any:
+        partial, primals = _only(func, argnums, args, kwargs)
+        xs, rng_state = _float_tensors(primals, "jacfwd", "input"), get_rng_state()
+
+        def push(direction: list[Tensor]) -> tuple[Any, ...]:
+            set_rng_state(rng_state)
+            return jvp(partial, primals, tree_unflatten(primals, direction), has_aux=has_aux)
+
+        runs = [[push(each) for each in _one_hots(xs, j)] for j in range(len(xs))]
+        output, _, *aux = next((each[0] for each in runs if each), None) or push(xs)
+        columns = [[list(tree_leaves(run[1])) for run in each] for each in runs]
+        blocks = [
+            [_block([c[i] for c in columns[j]], -1, y, x, y) for j, x in enumerate(xs)]
+            for i, y in enumerate(tree_leaves(output))
+        ]
+        jacobian = _jacobian(blocks, output, primals, argnums)
+        return (jacobian, *aux) if aux else jacobian
+
+    return functools.update_wrapper(transformed, func, updated=())
+
+
+def hessian(func: Function, argnums: Argnums = 0) -> Function:
+    """Turn a function into one that returns its second derivatives: `jacfwd(jacrev(func))`.
+
+    >>> minitorch.func.hessian(lambda x: x[0] * x[1] ** 2)(minitorch.tensor([1.0, 2.0]))
+    tensor([[0., 4.],
+            [4., 2.]])
+    """
+    return jacfwd(jacrev(func, argnums), argnums)

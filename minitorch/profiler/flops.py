@@ -1,0 +1,66 @@
+"""Counting the floating-point operations of products, which are nearly all of a network's work.
+
+Each term of a dot product costs one multiplication and one addition, so an output of n elements,
+each a sum of k terms, costs 2nk. These are the counts of the definitions, whatever a kernel does.
+"""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from minitorch._tensor import Tensor
+from minitorch.autograd.node import Node
+
+
+def _along_last(name: str) -> Callable[..., int]:
+    return lambda out, given: 2 * out.numel() * given[name].shape[-1]
+
+
+def _convolution(out: Tensor, given: dict[str, Any]) -> int:
+    return 2 * out.numel() * math.prod(given["weight"].shape[1:])
+
+
+def _transposed_convolution(out: Tensor, given: dict[str, Any]) -> int:
+    return _convolution(given["input"], given)
+
+
+def _attention(out: Tensor, given: dict[str, Any]) -> int:
+    """The scores, and then their product with the values."""
+    scores = math.prod(out.shape[:-1]) * given["key"].shape[-2]
+    return int(2 * scores * (given["query"].shape[-1] + out.shape[-1]))
+
+
+def _recurrence(out: Any, given: dict[str, Any]) -> int:
+    """The product of each state with the recurrent weight."""
+    return int(2 * given["x"].numel() * given["weight"].shape[1])
+
+
+_FORMULAS: dict[str, Callable[..., int]] = {
+    **dict.fromkeys(["linear", "matmul", "mm", "bmm", "mv", "dot"], _along_last("input")),
+    "addmm": _along_last("mat1"),
+    "baddbmm": _along_last("batch1"),
+    **dict.fromkeys(["conv1d", "conv2d"], _convolution),
+    **dict.fromkeys(["conv_transpose1d", "conv_transpose2d"], _transposed_convolution),
+    "scaled_dot_product_attention": _attention,
+    **dict.fromkeys(["rnn", "gru", "lstm"], _recurrence),
+}
+
+
+def of_call(function: Callable[..., Any], args: Any, kwargs: dict[str, Any], result: Any) -> int:
+    """The count for a call of a public function, or 0 if it is not a product."""
+    if (formula := _FORMULAS.get(function.__name__)) is None:
+        return 0
+    return formula(result, inspect.signature(function).bind(*args, **kwargs).arguments)
+
+
+def of_node(node: Node, needed: Sequence[bool], forward: int) -> int:
+    """The count for a node's rules. The gradient of each factor is a product of the same size."""
+    name = node.name().removesuffix("Backward0")
+    if name in ("Matmul", "Linear", "Convolution", "TransposedConvolution"):
+        return forward * sum(needed[:2])
+    if name in ("Rnn", "Gru", "Lstm"):  # the state's gradient is always needed, to go back in time
+        return forward * (1 + needed[1])
+    return 2 * forward if name.endswith("Attention") else 0
