@@ -175,6 +175,9 @@ def _picked_shape(shape: Sequence[int], picks: tuple[Any, ...]) -> tuple[int, ..
 @public
 def getitem(input: Tensor, index: Any) -> Tensor:
     """`input[index]`"""
+    shape = input._array.shape
+    if type(index) is int and shape and 0 <= index < shape[0]:  # as a dataset asks for each sample
+        return take_view(input, Slice((index,)))
     view, picks = _split(input, index)
     return view if picks is None else take(view, picks)
 
