@@ -118,13 +118,15 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 @public
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join matrices side by side, or vectors end to end."""
+    _require_tensors(tensors, RuntimeError)
     parts = [x if x.ndim else x[None] for x in tensors]
-    return cat(parts, 1 if parts and parts[0].ndim > 1 else 0)
+    return cat(parts, 1 if parts[0].ndim > 1 else 0)
 
 
 @public
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join matrices one under another. A vector counts as a row."""
+    _require_tensors(tensors, RuntimeError)
     return cat([x if x.ndim > 1 else x.reshape(1, -1) for x in tensors])
 
 

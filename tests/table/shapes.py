@@ -215,7 +215,7 @@ Row(
     lambda *xs: np.hstack(xs),
     lambda d: (d.array(*(rows := d.choice((), (2,))), 3), d.array(*rows, d.int(1, 2))),
     edges=[(scalar(1), f(2, 3)), (ones(2, 1, 3), ones(2, 0, 3))],
-    errors=[(RuntimeError, M, M.T), (RuntimeError, M, M[0])],
+    errors=[(RuntimeError, M, M.T), (RuntimeError, M, M[0]), (TypeError, M, 1)],
 )
 Row(
     "vstack",
@@ -223,7 +223,7 @@ Row(
     lambda *xs: np.vstack(xs),
     lambda d: (d.array(*d.shape(0, 1), 3), d.array(*d.shape(0, 1), 3)),
     edges=[(scalar(1), f(2)), (M, ones(0, 3))],
-    errors=[(RuntimeError, M, M.T)],
+    errors=[(RuntimeError, M, M.T), (TypeError, M, 1)],
 )
 Row(
     "iteration",
