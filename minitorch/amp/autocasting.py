@@ -25,7 +25,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # PyTorch's tables, by the names of our functions. Any other operation keeps its inputs' dtypes.
 _PRODUCTS = """addmm baddbmm bmm conv1d conv2d conv_transpose1d conv_transpose2d einsum linear
-    matmul mm prelu scaled_dot_product_attention"""
+    _lstm_layer matmul mm prelu scaled_dot_product_attention"""
 _LOSSES = """binary_cross_entropy_with_logits cosine_embedding_loss cross_entropy huber_loss kl_div
     l1_loss mse_loss nll_loss smooth_l1_loss triplet_margin_loss"""
 _IN_16_BITS = {"cpu": set(_PRODUCTS.split()), "cuda": set(f"{_PRODUCTS} mv".split())}

@@ -50,7 +50,7 @@ isnan, isinf, isfinite = _either("isnan"), _either("isinf"), _either("isfinite")
 add, subtract, multiply = _either("add"), _either("subtract"), _either("multiply")
 divide = _either("divide")
 maximum, minimum, arctan2 = _either("maximum"), _either("minimum"), _either("arctan2")
-where, flip, copyto = _either("where"), _either("flip"), _either("copyto")
+_where, flip, copyto = _either("where"), _either("flip"), _either("copyto")
 argwhere = _either("argwhere")
 empty_like, zeros_like = _either("empty_like"), _either("zeros_like")
 broadcast_to, may_share_memory = _either("broadcast_to"), _either("may_share_memory")
@@ -175,8 +175,19 @@ def floor_divmod(x: Array, y: Array) -> tuple[Array, Array]:
         return x // y, x % y
     rest = cuda.cupy.fmod(x, y)  # exact, but with the sign of x
     borrows = (rest != 0) & ((rest < 0) != (y < 0))
-    quotient = where(isfinite(rest), around((x - rest) / y, 0) - borrows, x / y)
+    whole = around((x - rest) / y, 0).astype(rest.dtype, copy=False)  # around widens bfloat16
+    quotient = where(isfinite(rest), whole - borrows, x / y)
     return where(isinf(x) & (y != 0), rest, quotient), where(borrows, rest + y, rest)
+
+
+def where(condition: Array, x: Array, y: Array) -> Array:
+    """`x` where the condition holds, and `y` elsewhere. CuPy would make bfloat16 into float32."""
+    out = _where(condition, x, y)
+    if not cuda.is_array(out):
+        return out
+    given = {z.dtype for z in (x, y) if hasattr(z, "dtype")}
+    is_bfloat16 = [dtype.name for dtype in given] == ["bfloat16"]
+    return out.astype(given.pop(), copy=False) if is_bfloat16 else out
 
 
 def keep(x: Array, mask: Array) -> Array:

@@ -15,6 +15,7 @@ from typing import Any, ClassVar, TypeAlias, Unpack
 
 from minitorch._tensor import Tensor
 from minitorch.autograd.fused import fused
+from minitorch.autograd.modes import modes
 from minitorch.kernels import cells
 from minitorch.kernels import recurrent as kernels
 from minitorch.nn import init
@@ -177,6 +178,8 @@ class _Recurrent(Layer):
     def _weights(self, suffix: str, x: Tensor) -> list[Any]:
         """The two weights and the two biases, which must have the dtype of the input."""
         weights = [getattr(self, name + suffix) for name in _WEIGHTS]
+        if x._dtype.is_low_precision and any(each.changes_results for each in modes.interceptors):
+            return weights  # autocast will cast them
         for each in weights:
             if each is not None and each._dtype is not x._dtype:
                 raise RuntimeError(

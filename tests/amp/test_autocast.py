@@ -75,6 +75,17 @@ def test_an_lstm_runs_in_16_bits():
         assert nn.LSTM(2, 2)(minitorch.ones(3, 2))[0].dtype is bfloat16
 
 
+@pytest.mark.parametrize("name", ["RNN", "GRU", "LSTM", "RNNCell", "GRUCell", "LSTMCell"])
+def test_a_recurrence_takes_the_16_bit_output_of_another_layer(name, device):
+    model = nn.Sequential(nn.Linear(2, 2), getattr(nn, name)(2, 3)).to(device)
+    x = minitorch.randn(4, 2, device=device)
+    with autocast(x.device.type):
+        got = model(x)[0]
+    got.sum().backward()
+    assert (got - model(x)[0]).abs().max() < 0.03
+    assert all(p.grad.dtype is minitorch.float32 for p in model.parameters())
+
+
 def test_each_name_in_the_tables_is_a_function():
     tables = autocasting._IN_16_BITS, autocasting._IN_FLOAT32, autocasting._IN_THE_WIDEST
     names = set().union(*(names for table in tables for names in table.values()))

@@ -149,7 +149,7 @@ def test_a_tied_tensor_cannot_take_two_values(source, strict):
 
 def test_only_needed_tensors_are_read_and_one_at_a_time(path, monkeypatch):
     minitorch.save(network().state_dict() | {"spare": ones(9), "0.bias": ones(9)}, path)
-    names, alive, read = [], [], Reader.array
+    names, alive, read = [], [], Reader._stored
 
     def spy(reader, name):
         assert not any(each() is not None for each in alive)
@@ -158,7 +158,7 @@ def test_only_needed_tensors_are_read_and_one_at_a_time(path, monkeypatch):
         alive.append(weakref.ref(array))
         return array
 
-    monkeypatch.setattr(Reader, "array", spy)
+    monkeypatch.setattr(Reader, "_stored", spy)
     assert load_into(network(), path, strict=False).loaded * 2 == names  # checksums, then copies
     assert len(names) == 12
 

@@ -19,6 +19,7 @@ from minitorch.distributed import ReduceOp, collectives, group, mpi
 from minitorch.nn.parallel import DistributedDataParallel, sync
 from minitorch.testing import assert_close
 from minitorch.train import Trainer
+from minitorch.utils.checkpoint import checkpoint_sequential
 from minitorch.utils.data import DataLoader, DistributedSampler, TensorDataset
 from tests.gpu import simulator
 
@@ -258,6 +259,20 @@ def training_matches_one_process_on_the_joined_batches(rank, device):
                 optimizer.step()
         assert_close(model.module.state_dict(), alone.state_dict(), rtol=0, atol=1e-5)
         assert_alike(model.parameters())
+
+
+class Recomputed(nn.Sequential):
+    def forward(self, x):
+        return checkpoint_sequential(list(self), 2, x)
+
+
+@check
+def checkpointed_layers_get_the_averaged_gradients(rank, device):
+    alone, model = network(0, device), DistributedDataParallel(Recomputed(*network(0, device)))
+    for batch in batches(2, device):
+        loss_of(model, batch, slice(rank, None, 2)).backward()
+        loss_of(alone, batch).backward()
+    assert_same_gradients(model, alone)
 
 
 @check

@@ -54,5 +54,5 @@ def test_the_scale_is_resumed(tmp_path):
 
 
 def test_an_unknown_precision_is_refused():
-    with pytest.raises(ValueError, match="precision must be .* not 'half'"):
+    with pytest.raises(ValueError, match=r"precision must be .* not 'half'"):
         Trainer(*parts(), precision="half")
