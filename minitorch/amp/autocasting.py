@@ -25,10 +25,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # PyTorch's tables, by the names of our functions. Any other operation keeps its inputs' dtypes.
 _PRODUCTS = """addmm baddbmm bmm conv1d conv2d conv_transpose1d conv_transpose2d einsum linear
-    _lstm_layer matmul mm prelu scaled_dot_product_attention"""
+    matmul mm prelu scaled_dot_product_attention _lstm_layer _rnn_cell"""
 _LOSSES = """binary_cross_entropy_with_logits cosine_embedding_loss cross_entropy huber_loss kl_div
     l1_loss mse_loss nll_loss smooth_l1_loss triplet_margin_loss"""
-_IN_16_BITS = {"cpu": set(_PRODUCTS.split()), "cuda": set(f"{_PRODUCTS} mv".split())}
+_IN_16_BITS = {
+    "cpu": set(_PRODUCTS.split()),
+    "cuda": set(f"{_PRODUCTS} mv _gru_cell _lstm_cell".split()),
+}
 _IN_FLOAT32 = {
     "cpu": set(
         f"""{_LOSSES} binary_cross_entropy cdist inv inverse pad:reflect pad:replicate prod solve

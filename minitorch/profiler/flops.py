@@ -38,7 +38,7 @@ def _recurrence(out: Any, given: dict[str, Any]) -> int:
     return int(2 * given["x"].numel() * given["weight"].shape[1])
 
 
-def _lstm_layer(out: Any, given: dict[str, Any]) -> int:
+def _recurrent_layer(out: Any, given: dict[str, Any]) -> int:
     """At each step, the products of the input and of the state with their weights."""
     steps = math.prod(given["x"].shape[:-1])
     return int(2 * steps * (given["w_ih"].numel() + given["w_hh"].numel()))
@@ -52,7 +52,7 @@ _FORMULAS: dict[str, Callable[..., int]] = {
     **dict.fromkeys(["conv_transpose1d", "conv_transpose2d"], _transposed_convolution),
     "scaled_dot_product_attention": _attention,
     **dict.fromkeys(["rnn", "gru", "lstm"], _recurrence),
-    "_lstm_layer": _lstm_layer,
+    **dict.fromkeys(["_lstm_layer", "_rnn_cell", "_gru_cell", "_lstm_cell"], _recurrent_layer),
 }
 
 
@@ -70,4 +70,4 @@ def of_node(node: Node, needed: Sequence[bool], forward: int) -> int:
         return forward * sum(needed[:2])
     if name in ("Rnn", "Gru", "Lstm"):  # the state's gradient is always needed, to go back in time
         return forward * (1 + needed[1])
-    return 2 * forward if name.endswith(("Attention", "LstmLayer")) else 0
+    return 2 * forward if name.endswith(("Attention", "LstmLayer", "Cell")) else 0

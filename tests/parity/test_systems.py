@@ -64,6 +64,8 @@ def test_result_dtypes_under_autocast(row, dtype):
 IN_ATEN = {
     "cross_entropy": "nll_loss", "interpolate": "upsample_bilinear2d", "normalize": "norm",
     "linalg_norm": "linalg_vector_norm", "square": "pow", "norm": "linalg_vector_norm",
+    "_rnn_cell": "rnn_tanh_cell", "_gru_cell": "gru_cell", "_lstm_cell": "lstm_cell",
+    "_lstm_layer": "lstm_cell",
 }  # fmt: skip
 
 

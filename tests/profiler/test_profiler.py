@@ -56,6 +56,7 @@ def ones(*shape):
             2,
         ),
         (lambda: nn.LSTM(3, 5)(ones(7, 2, 3))[0], 2 * 14 * 20 * (3 + 5), 2),
+        (lambda: nn.GRUCell(3, 5)(ones(2, 3)), 2 * 2 * 15 * (3 + 5), 2),
     ],
 )
 def test_flops(run, forward, backward):
