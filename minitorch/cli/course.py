@@ -54,10 +54,11 @@ def _start(folder: Path, solved: bool) -> int:
 
 
 def _check(name: str | None, results: Path | None, timeout: int) -> int:
-    from minitorch.learn.course import grading, lessons, workspace
+    from minitorch.learn.course import editions, grading, lessons, workspace
 
     workspace.require(Path.cwd())
-    chosen = lessons.ALL if name is None else [lessons.find(name)]
+    everything = [lesson for lesson in lessons.ALL if editions.is_set(lesson, Path.cwd())]
+    chosen = everything if name is None else [lessons.find(name)]
     if results is not None:
         grading.require_writable(results)
     grades = []

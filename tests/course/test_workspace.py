@@ -52,12 +52,13 @@ def functions(path):
     return [node for node in nodes if isinstance(node, ast.FunctionDef)]
 
 
-def test_bodies_are_blank_and_docstrings_are_the_librarys(fresh):
+def test_bodies_are_blank_and_docstrings_are_the_librarys_or_the_lessons(fresh):
     for lesson in lessons.ALL:
         found = functions(fresh / f"{lesson.name}.py")
         docstrings = [(node.name, (ast.get_docstring(node) or "").split()) for node in found]
         assert sorted(docstrings) == sorted(
-            (function.__name__, (function.__doc__ or "").split()) for function in lesson.functions
+            (f.__name__, lesson.docstrings.get(f.__qualname__, f.__doc__ or "").split())
+            for f in lesson.functions
         )
         for node in found:
             body = node.body[1:] if ast.get_docstring(node) else node.body
@@ -65,7 +66,7 @@ def test_bodies_are_blank_and_docstrings_are_the_librarys(fresh):
 
 
 def test_the_signatures_are_those_of_format_2(fresh, tmp_path):
-    answers = edited(tmp_path, {}, format=2)
+    answers = edited(tmp_path, {}, format=2, edition=2)
     for path in fresh.glob("*.py"):
         now, then = (
             [(node.name, ast.unparse(node.args)) for node in functions(folder / path.name)]

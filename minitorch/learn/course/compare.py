@@ -25,6 +25,8 @@ def sample(*shape: int) -> Tensor:
 def show(x: Any) -> str:
     if is_tensor(x):
         return show(x.tolist()) if x.numel() <= _FEW else f"a tensor of shape {tuple(x.shape)}"
+    if isinstance(x, minitorch.nn.Module):
+        return f"a {type(x).__name__}"
     if isinstance(x, list):
         return f"[{', '.join(map(show, x))}]"
     if type(x) is tuple:

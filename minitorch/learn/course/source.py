@@ -6,7 +6,8 @@ import ast
 import inspect
 import itertools
 import sys
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from minitorch.learn.course.lesson import Lesson
@@ -25,6 +26,7 @@ def exercise_file(lesson: Lesson, solved: bool) -> str:
         scope = _definition(tree, owner) if owner else tree
         parts = [_function(_definition(scope, f.__name__), lines, solved) for f in functions]
         block = "\n\n".join([_class(scope, lines), *parts]) if owner else "\n\n\n".join(parts)
+        block = _reworded(block, lesson.docstrings)
         known = dict(_imports(tree, module)) | offered
         imports |= {known[name] for name in _free_names(block) - own if name in known}
         blocks.append(f"# From {module.replace('.', '/')}.py\n{block}")
@@ -47,6 +49,24 @@ def blanked(solved: str) -> str:
         if isinstance(node, ast.FunctionDef):
             lines[node.lineno - 1 : node.end_lineno] = [_function(node, lines, solved=False)]
     return "\n".join(lines) + "\n"
+
+
+def _reworded(block: str, docstrings: Mapping[str, str]) -> str:
+    """Some definitions, with other docstrings for the classes and functions that are named."""
+    lines, named = block.splitlines(), []
+    for top in ast.parse(block).body:
+        members = top.body if isinstance(top, ast.ClassDef) else []
+        name = getattr(top, "name", "")
+        named += [(name, top), *[(f"{name}.{getattr(x, 'name', '')}", x) for x in members]]
+    node: Any
+    for name, node in reversed(named):
+        if name in docstrings:
+            first, indent = node.body[0], " " * node.body[0].col_offset
+            text = "\n".join(textwrap.wrap(f'"""{docstrings[name]}', 97 - len(indent)))
+            text += '\n"""' if "\n" in text else '"""'
+            end = first.end_lineno if ast.get_docstring(node) else first.lineno - 1
+            lines[first.lineno - 1 : end] = textwrap.indent(text, indent).splitlines()
+    return "\n".join(lines)
 
 
 def _place(function: Any) -> tuple[str, str]:

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import minitorch
 from minitorch.backend import process
-from minitorch.learn.course import format1, lessons, workspace
+from minitorch.learn.course import editions, format1, lessons, workspace
 from minitorch.learn.course.lesson import Lesson, Mistake
 from minitorch.learn.course.student import Student
 
@@ -103,6 +103,7 @@ def main(name: str, seconds: str) -> None:
     lesson, path = lessons.find(name), Path(f"{name}.py")
     if workspace.require(Path()) == 1:
         lesson = format1.convert(lesson)
+    lesson = editions.as_set(lesson, Path())
     process.use_one_thread()  # the arrays are small
     threading.Timer(int(seconds), _give_up, (path, int(seconds))).start()
     with contextlib.redirect_stdout(limited := _Limited()), contextlib.redirect_stderr(limited):

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 
 import minitorch
-from minitorch.learn.course import format1, lessons
+from minitorch.learn.course import editions, format1, lessons
 from minitorch.learn.course.lesson import CourseError, read_page
 from minitorch.learn.course.source import blanked, exercise_file
 
@@ -19,8 +19,9 @@ def start(folder: Path, solved: bool) -> tuple[list[str], list[str]]:
     if folder.exists() and not folder.is_dir():
         raise CourseError(f"{folder} is a file; name a folder, or one that does not exist yet")
     is_format_1 = (folder / MARKER).exists() and require(folder) == 1
+    marker = {"format": FORMAT, "edition": editions.EDITION, "minitorch": minitorch.__version__}
     files = {
-        MARKER: json.dumps({"format": FORMAT, "minitorch": minitorch.__version__}) + "\n",
+        MARKER: json.dumps(marker) + "\n",
         "README.md": read_page("workspace"),
     }
     for lesson in lessons.ALL:

@@ -1,6 +1,8 @@
 """Attention and a small GPT."""
 
+import copy
 import math
+from typing import Any
 
 import minitorch
 from minitorch import Tensor, nn, optim, tensor
@@ -10,6 +12,7 @@ from minitorch.learn.course.student import Student
 from minitorch.learn.course.training import descend
 from minitorch.nn import functional as F
 from minitorch.nn.attention import _attention, attention_weights, causal_mask
+from minitorch.text.gpt import GPT, Block, SelfAttention
 
 TEXT = "the gradient flows back along each edge, and every weight takes a small step down. "
 CONTEXT, WIDTH, HEADS = 12, 32, 2
@@ -49,6 +52,15 @@ def check_weights(student: Student) -> None:
     mask = tensor([[0, -math.inf, 1.5, 0], [0, 0, -2, -math.inf]])
     hint = "Add the mask to the scores after the scaling, and before the softmax."
     compare(student, attention_weights, q, k, mask, 0.5, hint=hint)
+    hint = (
+        "Only -inf hides a key. A finite score counts however low it is, since the softmax sees "
+        "only differences: test with == -math.inf, and not against a threshold."
+    )
+    for low in -50.0, -1e5, -1e30, minitorch.finfo(minitorch.float32).min:
+        lowered = tensor([[low] * 4, [low, -math.inf, low, -math.inf]])
+        compare(
+            student, attention_weights, minitorch.zeros(2, 3), k.detach(), lowered, 1, hint=hint
+        )
     mask[1] = -math.inf
     hint = "A query that may see no key gets zeros, where the softmax gives nan."
     compare(student, attention_weights, q.detach(), k.detach(), mask, 0.5, hint=hint)
@@ -72,32 +84,118 @@ def check_attention(student: Student) -> None:
     compare(student, _attention, q, k, v, None, drop, scale=0.3, hint=hint)
 
 
-class GPT(nn.Module):
-    """One block: attention lets the positions talk, and a perceptron works on each alone."""
+def attend(layer: SelfAttention, x: Tensor) -> Any:
+    """The output of a SelfAttention."""
+    return layer(x)
 
-    def __init__(self, letters: int) -> None:
-        super().__init__()
-        self.letter, self.position = nn.Embedding(letters, WIDTH), nn.Embedding(CONTEXT, WIDTH)
-        self.qkv = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 3 * WIDTH))
-        self.mix = nn.Linear(WIDTH, WIDTH)
-        self.perceptron = nn.Sequential(
-            nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 2 * WIDTH), nn.ReLU(), nn.Linear(2 * WIDTH, WIDTH)
-        )
-        self.head = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, letters))
 
-    def forward(self, ids: Tensor) -> Tensor:
-        x = self.letter(ids) + self.position(minitorch.arange(ids.shape[1]))  # (N, T, WIDTH)
-        q, k, v = self.qkv(x).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        heads = F.scaled_dot_product_attention(q, k, v, is_causal=True)  # (N, HEADS, T, E)
-        x = x + self.mix(heads.transpose(1, 2).flatten(2))
-        scores: Tensor = self.head(x + self.perceptron(x))  # (N, T, letters)
-        return scores
+def check_self_attention(student: Student) -> None:
+    def variant(
+        layer: SelfAttention, x: Tensor, split: Any, join: Any, causal: bool = True, **options: Any
+    ) -> Any:
+        q, k, v = (split(each(x)) for each in (layer.query, layer.key, layer.value))
+        return layer.out(join(F.scaled_dot_product_attention(q, k, v, is_causal=causal, **options)))
+
+    def split(x: Tensor) -> Tensor:
+        return x.unflatten(2, (layer.heads, -1)).transpose(1, 2)
+
+    def join(x: Tensor) -> Tensor:
+        return x.transpose(1, 2).flatten(2)
+
+    layer, x = SelfAttention(6, heads=1), sample(2, 4, 6)
+    unmixed = copy.deepcopy(layer)
+    unmixed.out = nn.Identity()  # type: ignore[assignment]
+    slips = {
+        "Each position sees the later ones too. Use the causal mask.": (
+            variant(layer, x, split, join, causal=False)
+        ),
+        "The scores were not scaled by 1 / sqrt(E).": variant(layer, x, split, join, scale=1),
+        "The result must still pass through self.out.": unmixed(x),
+    }
+    hint = "With one head: make q, k and v from x, attend with the causal mask, and apply self.out."
+    compare(student, attend, layer, x, hint=hint, slips=slips)
+
+    layer = SelfAttention(6, heads=2)
+    slips = {
+        "That is one wide head. Split the channels among self.heads heads.": (
+            variant(layer, x, lambda x: x, lambda x: x)
+        ),
+        "The scale is 1 / sqrt(E), where E is the width of one head, not of x.": (
+            variant(layer, x, split, join, scale=6**-0.5)
+        ),
+        "Transpose the heads back to (N, T, heads, E) before you merge them.": (
+            variant(layer, x, split, lambda y: y.reshape(x.shape))
+        ),
+    }
+    hint = (
+        "Reshape (N, T, C) to (N, T, heads, E), and then transpose to (N, heads, T, E). A reshape "
+        "straight to (N, heads, T, E) mixes up the positions."
+    )
+    compare(student, attend, layer, x, hint=hint, slips=slips)
+    compare(student, attend, SelfAttention(6, heads=3), sample(1, 5, 6), hint=hint)
+
+
+def transform(block: Block, x: Tensor) -> Any:
+    """The output of a Block."""
+    return block(x)
+
+
+def check_block(student: Student) -> None:
+    block, x = Block(6, heads=2), sample(2, 4, 6)
+    first, second = block.attention_norm, block.mlp_norm
+    for p in [*first.parameters(), *second.parameters()]:  # so that the two norms differ
+        nn.init.uniform_(p, 0.5, 1.5)
+    attended = block.attention(first(x))
+    middle, plain, normed = x + attended, x + block.attention(x), first(x) + attended
+    after = first(plain)
+    slips = {
+        "The residual connections are missing: add each result to x.": block.mlp(second(attended)),
+        "The MLP's result must be added to x too.": block.mlp(second(middle)),
+        "The norms are missing.": plain + block.mlp(plain),
+        "A norm comes before its layer, not after the sum.": second(after + block.mlp(after)),
+        "The MLP reads x after attention has added to it.": middle + block.mlp(second(x)),
+        "The MLP has a norm of its own, self.mlp_norm.": middle + block.mlp(first(middle)),
+        "Only the layer's input is normalised. Add its result to x as it was before the norm.": (
+            second(normed) + block.mlp(second(normed))
+        ),
+    }
+    hint = "Twice over: normalise x, apply a layer, and add the result to x."
+    compare(student, transform, block, x, hint=hint, slips=slips)
+
+
+def predict(model: GPT, ids: Tensor) -> Any:
+    """The scores of a GPT."""
+    return model(ids)
+
+
+def check_gpt(student: Student) -> None:
+    model, ids = GPT(7, context=4, width=6, layers=2, heads=2), tensor([[3, 1, 3, 6], [0, 2, 5, 5]])
+    first, second = model.blocks
+    x = model.tokens(ids) + model.positions.weight
+    slips = {
+        "The positions' vectors were not added.": (
+            model.head(model.norm(second(first(model.tokens(ids)))))
+        ),
+        "Apply self.norm before self.head.": model.head(second(first(x))),
+        "Each block takes the output of the one before it.": model.head(model.norm(second(x))),
+        "Only the first block ran.": model.head(model.norm(first(x))),
+        "Return the scores. The loss applies the softmax itself.": model(ids).softmax(-1),
+        "Return the scores of every position, not only of the last.": model(ids)[:, -1],
+    }
+    hint = "Add the vectors of the tokens and of positions 0 to T - 1; then blocks, norm and head."
+    compare(student, predict, model, ids, hint=hint, slips=slips)
+    hint = "A text may be shorter than the context: T is ids.shape[1]."
+    compare(student, predict, model, ids[:1, :3], hint=hint)
+    with student.at_work():
+        predict(model, ids).square().sum().backward()
+    for name, p in model.named_parameters():
+        require(p.grad is not None, f"{name} gets no gradient. Has detach() or .data cut it off?")
 
 
 def train(say: Say) -> None:
     letters = sorted(set(TEXT))
     ids = tensor([letters.index(letter) for letter in TEXT * 2])
-    model, examples = GPT(len(letters)), ids.unfold(0, CONTEXT + 1, 1)
+    model, examples = GPT(len(letters), CONTEXT, WIDTH, 1, HEADS), ids.unfold(0, CONTEXT + 1, 1)
 
     def loss() -> Tensor:
         batch = examples[minitorch.randint(len(TEXT), (24,))]
@@ -113,7 +211,18 @@ def train(say: Say) -> None:
 
 LESSON = Lesson(
     "12_attention",
-    {causal_mask: check_mask, attention_weights: check_weights, _attention: check_attention},
+    {
+        causal_mask: check_mask,
+        attention_weights: check_weights,
+        _attention: check_attention,
+        SelfAttention.forward: check_self_attention,
+        Block.forward: check_block,
+        GPT.forward: check_gpt,
+    },
     train,
-    imports=("import math",),
+    imports=("import math", "from minitorch.nn.functional import scaled_dot_product_attention"),
+    docstrings={
+        "attention_weights": "How much each of L queries reads from each of S keys: (..., L, S).",
+        "GPT": "A language model, which scores every token of the vocabulary as the next one.",
+    },
 )

@@ -41,9 +41,6 @@ def check_order(student: Student) -> None:
 
     check("f", "", "awbcdef", "Follow the edges all the way, to the leaves and including them.")
     check("cw", "", "awbc", "Start from every root.")
-    hint = "With targets, keep only them and the nodes from which edges lead to one."
-    check("f", "c", "cdef", hint)
-    check("f", "w", "wf", hint)
 
     for _ in range(3000):
         a = -a
@@ -53,6 +50,10 @@ def check_order(student: Student) -> None:
         require(
             len(reverse_topological_order([deep], None)) == 3001, f"A long chain lost nodes. {hint}"
         )
+
+    hint = "With targets, keep only them and the nodes from which edges lead to one."
+    check("f", "c", "cdef", hint)
+    check("f", "w", "wf", hint)
 
 
 def chain(x: Tensor, seed: Tensor) -> Tensor | None:
@@ -100,6 +101,23 @@ def again(x: Tensor, retain_graph: bool) -> Tensor | None:
     return x.grad
 
 
+def check_returned(student: Student, targets: str, expected: str, hint: str) -> None:
+    """The library skips what it did not ask for, so only a direct call shows a node too many."""
+    a, w = (tensor(1.0, requires_grad=True) for _ in range(2))
+    e = (d := (b := a * 2) + (c := b.exp())) + b
+    nodes: dict[str, Any] = {
+        name: x._node for name, x in zip("awbcdef", (a, w, b, c, d, e, e * w), strict=True)
+    }
+    case = f"The pass from f through  {GRAPH}\n    targets = {list(targets) or None}"
+    with attempt(student, case, hint):
+        results = propagate([(nodes["f"], tensor(1.0))], {nodes[n] for n in targets} or None, False)
+    got = [name for name, node in nodes.items() if node in results]
+    require(
+        got == list(expected) and len(results) == len(got),
+        f"{case}\n  expected the totals of {list(expected)}\n  but got those of {got}\n{hint}",
+    )
+
+
 def check_propagate(student: Student) -> None:
     hint = (
         "Start each root from its seed, send what node.backward gives along the edges that are "
@@ -116,12 +134,15 @@ def check_propagate(student: Student) -> None:
     compare(student, broadcast, tensor(2.0), tensor([1.0, 2.0, 3.0]), hint=hint)
     hint = "Seeds add up like other gradients, with each other and with what flows in."
     compare(student, two_seeds, tensor(3.0), hint=hint)
-    hint = "With targets, return the totals of just those nodes, with a grad_owner or without."
-    compare(student, target, tensor(2.0), hint=hint)
+    hint = "Return only the nodes that have a grad_owner. Any other total is a waste of memory."
+    check_returned(student, "", "aw", hint)
     hint = "Call node.release() after its rule has run, unless retain_graph is set."
     compare(student, again, tensor(3.0), True, hint=hint)
     case = "A second backward pass through a graph that was not retained"
     refuses(student, case, lambda: again(tensor(3.0), False), hint)
+    hint = "With targets, return the totals of just those nodes, with a grad_owner or without."
+    compare(student, target, tensor(2.0), hint=hint)
+    check_returned(student, "c", "c", hint)
 
 
 def train(say: Say) -> None:
@@ -138,4 +159,7 @@ LESSON = Lesson(
     {reverse_topological_order: check_order, propagate: check_propagate},
     train,
     imports=("from minitorch.autograd.engine import match_node",),
+    docstrings={
+        "reverse_topological_order": "The nodes behind `roots`, each after all that use it.",
+    },
 )

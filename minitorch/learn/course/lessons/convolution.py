@@ -68,4 +68,7 @@ LESSON = Lesson(
     {windows: check_windows, _convolution: check_convolution},
     train,
     imports=("from minitorch.nn.functional import pad",),
+    docstrings={
+        "_convolution": "Apply filters (O, C / groups, KH, KW) to images (N, C, H, W).",
+    },
 )

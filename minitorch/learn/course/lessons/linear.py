@@ -87,4 +87,8 @@ LESSON = Lesson(
     },
     train,
     imports=("import math", "from minitorch.nn import init"),
+    docstrings={
+        "Matmul": "out = x @ y, the matrix product. The library supplies `forward`.",
+        "init_weights": "Give a layer's weight and bias their first, random values, in place.",
+    },
 )

@@ -83,4 +83,10 @@ LESSON = Lesson(
     {SGD._update: check_sgd, Adam._update: check_adam},
     train,
     imports=("from minitorch.backend import xp",),
+    docstrings={
+        "SGD": "Stochastic gradient descent, with momentum and weight decay.",
+        "SGD._update": "Make step number `t` for one parameter. Change `p` and `state` in place.",
+        "Adam": "Gradient descent in which each element gets a step size of its own.",
+        "Adam._update": "Make step number `t` for one parameter. Change `p` and `state` in place.",
+    },
 )

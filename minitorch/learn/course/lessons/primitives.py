@@ -106,4 +106,9 @@ LESSON = Lesson(
     },
     train,
     imports=("from minitorch.backend import xp",),
+    docstrings={
+        "Mul": "out = x * y, element by element.",
+        "Div": "out = x / y, element by element. The library supplies `forward`.",
+        "Sigmoid": "The S-shaped curve that rises from 0 to 1, applied to each element.",
+    },
 )

@@ -96,4 +96,7 @@ LESSON = Lesson(
     {rnn: check_rnn, gru: check_gru, lstm: check_lstm},
     train,
     imports=("from minitorch.nn.functional import linear",),
+    docstrings={
+        "rnn": "The plain recurrence. Returns the state after each step, as (T, N, H).",
+    },
 )

@@ -72,4 +72,9 @@ LESSON = Lesson(
     "06_softmax",
     {_softmax: check_softmax, _log_softmax: check_log_softmax, _nll: check_nll},
     train,
+    docstrings={
+        "_softmax": "Turn scores of any size into probabilities that add up to 1 along `axis`.",
+        "_log_softmax": "The log of the softmax, finite even where the probability rounds to 0.",
+        "_nll": "The loss for log-probabilities of shape (N, C) and the N true classes.",
+    },
 )

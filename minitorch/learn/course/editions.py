@@ -1,0 +1,38 @@
+"""Workspaces from the first edition of the course, which had twelve lessons and no GPT to write.
+
+Their `course.json` names no edition. They are graded on the work that they were set, and on the
+newer work as soon as `start` has added its files.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from minitorch.learn.course.lesson import Lesson
+from minitorch.learn.course.lessons import attention
+
+EDITION = 2
+
+
+def _is_first(folder: Path) -> bool:
+    return "edition" not in json.loads((folder / "course.json").read_bytes())
+
+
+def is_set(lesson: Lesson, folder: Path) -> bool:
+    """Whether a lesson counts when the whole of a workspace is graded."""
+    is_new = lesson.name[:2].isdigit() and 12 < int(lesson.name[:2]) <= 20
+    return not (is_new and _is_first(folder)) or (folder / f"{lesson.name}.py").exists()
+
+
+def as_set(lesson: Lesson, folder: Path) -> Lesson:
+    """The lesson as a workspace has it."""
+    path = folder / f"{lesson.name}.py"
+    if lesson.name != attention.LESSON.name or not _is_first(folder):
+        return lesson
+    if path.is_file() and re.search(rb"^# From minitorch/text/gpt\.py", path.read_bytes(), re.M):
+        return lesson
+    checks = {f: check for f, check in lesson.checks.items() if "." not in f.__qualname__}
+    return replace(lesson, checks=checks)
