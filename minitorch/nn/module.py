@@ -14,6 +14,7 @@ from minitorch.autograd.modes import modes, no_grad
 from minitorch.autograd.node import sequence_numbers
 from minitorch.backend import devices, dtypes
 from minitorch.nn import state, structure
+from minitorch.nn.backward_hooks import BackwardHooks, HookedCall
 from minitorch.nn.parameter import Parameter
 from minitorch.ops.casting import destination
 
@@ -45,6 +46,7 @@ class Module(structure.Branch):
 
     forward: Callable[..., Any]
     _last_call = (-1, True)  # when, and whether a graph was being recorded; for diagnose()
+    _backward_hooks: BackwardHooks | None = None  # until one is registered
 
     def __init__(self) -> None:
         own = {"_buffers", "_forward_hooks", "_forward_pre_hooks", "_ignored", "_last_call"}
@@ -76,7 +78,7 @@ class Module(structure.Branch):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """`model(x)` runs `model.forward(x)`, together with any hooks."""
         self._before_call()
-        if self._forward_pre_hooks or self._forward_hooks:
+        if self._forward_pre_hooks or self._forward_hooks or self._backward_hooks:
             return self._call_with_hooks(args, kwargs)
         return self.forward(*args, **kwargs)
 
@@ -93,11 +95,13 @@ class Module(structure.Branch):
         for hook in self._forward_pre_hooks:
             if (new := hook(self, args)) is not None:
                 args = new if isinstance(new, tuple) else (new,)
-        output = self.forward(*args, **kwargs)
+        hooks = self._backward_hooks
+        call = HookedCall(self, hooks) if hooks and modes.grad else None
+        output = call.forward(args, kwargs) if call else self.forward(*args, **kwargs)
         for hook in self._forward_hooks:
             if (new := hook(self, args, output)) is not None:
                 output = new
-        return output
+        return call.watch_output(output) if call else output
 
     def register_forward_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Call `hook(module, args)` before each `forward`. It may return other arguments."""
@@ -106,6 +110,33 @@ class Module(structure.Branch):
     def register_forward_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Call `hook(module, args, output)` after each `forward`. It may return another output."""
         return self._forward_hooks.add(hook)
+
+    def register_full_backward_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(module, grad_output)` when a backward pass reaches this module's outputs.
+
+        `grad_output` is a tuple with a gradient for each output. The hook may return another.
+        """
+        return self._own_backward_hooks().before.add(hook)
+
+    def register_full_backward_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(module, grad_input, grad_output)` when a backward pass is through this module.
+
+        Each is a tuple, with a gradient for each positional argument or for each output, and None
+        for whatever gets no gradient. The hook may return another `grad_input`.
+
+        >>> layer = nn.ReLU()
+        >>> handle = layer.register_full_backward_hook(lambda _, inputs, outputs: print(inputs))
+        >>> layer(minitorch.tensor([-1.0, 2.0], requires_grad=True)).sum().backward()
+        (tensor([0., 1.]),)
+        """
+        return self._own_backward_hooks().after.add(hook)
+
+    register_backward_hook = register_full_backward_hook
+
+    def _own_backward_hooks(self) -> BackwardHooks:
+        if self._backward_hooks is None:
+            self._backward_hooks = BackwardHooks()
+        return self._backward_hooks
 
     def add_loss(self, term: Tensor) -> None:
         """In `forward`, hand a term of the loss to the Trainer, or to `train.extra_losses`."""
