@@ -24,7 +24,7 @@ _DIMENSIONS = {
 }  # fmt: skip
 
 
-def _cubic(distance: Tensor) -> Tensor:
+def cubic_weight(distance: Tensor) -> Tensor:
     """The weight of a pixel at this distance: Keys' kernel, with a = -0.75."""
     near = (1.25 * distance - 2.25) * distance**2 + 1
     return near.where(distance <= 1, -0.75 * (distance - 1) * (distance - 2) ** 2)
@@ -56,7 +56,7 @@ def _resize(x: Tensor, dim: int, size: int, step: float, mode: str, align_corner
         offsets = centers.new_tensor([-1, 0, 1, 2] if mode == "bicubic" else [0, 1])
         places = centers.floor() + offsets[:, None]
         distances = (places - centers).abs()
-        weights = _cubic(distances) if mode == "bicubic" else 1 - distances
+        weights = cubic_weight(distances) if mode == "bicubic" else 1 - distances
     places = places.clamp(0, last).to(x.device, dtypes.int64)
     if not x.is_floating_point():
         return take(x, (*[ALL] * dim, own_indices(places[0], x)))

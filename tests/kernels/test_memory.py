@@ -55,6 +55,8 @@ JOBS = {
     "average pool": (lambda x: F.avg_pool2d(x, 7, 1, 3), IMAGE),
     "bicubic": (lambda x: F.interpolate(x, scale_factor=2, mode="bicubic"), IMAGE),
     "linear, on a long axis": (lambda x: F.interpolate(x, scale_factor=2, mode="linear"), SIGNAL),
+    "grid_sample": (F.grid_sample, IMAGE, (1, 96, 96, 2)),
+    "bicubic grid_sample": (lambda x, at: F.grid_sample(x, at, "bicubic"), IMAGE, (1, 96, 96, 2)),
     "cdist": (minitorch.cdist, (100, 200), (150, 200)),
     "cdist, p=1": (lambda x, y: minitorch.cdist(x, y, 1), (100, 200), (150, 200)),
     "cosines of all pairs": (lambda x, y: F.cosine_similarity(x, y, -1), (150, 1, 99), (150, 99)),

@@ -328,3 +328,85 @@ Row(
         (ValueError, IMAGE, None, "nearest", None),
     ],
 )
+
+
+def neighbours(at, size, mode, padding, corners):
+    """The pixels that a point reads along one axis, with their weights."""
+    at = (at + 1) / 2 * (size - 1) if corners else ((at + 1) * size - 1) / 2
+    outside = {
+        "zeros": {"constant_values": -1},
+        "border": {"mode": "edge"},
+        "reflection": {"mode": "reflect" if corners else "symmetric"},
+    }
+    for place, pixel in enumerate(np.pad(np.arange(size), 30, **outside[padding]), -30):
+        d = abs(at - place)
+        cubic = np.polyval([1.25, -2.25, 0, 1] if d < 1 else [-0.75, 3.75, -6, 3], d) * (d < 2)
+        weight = {"nearest": place == np.round(at), "bilinear": max(0, 1 - d), "bicubic": cubic}
+        if weight[mode] and pixel >= 0:
+            yield pixel, weight[mode]
+
+
+def grid_sample(x, grid, *settings):
+    out = np.zeros((*x.shape[:2], *grid.shape[1:-1]))
+    for n, *place in np.ndindex(grid.shape[:-1]):
+        point = zip(grid[n, *place][::-1], x.shape[2:], strict=True)
+        for taps in itertools.product(*[neighbours(*axis, *settings) for axis in point]):
+            pixel, weights = zip(*taps, strict=True)
+            out[n, :, *place] += x[n, :, *pixel] * math.prod(weights)
+    return out
+
+
+def affine_grid(theta, size, corners):
+    out = np.zeros((size[0], *size[2:], len(size) - 2))
+    for place in np.ndindex(size[2:]):
+        point = [
+            (2 * p + 1 - n) / max(1, n - corners) for p, n in zip(place, size[2:], strict=True)
+        ]
+        out[:, *place] = theta @ [*point[::-1], 1]
+    return out
+
+
+PADDINGS = ("zeros", "border", "reflection")
+POINTS = f([[[-1, -1], [1, 1], [-0.25, 0.25], [1.4, -3.1]]])  # corners, a pixel's centre, outside
+for mode, n in [("bilinear", 2), ("nearest", 2), ("bicubic", 2), ("bilinear", 3)]:
+    Row(
+        f"grid_sample, {mode} in {n}-d",
+        functional("grid_sample"),
+        grid_sample,
+        lambda d, mode=mode, n=n: (
+            d.array(2, d.choice(2, 1), *[3, 4, 2][:n]),
+            d.array(2, *[2, 1, 2][:n], n, low=-1.7, high=1.7),
+            mode,
+            d.choice(*PADDINGS),
+            d.flag(),
+        ),
+        edges=[
+            (x, POINTS[: len(x)], mode, padding, corners)
+            for x in (IMAGE / 32, IMAGE[..., :1, :1], IMAGE[:0])
+            for padding, corners in zip(PADDINGS, (False, True, False), strict=True)
+        ]
+        if n == 2
+        else [(IMAGE[None], ones(1, 1, 1, 2, 3) / 3, "nearest", "reflection", True)],
+        errors=[
+            (ValueError, IMAGE, POINTS, "linear", "zeros", False),
+            (ValueError, IMAGE, POINTS, mode, "reflect", False),
+            (RuntimeError, IMAGE, ones(2, 1, 1, 2), mode, "zeros", False),
+            (RuntimeError, IMAGE, ones(1, 1, 1, 3), mode, "zeros", False),
+            (RuntimeError, IMAGE[..., :0], POINTS, mode, "zeros", False),
+            (RuntimeError, IMAGE[None], ones(1, 1, 1, 1, 3), "bicubic", "zeros", False),
+        ],
+    )
+Row(
+    "affine_grid",
+    functional("affine_grid"),
+    affine_grid,
+    lambda d: (d.array(2, n := d.choice(2, 3), n + 1), (2, 1, *[3, 4, 2][:n]), d.flag()),
+    edges=[(ones(1, 2, 3), (1, 1, 1, 2), False)],
+    errors=[
+        (ValueError, ones(1, 3, 3), (1, 1, 2, 2), False),
+        (ValueError, ones(1, 2, 3), (1, 1, 0, 2), False),
+        (ValueError, ones(1, 2, 3).astype(int), (1, 1, 2, 2), False),
+        (RuntimeError, ones(2, 2, 3), (1, 1, 2, 2), False),
+        (NotImplementedError, ones(1, 2, 3), (1, 2, 2), False),
+    ],
+)
