@@ -24,8 +24,10 @@ PUBLIC = [
 
 
 def on_files(files, config):
-    for page in ROOT.glob(f"{LESSONS}/[0-9]*.md"):
-        files.append(File.generated(config, f"course/{page.name}", abs_src_path=str(page)))
+    for pattern in "[0-9]*.md", "figures/*.svg":
+        for path in (ROOT / LESSONS).glob(pattern):
+            name = path.relative_to(ROOT / LESSONS).as_posix()
+            files.append(File.generated(config, f"course/{name}", abs_src_path=str(path)))
 
 
 def on_page_markdown(markdown, **context):

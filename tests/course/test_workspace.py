@@ -12,7 +12,8 @@ from tests.support.pages import ROOT
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +46,24 @@ def test_a_workspace_has_each_page_and_file(fresh):
         assert f"]({page.name})" in (fresh / "README.md").read_text("utf-8")
     assert [x.name for x in sorted(fresh.glob("*.py"))] == [f"{x.stem}.py" for x in pages]
     assert json.loads((fresh / "course.json").read_text())["format"] == 2
+
+
+def test_a_workspace_has_each_figure(fresh):
+    assert contents(fresh / "figures") == contents(ROOT / "minitorch/learn/course/pages/figures")
+
+
+def test_an_experiment_reaches_the_students_code(installed, tmp_path):
+    edited(tmp_path, {1: ("/ (2 * eps)", "* 0 + 7"), 2: ("xp.multiply(x, y)", "x + y")})
+    code = """if True:
+        import minitorch
+        from minitorch.learn.course import load, using
+        x = minitorch.tensor([3.0])
+        print(load(1)._slope(lambda: x.clone(), x, (0,), 0.5).item())
+        with using(2, "softmax"):
+            print((x * x).item())
+        print((x * x).item())"""
+    done = installed.run("python", "-c", code, cwd=tmp_path)
+    assert done.stdout.split() == ["7.0", "6.0", "9.0"], done.stderr
 
 
 def functions(path):

@@ -6,7 +6,7 @@ import inspect
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from importlib import resources
+from pathlib import Path
 from typing import Any, TypeAlias
 
 Say: TypeAlias = Callable[[str], None]  # adds a line to the report
@@ -25,8 +25,11 @@ def require(condition: object, message: str) -> None:
         raise Mistake(message)
 
 
+PAGES = Path(__file__).parent / "pages"
+
+
 def read_page(name: str, suffix: str = ".md") -> str:
-    return resources.files(__package__).joinpath("pages", name + suffix).read_text("utf-8")
+    return (PAGES / (name + suffix)).read_text("utf-8")
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import linecache
 import sys
 import traceback
 import types
@@ -21,13 +22,20 @@ def _relay(*args: Any, _answer: Callable[..., Any], **options: Any) -> Any:
     return _answer(*args, **options)
 
 
+def run_file(path: Path) -> types.ModuleType:
+    """Run a file afresh, as a module. No bytecode is cached, so the latest edit always counts."""
+    module = types.ModuleType(f"_course_{path.stem}")
+    sys.modules[module.__name__], module.__file__ = module, str(path)
+    linecache.checkcache(str(path))  # tracebacks must quote the new text
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
 class Student:
     """The answers in a lesson's file, to the library's functions that the lesson names."""
 
     def __init__(self, path: Path, lesson: Lesson) -> None:
-        module = sys.modules["answers"] = types.ModuleType("answers")
-        module.__file__ = str(path)
-        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+        module = run_file(path)
         self.calls: Counter[str] = Counter()
         self.changes: list[tuple[Any, str, Any]] = []  # an object, an attribute and its value
         for function in lesson.functions:

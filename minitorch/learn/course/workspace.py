@@ -7,7 +7,7 @@ from pathlib import Path
 
 import minitorch
 from minitorch.learn.course import editions, format1, lessons
-from minitorch.learn.course.lesson import CourseError, read_page
+from minitorch.learn.course.lesson import PAGES, CourseError, read_page
 from minitorch.learn.course.source import blanked, exercise_file
 
 MARKER = "course.json"
@@ -32,9 +32,11 @@ def start(folder: Path, solved: bool) -> tuple[list[str], list[str]]:
         else:
             page, code = read_page(lesson.name), exercise_file(lesson, solved)
         files[f"{lesson.name}.md"], files[f"{lesson.name}.py"] = page, code
-    folder.mkdir(parents=True, exist_ok=True)
+    for figure in sorted(PAGES.glob("figures/*.svg")):
+        files[f"figures/{figure.name}"] = figure.read_text("utf-8")
     written, kept = [], []
     for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         try:
             with open(folder / name, "x", encoding="utf-8") as file:
                 file.write(text)
