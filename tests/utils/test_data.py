@@ -10,6 +10,7 @@ import pytest
 import minitorch
 from minitorch.utils.data import (
     BatchSampler,
+    ChainDataset,
     ConcatDataset,
     DataLoader,
     Dataset,
@@ -18,6 +19,7 @@ from minitorch.utils.data import (
     RandomSampler,
     Sampler,
     SequentialSampler,
+    StackDataset,
     Subset,
     SubsetRandomSampler,
     TensorDataset,
@@ -83,6 +85,38 @@ def test_concat_dataset():
     for datasets in ([], [Stream()]):
         with pytest.raises(AssertionError):
             ConcatDataset(datasets)
+
+
+def test_chain_dataset():
+    class Letters(IterableDataset):
+        def __iter__(self):
+            return iter("ab")
+
+        def __len__(self):
+            return 2
+
+    whole = ChainDataset(Letters() for _ in range(2)) + Letters()
+    assert list(whole) == list(whole) == list("ababab") and len(whole) == 6
+    assert list(DataLoader(whole, 4)) == [list("abab"), list("ab")]
+    with pytest.raises(AssertionError, match="not a list; use ConcatDataset"):
+        Letters() + [1]  # noqa: RUF005
+
+
+def test_stack_dataset():
+    class Batched(list):
+        def __getitems__(self, indices):
+            return [-self[i] for i in indices if i < 2]
+
+    assert list(StackDataset("ab", [1, 2])) == [("a", 1), ("b", 2)]
+    batches = iter(DataLoader(StackDataset(x=range(3), y=Batched([4, 5, 6])), 2))
+    assert {key: x.tolist() for key, x in next(batches).items()} == {"x": [0, 1], "y": [-4, -5]}
+    with pytest.raises(ValueError, match="did not give the 1 samples"):
+        next(batches)
+    with pytest.raises(ValueError, match=r"\[2, 1\] samples"):
+        StackDataset("ab", "c")
+    for args, kwargs in ((), {}), (["a"], {"y": "b"}):
+        with pytest.raises(ValueError, match="all named or none"):
+            StackDataset(*args, **kwargs)
 
 
 @pytest.mark.parametrize(

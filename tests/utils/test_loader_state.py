@@ -8,7 +8,14 @@ import numpy as np
 import pytest
 
 import minitorch
-from minitorch.utils.data import ConcatDataset, DataLoader, IterableDataset, RandomSampler, Subset
+from minitorch.utils.data import (
+    ConcatDataset,
+    DataLoader,
+    IterableDataset,
+    RandomSampler,
+    StackDataset,
+    Subset,
+)
 from minitorch.vision.transforms import Compose
 
 
@@ -73,6 +80,10 @@ class Unsized:
         return iter(minitorch.randperm(10).tolist())
 
 
+def only_x(samples):
+    return minitorch.utils.data.default_collate(samples)["x"]
+
+
 LOADERS = {
     "shuffled": lambda: DataLoader(range(10), 3, shuffle=True),
     "own generator": lambda: DataLoader(range(10), 3, shuffle=True, generator=generator()),
@@ -82,6 +93,7 @@ LOADERS = {
     "global sampler": lambda: DataLoader(range(10), 3, sampler=Unsized()),
     "stateful sampler": lambda: DataLoader(range(11), 3, sampler=Seekable()),
     "transforms": lambda: DataLoader(Subset(ConcatDataset([Transformed()]), range(10)), 3),
+    "stacked": lambda: DataLoader(StackDataset(x=Transformed()), 3, collate_fn=only_x),
     "stream": lambda: DataLoader(Counter(), 3),
     "stateful stream": lambda: DataLoader(Seekable(), 3),
     "workers": lambda: DataLoader(Transformed(), 3, shuffle=True, num_workers=2),

@@ -13,7 +13,10 @@ from minitorch._checks import integer
 from minitorch._tensor import Tensor
 from minitorch.ops.random import Generator, randperm
 
-__all__ = ["ConcatDataset", "Dataset", "IterableDataset", "Subset", "TensorDataset", "random_split"]
+__all__ = [
+    "ChainDataset", "ConcatDataset", "Dataset", "IterableDataset", "StackDataset", "Subset",
+    "TensorDataset", "random_split",
+]  # fmt: skip
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -24,7 +27,7 @@ class Dataset(Generic[T_co]):
     def __getitem__(self, index: Any) -> T_co:
         raise NotImplementedError(f"{type(self).__name__} must define __getitem__")
 
-    def __add__(self, other: Dataset[T_co]) -> ConcatDataset[T_co]:
+    def __add__(self, other: Dataset[T_co]) -> Dataset[T_co]:
         return ConcatDataset([self, other])
 
 
@@ -36,6 +39,9 @@ class IterableDataset(Dataset[T_co]):
 
     def __iter__(self) -> Iterator[T_co]:
         raise NotImplementedError(f"{type(self).__name__} must define __iter__")
+
+    def __add__(self, other: Any) -> ChainDataset[T_co]:
+        return ChainDataset([self, other])
 
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
@@ -54,6 +60,51 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
 
     def __len__(self) -> int:
         return len(self.tensors[0])
+
+
+class StackDataset(Dataset[Any]):
+    """Datasets of one length, side by side: sample `i` holds sample `i` of each.
+
+    A sample is a tuple, or a dict if the datasets are given by name.
+
+    >>> from minitorch.utils.data import StackDataset
+    >>> StackDataset(word=["one", "two"], label=[1, 2])[0]
+    {'word': 'one', 'label': 1}
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if bool(args) == bool(kwargs):
+            raise ValueError("StackDataset takes one or more datasets, either all named or none")
+        self.datasets: Any = args or kwargs
+        if len(set(lengths := [len(each) for each in self._parts()])) > 1:
+            raise ValueError(f"Size mismatch between datasets: they have {lengths} samples")
+
+    def _parts(self) -> list[Any]:
+        return list(self.datasets.values() if isinstance(self.datasets, dict) else self.datasets)
+
+    def _sample(self, values: Iterable[Any]) -> Any:
+        is_named = isinstance(self.datasets, dict)
+        return dict(zip(self.datasets, values, strict=True)) if is_named else tuple(values)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._sample(each[index] for each in self._parts())
+
+    def __getitems__(self, indices: list[Any]) -> list[Any]:
+        """Several samples. A dataset that can read a whole batch at once gets to do so."""
+        if type(self).__getitem__ is not StackDataset.__getitem__:  # a subclass has its own way
+            return [self[i] for i in indices]
+        columns = [
+            each.__getitems__(indices)
+            if hasattr(each, "__getitems__")
+            else [each[i] for i in indices]
+            for each in self._parts()
+        ]
+        if any(len(column) != len(indices) for column in columns):
+            raise ValueError(f"a dataset's __getitems__ did not give the {len(indices)} samples")
+        return [self._sample(row) for row in zip(*columns, strict=True)]
+
+    def __len__(self) -> int:
+        return len(self._parts()[0])
 
 
 class Subset(Dataset[T_co]):
@@ -79,9 +130,7 @@ class ConcatDataset(Dataset[T_co]):
         if not self.datasets:
             raise AssertionError("ConcatDataset needs at least one dataset")
         if any(isinstance(each, IterableDataset) for each in self.datasets):
-            raise AssertionError(
-                "ConcatDataset cannot index an IterableDataset; write one that yields from each"
-            )
+            raise AssertionError("ConcatDataset cannot index an IterableDataset; use ChainDataset")
         self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
 
     def __getitem__(self, index: int) -> Any:
@@ -94,6 +143,26 @@ class ConcatDataset(Dataset[T_co]):
 
     def __len__(self) -> int:
         return self.cumulative_sizes[-1]
+
+
+class ChainDataset(IterableDataset[T_co]):
+    """Several iterable datasets, one after another. `a + b` makes one too."""
+
+    def __init__(self, datasets: Iterable[IterableDataset[T_co]]) -> None:
+        self.datasets: list[Any] = list(datasets)
+        for each in self.datasets:
+            if not isinstance(each, IterableDataset):
+                raise AssertionError(
+                    f"ChainDataset takes only IterableDatasets, not a {type(each).__name__}; use "
+                    "ConcatDataset for datasets with an index"
+                )
+
+    def __iter__(self) -> Iterator[T_co]:
+        for each in self.datasets:
+            yield from each
+
+    def __len__(self) -> int:
+        return sum(len(each) for each in self.datasets)
 
 
 def random_split(

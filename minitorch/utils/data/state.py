@@ -41,12 +41,18 @@ def _holders(owner: Any, path: str, above: tuple[int, ...] = ()) -> Iterator[tup
         if _is_generator(value):
             yield f"{path}.{name}", value
         elif name in _PARTS:
-            is_list = name in ("datasets", "transforms") and isinstance(value, list | tuple)
-            parts = {f"{name}.{i}": x for i, x in enumerate(value)} if is_list else {name: value}
-            for key, part in parts.items():
+            for key, part in _members(name, value).items():
                 if is_stateful(part) and not name.endswith("loader"):  # a wrapped one is replayed
                     yield f"{path}.{key}", part
                 yield from _holders(part, f"{path}.{key}", (*above, id(owner)))
+
+
+def _members(name: str, value: Any) -> dict[str, Any]:
+    """The parts that one attribute holds, by their paths."""
+    if name in ("datasets", "transforms") and isinstance(value, list | tuple | dict):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        return {f"{name}.{key}": x for key, x in items}
+    return {name: value}
 
 
 def state_of_parts(loader: Any, path: str = "loader") -> dict[str, Any]:
@@ -65,6 +71,8 @@ def restore_parts(loader: Any, states: Mapping[str, Any], path: str = "loader") 
             for key in name.removeprefix(f"{path}.").split("."):
                 if isinstance(holder, list | tuple) and key.isdigit() and int(key) < len(holder):
                     holder = holder[int(key)]
+                elif isinstance(holder, dict) and key in holder:
+                    holder = holder[key]
                 else:
                     holder = getattr(holder, "__dict__", {}).get(key)
             _set_state(holder, state)
