@@ -9,13 +9,13 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from minitorch._tensor import Tensor, is_tensor
-from minitorch._tree import tree_map
 from minitorch.autograd.in_place import mark_written
 from minitorch.autograd.interceptors import intercept
 from minitorch.autograd.modes import enable_grad, modes
 from minitorch.backend import Array, devices, dtypes, xp
 from minitorch.ops.creation import full_like
 from minitorch.optim.optimizer import Group, Optimizer
+from minitorch.optim.settings import check_settings, with_numbers
 
 State: TypeAlias = dict[str, Array]
 """What a rule remembers about one parameter, by name. Each array has the parameter's shape."""
@@ -51,7 +51,7 @@ class UpdateRule(Optimizer):
             intercept("call", self._step_parameter, (p, grad, group), {})
             return
         if not _PLAIN.issuperset(map(type, (*group.values(), *group.get("betas", ())))):
-            group = self._with_numbers(group)
+            group = with_numbers(group, self.defaults)
         names = self._state_names(group)
         t, state = self._advance_state(p, names, group) if names else (1, [])
         rule = self._kernel if self._kernel and not modes.textbook else self._update
@@ -66,12 +66,6 @@ class UpdateRule(Optimizer):
 
         devices.run(on_arrays, p._array, grad._array, *state)
         mark_written(p)
-
-    def _with_numbers(self, group: Group) -> Group:
-        """The settings, with numbers for any that were given as tensors."""
-        settings = {name: group[name] for name in self.defaults}
-        numbers: Group = tree_map(lambda x: x.item() if is_tensor(x) else x, settings)
-        return group | numbers
 
     def _state_dtype(self, p: Tensor) -> dtypes.dtype:
         return p._dtype.compute_dtype
@@ -99,15 +93,7 @@ class UpdateRule(Optimizer):
                 )
 
     def _check(self, group: Group) -> None:
-        for name in self.defaults:
-            if name == "betas":
-                if len(group[name]) != 2 or not all(0 <= beta < 1 for beta in group[name]):
-                    raise ValueError(f"betas must be two numbers in [0, 1), not {group[name]}")
-            elif name in ("alpha", "rho") and not 0 <= group[name] <= 1:
-                raise ValueError(f"{name} must be from 0 to 1, not {group[name]}")
-            elif not group[name] >= 0:
-                what = "the learning rate" if name == "lr" else name
-                raise ValueError(f"{what} cannot be negative, as {group[name]} is")
+        check_settings(group, self.defaults)
 
 
 def _computed_in(dtype: dtypes.dtype, rule: Callable[..., None]) -> Callable[..., None]:

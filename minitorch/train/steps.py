@@ -1,4 +1,4 @@
-"""One training step. `Stepper.update` has the five lines that `fit` repeats."""
+"""One training step. `Stepper.update` is what `fit` repeats: gradients, checks, and the step."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from minitorch.nn.norm import _RunningNorm
 from minitorch.nn.state import is_placeholder
 from minitorch.nn.utils import clip_grad_norm_
 from minitorch.ops.rearranging import cat
+from minitorch.optim.lbfgs import LBFGS
 from minitorch.optim.optimizer import Optimizer
 from minitorch.train import ranks
 from minitorch.train.batches import Batch, denominator_of, loss_setting, moved
@@ -74,6 +75,11 @@ class Stepper:
             raise ValueError(
                 f"precision must be 'float32', 'bfloat16' or 'float16', not {precision!r}"
             )
+        if isinstance(optimizer, LBFGS) and (clip_norm is not None or precision == "float16"):
+            raise ValueError(
+                "LBFGS needs the true gradient in each of its evaluations, so it cannot be used "
+                "with clip_norm, or with the loss scaling of precision='float16'"
+            )
         self.precision = precision
         self.scaler = GradScaler(device, enabled=precision == "float16")  # or else it does nothing
         self.model, self.loss_fn, self.optimizer = model, loss_fn, optimizer
@@ -88,33 +94,57 @@ class Stepper:
     def update(self, group: Sequence[Any], step: int) -> list[Result]:
         """One update, as if these batches and those of the other processes were a single batch."""
         batches = self._weighted(group)
-        total = sum(ranks.gather(sum(weight for _, weight in batches)))
         params = [p for group in self.optimizer.param_groups for p in group["params"]]
         if self._is_lazy:
             self._share_lazy_weights(group)
 
         with _statistics_restored_on_error(self._norms):
-            self.optimizer.zero_grad()
-            results = []
-            for batch, weight in batches:
-                with extra_losses() as terms, self.in_precision():
-                    output = batch.output_of(self.model)
-                    base_loss = self.loss_fn(output, *batch.labels)
-                loss = _total(base_loss, terms)
-                results.append(self._result(batch, weight, output, loss, base_loss))
-                share = loss if self.summed or weight == total else loss * (weight / total)
-                self.scaler.scale(share).backward()
-            ranks.add_gradients(params)
-            results = _from_all_ranks(results)
+            results = self._compute_gradients(batches, params)
             # Scaled gradients are meant to overflow now and then, and the scaler skips that update.
             self._require_finite(results, [] if self.scaler.is_enabled() else params, step)
         self.scaler.unscale_(self.optimizer)
         if self.clip_norm is not None:
             clip_grad_norm_(params, self.clip_norm)
         self.is_mid_update = True
-        self.scaler.step(self.optimizer)
-        self.scaler.update()
+        if isinstance(self.optimizer, LBFGS):
+            self.optimizer.step(self._closure(results, batches, params))
+        else:
+            self.scaler.step(self.optimizer)
+            self.scaler.update()
         return results
+
+    def _compute_gradients(
+        self, batches: list[tuple[Batch, float]], params: list[Tensor]
+    ) -> list[Result]:
+        """The forward and backward passes. Returns the results of every process's batches."""
+        total = sum(ranks.gather(sum(weight for _, weight in batches)))
+        self.optimizer.zero_grad()
+        results = []
+        for batch, weight in batches:
+            with extra_losses() as terms, self.in_precision():
+                output = batch.output_of(self.model)
+                base_loss = self.loss_fn(output, *batch.labels)
+            loss = _total(base_loss, terms)
+            results.append(self._result(batch, weight, output, loss, base_loss))
+            share = loss if self.summed or weight == total else loss * (weight / total)
+            self.scaler.scale(share).backward()
+        ranks.add_gradients(params)
+        return _from_all_ranks(results)
+
+    def _closure(
+        self, first: list[Result], batches: list[tuple[Batch, float]], params: list[Tensor]
+    ) -> Callable[[], float]:
+        """What LBFGS calls for each evaluation of the loss. The first has been made already."""
+        unused = [first]
+
+        def closure() -> float:
+            results = unused.pop() if unused else self._compute_gradients(batches, params)
+            if self.summed:
+                return sum(result.loss for result in results)
+            total = sum(result.weight for result in results)
+            return sum(result.weight / total * result.loss for result in results)
+
+        return closure
 
     def in_precision(self) -> AbstractContextManager[object]:
         """The `with` block for a forward pass."""

@@ -15,6 +15,9 @@ OPTIMIZERS = [
     ("RMSprop", dict(centered=True, momentum=0.5)),
     ("Adagrad", dict(initial_accumulator_value=0.3, lr_decay=0.1)),
     ("Adadelta", {}),
+    ("Adamax", {}),
+    ("RAdam", {}),
+    ("NAdam", dict(momentum_decay=0.5)),
 ]
 every_optimizer = pytest.mark.parametrize(("name", "options"), OPTIMIZERS)
 
@@ -55,6 +58,9 @@ def train(model, opt, steps):
         ("RMSprop", dict(alpha=0, eps=1, momentum=0.5), 0.75 + 0.375 + 0.8),
         ("RMSprop", dict(alpha=0.5, eps=0, centered=True), 2 + 4 / (10.25 - 2.75**2) ** 0.5),
         ("Adadelta", dict(rho=0, eps=16), 2.4 + 4 * ((2.4**2 + 16) / 32) ** 0.5),
+        ("Adamax", dict(betas=(0.5, 0.5), eps=0), 1 + (2.75 / 0.75) / 4),
+        ("RAdam", dict(betas=(0.5, 0.9)), 3 + 2.75 / 0.75),
+        ("NAdam", dict(betas=(0.5, 0), eps=0, momentum_decay=0), 17 / 15 + 11 / 63 + 0.8),
     ],
 )
 def test_two_steps_follow_the_formula(name, options, moved, start, device):
@@ -67,6 +73,15 @@ def test_amsgrad_divides_by_the_largest_average(device):
     p = leaf([0.0], device)
     step_with(optim.Adam([p], lr=1, betas=(0, 0), eps=0, amsgrad=True), p, 4, 1)
     assert p.tolist() == [-1.25]
+
+
+def test_radam_adapts_from_the_sixth_step_on(device):
+    p = leaf([0.0], device)
+    opt = optim.RAdam([p], lr=1, eps=0)
+    step_with(opt, p, *[100] * 5)
+    assert p.item() == pytest.approx(-500)
+    step_with(opt, p, 100)
+    assert p.item() == pytest.approx(-500.0258, abs=1e-4)  # r, for ρ = 5.994 and ρ∞ = 1999
 
 
 def test_centered_rmsprop_survives_a_constant_gradient(device):
@@ -230,6 +245,10 @@ def test_a_subclass_may_keep_its_own_rate_and_state_of_any_shape(device):
         (lambda p: setattr(optim.SGD([p]), "lr", -1), ValueError, "learning rate"),
         (lambda p: optim.SGD([p], nesterov=True), ValueError, "Nesterov"),
         (lambda p: optim.Adam([p], betas=(0.9, 1)), ValueError, "betas"),
+        (lambda p: optim.Adam([p], betas=0.9), ValueError, "betas"),
+        (lambda p: optim.Adam([p], lr=minitorch.ones(2)), ValueError, "one number"),
+        (lambda p: optim.Adam([p], lr="1e-3"), TypeError, "must be a number"),
+        (lambda p: optim.NAdam([p], momentum_decay=-1), ValueError, "momentum_decay"),
         (lambda p: optim.Adam([p], fused=True), TypeError, "fused"),
         (lambda p: optim.RMSprop([p], alpha=1.5), ValueError, "alpha"),
         (lambda p: optim.Adadelta([p], rho=1.5), ValueError, "rho"),

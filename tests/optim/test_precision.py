@@ -15,6 +15,10 @@ SETTINGS = {
     "Adagrad": dict(lr_decay=0.5, initial_accumulator_value=2.0**-40),
     "RMSprop": dict(alpha=0.75, momentum=0.5, centered=True),
     "Adadelta": dict(rho=0.75, eps=2.0**-30),
+    "Adamax": dict(betas=(0.875, 0.96875), eps=2.0**-27),
+    "RAdam": dict(betas=(0.875, 0.96875)),
+    "NAdam": dict(betas=(0.875, 0.96875), momentum_decay=0.5),
+    "Adafactor": dict(beta2_decay=-0.5, d=2.0),
 }
 GRADIENTS = [0.0, 2.0**-16, 1.0, -1024.0]  # in float16, two squares are 0 and one is infinite
 

@@ -1,0 +1,43 @@
+"""Reading and checking the settings of a parameter group, such as its learning rate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any
+
+from minitorch._tensor import is_tensor
+from minitorch._tree import tree_map
+from minitorch.optim.optimizer import Group
+
+
+def with_numbers(group: Group, names: Iterable[str]) -> Group:
+    """A copy of a group, with a number for each of these settings that was given as a tensor."""
+    settings = {name: group[name] for name in names}
+    numbers: Group = tree_map(lambda x: x.item() if is_tensor(x) else x, settings)
+    return group | numbers
+
+
+def number(value: Any, name: str) -> Any:
+    """A setting that must be one number. It may be held in a tensor or an array."""
+    if is_tensor(value) and value.numel() != 1:
+        raise ValueError(f"{name} must be one number, not {value._describe()}")
+    if not (isinstance(value, Real) or hasattr(value, "item")):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    return value.item() if hasattr(value, "item") else value
+
+
+def check_settings(group: Group, names: Iterable[str]) -> None:
+    """Refuse values that make no sense. Most settings may be any number that is not negative."""
+    for name in names:
+        value = group[name]
+        if name == "betas":
+            betas = [number(beta, "a beta") for beta in value] if hasattr(value, "__len__") else []
+            if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas):
+                raise ValueError(f"betas must be two numbers in [0, 1), not {value}")
+        elif name in ("alpha", "rho") and not 0 <= number(value, name) <= 1:
+            raise ValueError(f"{name} must be from 0 to 1, not {value}")
+        else:
+            what = "the learning rate" if name == "lr" else name
+            if not number(value, what) >= 0:
+                raise ValueError(f"{what} cannot be negative, as {value} is")

@@ -1,0 +1,73 @@
+"""The base of optimizers whose state is not just one number for each element of a parameter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from minitorch._tensor import Tensor, is_tensor
+from minitorch.autograd.modes import enable_grad, no_grad
+from minitorch.backend import dtypes
+from minitorch.optim.optimizer import Group, Optimizer
+from minitorch.optim.settings import with_numbers
+
+
+class TensorRule(Optimizer):
+    """An optimizer that updates each parameter as a whole, with operations on tensors.
+
+    An `UpdateRule` may be given any block of a parameter's elements. That would not do for a rule
+    that takes the mean of a column, or multiplies matrices.
+    """
+
+    def _state_shapes(self, p: Tensor) -> dict[str, tuple[int, ...]]:
+        """The name and the shape of each tensor that is kept for `p`. All of them start at 0."""
+        raise NotImplementedError
+
+    def _update(self, p: Tensor, grad: Tensor, state: dict[str, Any], group: Group) -> None:
+        """Update `p` and its state, in place."""
+        raise NotImplementedError
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update each parameter that has a gradient. A closure is called first, for its loss."""
+        loss = None if closure is None else enable_grad(closure)()
+        with no_grad():
+            for group in self.param_groups:
+                settings = with_numbers(group, self.defaults)
+                for p in group["params"]:
+                    if (grad := p.grad) is not None and p.numel():
+                        self._step_parameter(p, -grad if group.get("maximize") else grad, settings)
+        return loss
+
+    def _step_parameter(self, p: Tensor, grad: Tensor, group: Group) -> None:
+        state, dtype = self.state[p], self._state_dtype(p)
+        for name, shape in self._state_shapes(p).items():
+            state[name] = (
+                state[name].to(dtype) if name in state else p.new_zeros(shape, dtype=dtype)
+            )
+        wide = p.to(dtype)  # `p` itself, unless it is in half precision
+        self._update(wide, grad.to(dtype), state, group)
+        if wide is not p:
+            p.copy_(wide)
+
+    def _state_dtype(self, p: Tensor) -> dtypes.dtype:
+        return p.dtype.compute_dtype
+
+    def _check_state(self, p: Tensor, state: dict[str, Any], key: int | str) -> None:
+        if state:
+            for name, shape in self._state_shapes(p).items():
+                require_saved_shape(state.get(name), shape, f"{name} of parameter {key!r}")
+
+
+def require_saved_shape(x: Any, shape: tuple[int, ...], name: str) -> None:
+    if not (is_tensor(x) and x.shape == shape):
+        got = x._describe() if is_tensor(x) else "missing" if x is None else f"a {type(x).__name__}"
+        raise ValueError(
+            f"load_state_dict(): {name} is {got}, but should be a minitorch tensor of shape "
+            f"{tuple(shape)}"
+        )
+
+
+def count_step(state: dict[str, Any]) -> int:
+    """Count one more update, and return its number, from 1. PyTorch saves the count as a tensor."""
+    state["step"] = t = int(state.get("step", 0)) + 1
+    return t
