@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
+import sys
 import zlib
-from typing import Any
+from typing import IO, Any, Literal
 
 import numpy as np
 
@@ -15,6 +17,8 @@ DTYPE_NAMES = {
     "BF16": "bfloat16", "F16": "float16", "F32": "float32", "F64": "float64", "C64": "complex64",
 }  # fmt: skip
 """NumPy's name for each of the safetensors dtypes that can be read."""
+
+_PIECE = 2**20
 
 
 def is_scalar(x: object) -> bool:
@@ -31,6 +35,35 @@ def row_major(array: Array) -> Array:
     if array.dtype.name not in DTYPE_NAMES.values():
         raise TypeError(f"NumPy data of dtype {array.dtype}; store its .tolist()")
     return np.asarray(array, order="C")
+
+
+def read(stream: IO[bytes], dtype: np.dtype[Any], count: int, byte_order: str) -> Array:
+    """The next `count` elements of a stream. They are read in pieces, so never held twice."""
+    data = np.empty(count * dtype.itemsize, np.uint8)
+    for start in range(0, data.size, _PIECE):
+        piece = data[start : start + _PIECE]
+        if len(got := stream.read(piece.size)) < piece.size:
+            raise EOFError("the data ends too soon")
+        piece[:] = np.frombuffer(got, np.uint8)
+    if byte_order != sys.byteorder:
+        data.view(f"u{dtype.itemsize}").byteswap(inplace=True)
+    if dtype == np.bool_:  # NumPy counts on every bool being 0 or 1
+        np.minimum(data, 1, out=data)
+    return data.view(dtype)
+
+
+def numeric_dtype(code: str) -> np.dtype[Any] | None:
+    """The dtype for a code such as "<f4", or None if that is not one of bools or numbers."""
+    return np.dtype(code) if re.fullmatch(r"[<>|=][biufc]\d\d?", code) else None
+
+
+def from_bytes(
+    data: bytes, dtype: np.dtype[Any], shape: tuple[int, ...], order: Literal["C", "F"] = "C"
+) -> Array:
+    """A new array, from the parts that a pickle has of one. They may be of any type."""
+    if not (isinstance(dtype, np.dtype) and order in ("C", "F") and isinstance(shape, tuple)):
+        raise TypeError("a NumPy array has no valid dtype, shape or order")
+    return np.frombuffer(data, dtype).reshape(shape, order=order).astype(dtype.newbyteorder("="))
 
 
 def checksum(array: Array) -> int:

@@ -1,4 +1,4 @@
-"""Weights and checkpoints, in safetensors files. Nothing here writes or reads a pickle."""
+"""Weights and checkpoints, in safetensors files and in PyTorch's. No file's code is ever run."""
 
 from minitorch.io.checkpoints import *
 from minitorch.io.names import *

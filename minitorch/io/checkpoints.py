@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from minitorch._tensor import Tensor
-from minitorch.backend import devices
 from minitorch.io.names import NameMapping
-from minitorch.io.objects import read_object, save_as
+from minitorch.io.objects import placement, read_object, save_as
 from minitorch.io.reading import Reader, unreadable
 from minitorch.io.weights import DictSource, Loading, tensors_of, weights_of
 from minitorch.io.writing import File, name_of
@@ -127,7 +126,7 @@ def read_checkpoint(path: File) -> dict[str, Any]:
         if reader.manifest is None or reader.manifest["kind"] != "checkpoint":
             cause = "save_checkpoint() did not write it; use load_into() or load()"
             raise unreadable(reader.name, cause)
-        match saved := read_object(reader, devices.CPU):
+        match saved := read_object(reader, placement("cpu")):
             case {
                 "model": dict(weights),
                 "optimizer": {"kind": str(), "state_dict": _},

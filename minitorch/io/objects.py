@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import math
 import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 from minitorch._tensor import Tensor
 from minitorch.backend import Array, devices, host, storage
@@ -20,6 +21,8 @@ from minitorch.nn.parameter import Parameter
 from minitorch.ops.random import Generator
 
 __all__ = ["load", "save"]
+
+Placement: TypeAlias = Callable[[str], devices.device]
 
 
 def save(obj: Any, f: File) -> None:
@@ -32,19 +35,28 @@ def save(obj: Any, f: File) -> None:
 
 
 def load(f: File, map_location: devices.Place | None = None, *, weights_only: bool = True) -> Any:
-    """Read what `save` wrote. Any other safetensors file, or sharded index, gives a dict.
+    """Read what `save` or `torch.save` wrote. Other safetensors files, and shards, give a dict.
 
     Tensors go to `map_location`. By default each returns to the device that it was saved from, or
-    with a warning to the CPU if this machine lacks that. Nothing is ever unpickled, so what
-    `weights_only=True` asks for always holds, and False permits nothing more.
+    with a warning to the CPU if this machine lacks that. Only tensors and plain data are ever
+    made, so no code from the file runs. That is what `weights_only=True` asks for, and False
+    permits nothing more.
     """
+    device_for = placement(map_location)
+    with Reader(f) as reader:
+        return read_object(reader, device_for)
+
+
+def placement(map_location: devices.Place | None) -> Placement:
+    """The function that gives a tensor's device, from the name of the one it was saved from."""
     if not isinstance(map_location, devices.Place | None):
         raise TypeError(
             f"load(): map_location must be a device such as 'cpu', not {map_location!r}"
         )
-    place = None if map_location is None else devices.resolve(map_location)
-    with Reader(f) as reader:
-        return read_object(reader, place)
+    if map_location is None:
+        return _if_present
+    place = devices.resolve(map_location)
+    return lambda saved_from: place
 
 
 def save_as(kind: str, obj: Any, file: File) -> None:
@@ -53,10 +65,12 @@ def save_as(kind: str, obj: Any, file: File) -> None:
     write(file, encoder.arrays, {"kind": kind, "value": value})
 
 
-def read_object(reader: Reader, place: devices.device | None) -> Any:
+def read_object(reader: Reader, device_for: Placement) -> Any:
+    if reader.torch_file:
+        return reader.torch_file.load(device_for)
     if reader.manifest is None:
-        return {name: reader.tensor(name).to(place) for name in reader.holders}
-    decoder = Decoder(reader, place)
+        return {name: reader.tensor(name).to(device_for("cpu")) for name in reader.holders}
+    decoder = Decoder(reader, device_for)
     obj = decoder.decode(reader.manifest["value"], 0)
     if decoder.unread:
         raise decoder.damaged(f"it has no place for {sorted(decoder.unread)}")
@@ -141,8 +155,8 @@ class Encoder:
 class Decoder:
     """Turns JSON back into an object. It trusts none of it."""
 
-    def __init__(self, reader: Reader, place: devices.device | None) -> None:
-        self.reader, self.place = reader, place
+    def __init__(self, reader: Reader, device_for: Placement) -> None:
+        self.reader, self.device_for = reader, device_for
         self.unread = set(reader.holders)
 
     def decode(self, node: Any, depth: int) -> Any:
@@ -190,7 +204,7 @@ class Decoder:
         return name
 
     def _tensor(self, x: Tensor, node: dict[str, Any]) -> Tensor:
-        x = x.to(self.place or _if_present(node.get("device", "cpu")))
+        x = x.to(self.device_for(str(node.get("device", "cpu"))))
         requires_grad = node.get("requires_grad", False)
         if requires_grad and not x.is_floating_point():
             raise self.damaged(f"{x._describe()} cannot require grad")
@@ -202,9 +216,9 @@ class Decoder:
         return unreadable(self.reader.name, f"its metadata is damaged ({cause})")
 
 
-def _if_present(device: Any) -> devices.device:
+def _if_present(device: str) -> devices.device:
     try:
-        return devices.resolve(str(device))
+        return devices.resolve(device)
     except RuntimeError as error:
         hint = "pass map_location='cpu' if that is what you want"
         warnings.warn(

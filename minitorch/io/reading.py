@@ -1,4 +1,4 @@
-"""Opening safetensors files, and saying what is wrong with a file that is not one."""
+"""Opening a safetensors file or one of PyTorch's, and saying what is wrong with any other file."""
 
 from __future__ import annotations
 
@@ -14,43 +14,40 @@ from safetensors import SafetensorError, safe_open
 
 from minitorch._tensor import Tensor, wrap
 from minitorch.backend import Array, dtypes, storage
+from minitorch.io.errors import unreadable as unreadable
+from minitorch.io.torch_containers import container_for
+from minitorch.io.torch_reading import TorchFile, TorchWeights
 from minitorch.io.writing import CHECKSUM_KEY, METADATA_KEY, VERSION, File, name_of, text_checksum
 from minitorch.nn.state import Outline
 
 INDEX_SUFFIX = ".index.json"
 MAX_DEPTH = 100
 
-_CONVERT = (
-    "it looks like a PyTorch pickle, which can run any code, and so is never opened. Convert its "
-    "state dict where PyTorch is installed:\n"
-    "  state = torch.load(PATH, map_location='cpu', weights_only=True)\n"
-    "  state = {name: x.contiguous().clone() for name, x in state.items()}\n"
-    "  safetensors.torch.save_file(state, 'model.safetensors')"
-)
 _MISMATCH = (
     "it does not match its checksum. Copy or download the file again; or, if it was edited on "
     f"purpose, remove {CHECKSUM_KEY!r} from its metadata"
 )
 
 
-def unreadable(name: object, cause: str) -> RuntimeError:
-    return RuntimeError(f"cannot load {name}: {cause}")
-
-
 class Reader(ExitStack):
-    """An open file, or all the shards of an index, for a `with` block. Reads only when asked."""
+    """An open file, or all the shards of an index, for a `with` block. Reads only when asked.
 
-    def __init__(self, file: File) -> None:
+    `open_torch` opens a file that turns out to be PyTorch's.
+    """
+
+    def __init__(self, file: File, open_torch: type[TorchFile] = TorchFile) -> None:
         super().__init__()
-        self.name = name_of(file)
+        self.name, self._open_torch = name_of(file), open_torch
+        self.torch_file: TorchFile | None = None  # set if it is a single file of PyTorch's
         self.manifest: dict[str, Any] | None = None  # other tools' files have none
         self.holders: dict[str, Any] = {}  # the open file that holds each tensor
         self.checksums: dict[str, int] = {}  # other tools' files, and older ones, have none
         try:
             if isinstance(file, str | os.PathLike) and self.name.endswith(INDEX_SUFFIX):
                 self._open_shards(Path(file))
+            elif isinstance(holder := self._open(self._on_disk(file), self.name), TorchFile):
+                self.torch_file = holder
             else:
-                holder = self._open(self._on_disk(file), self.name)
                 self.holders = dict.fromkeys(holder.keys(), holder)
                 self.manifest = _manifest(holder, self.name)
                 self.checksums = _checksums(holder, self.name)
@@ -71,6 +68,8 @@ class Reader(ExitStack):
 
     def _open(self, path: Path, name: str) -> Any:
         start = _first_bytes(path, name)
+        if layout := container_for(start):
+            return self._open_torch(self.enter_context(path.open("rb")), layout, name)
         try:  # not mapped into memory, which would crash Python if the file were then cut short
             opened = safe_open(path, "numpy", backend="pread")
         except SafetensorError as error:
@@ -80,16 +79,33 @@ class Reader(ExitStack):
 
     def _open_shards(self, index: Path) -> None:
         for shard, names in read_index(index).items():
-            holder = self._open(index.parent / shard, str(index.parent / shard))
-            _manifest(holder, str(index.parent / shard))  # for its check of the version
+            path = index.parent / shard
+            holder = self._open(path, str(path))
+            if isinstance(holder, TorchFile):
+                holder = TorchWeights(holder)
+            else:
+                _manifest(holder, str(path))  # for its check of the version
+                checksums = _checksums(holder, str(path))
+                self.checksums |= {name: checksums[name] for name in names if name in checksums}
             if absent := set(names) - set(holder.keys()):
                 raise unreadable(index, f"its shard {shard} does not hold {sorted(absent)}")
             self.holders |= dict.fromkeys(names, holder)
-            checksums = _checksums(holder, str(index.parent / shard))
-            self.checksums |= {name: checksums[name] for name in names if name in checksums}
+
+    def find_weights(self) -> None:
+        """Make the state dict in a file of PyTorch's readable by name, as other files are."""
+        if self.torch_file:
+            weights = TorchWeights(self.torch_file)
+            self.holders = dict.fromkeys(weights.keys(), weights)
+
+    def has_checksum(self, name: str) -> bool:
+        if isinstance(holder := self.holders[name], TorchWeights):
+            return holder.file.container.has_checksums
+        return name in self.checksums
 
     def outline(self, name: str) -> Outline:
-        entry = self.holders[name].get_slice(name)
+        if isinstance(holder := self.holders[name], TorchWeights):
+            return holder.outline(name)
+        entry = holder.get_slice(name)
         code = entry.get_dtype()
         return Outline(tuple(entry.get_shape()), storage.DTYPE_NAMES.get(code, code))
 
@@ -97,13 +113,15 @@ class Reader(ExitStack):
         return storage.widened(self._stored(name))
 
     def _stored(self, name: str) -> Array:
+        if isinstance(holder := self.holders[name], TorchWeights):
+            return holder.array(name)
         dtype = self.outline(name).dtype
         if dtype not in storage.DTYPE_NAMES.values():
             raise unreadable(self.name, f"{name} is {dtype}; convert it to a wider dtype first")
         if dtype == "bfloat16":
             storage.learn_bfloat16()
         try:
-            array = self.holders[name].get_tensor(name)
+            array = holder.get_tensor(name)
         except (SafetensorError, ValueError) as error:
             raise unreadable(self.name, f"{name} is damaged ({error})") from None
         if name in self.checksums and storage.checksum(array) != self.checksums[name]:
@@ -111,8 +129,9 @@ class Reader(ExitStack):
         return array
 
     def tensor(self, name: str) -> Tensor:
-        """bfloat16 stays as it is in minitorch's own files, and becomes float32 in others'."""
-        array = self.array(name) if self.manifest is None else self._stored(name)
+        """bfloat16 becomes float32 in other tools' safetensors files, and otherwise stays."""
+        widens = self.manifest is None and not isinstance(self.holders[name], TorchWeights)
+        array = self.array(name) if widens else self._stored(name)
         if not dtypes.is_supported(array.dtype):
             cause = f"{name} is {array.dtype}, which no tensor can be; use safetensors.numpy"
             raise unreadable(self.name, cause)
@@ -122,25 +141,27 @@ class Reader(ExitStack):
 def _first_bytes(path: Path, name: str) -> bytes:
     if path.is_dir():
         raise IsADirectoryError(
-            f"cannot load {name}: it is a folder; name its .safetensors or {INDEX_SUFFIX} file"
+            f"cannot load {name}: it is a folder; name the weights or the {INDEX_SUFFIX} file in it"
         )
     if not path.stat().st_size:
         raise unreadable(name, "it is empty; copy or download it again")
     with open(path, "rb") as file:
-        return file.read(64)
+        return file.read(512)
 
 
-def _identify(start: bytes, wanted: str = "a safetensors file") -> str:
+def _identify(start: bytes, wanted: str = "a safetensors or PyTorch file") -> str:
     """What a file of the wrong kind is, to judge by its first bytes."""
     text = start.removeprefix(b"\xef\xbb\xbf").lstrip()  # that prefix is a byte-order mark
     if text.startswith(b"version https://git-lfs"):
         return "it is a Git LFS pointer, not the file itself; run `git lfs pull`"
     if text.startswith(b"<") and b"\0" not in text:
         return "it is an HTML page, as a failed download leaves; check the address and any login"
-    if start.startswith(b"\x93NUMPY") or b".npy" in start:
+    if start.startswith(b"\x93NUMPY"):
         return "it is one of NumPy's files; open it with numpy.load"
-    if start.startswith((b"PK\3\4", b"\x80\2", b"\x80\3", b"\x80\4", b"\x80\5")):
-        return _CONVERT
+    if start.startswith(b"\x1f\x8b"):
+        return "it is compressed with gzip; unpack it first"
+    if start.startswith((b"\x80\2", b"\x80\3", b"\x80\4", b"\x80\5")):
+        return "it is cut short, or is a pickle that torch.save did not write"
     return f"it is cut short, or is not {wanted}: it starts with {start[:16]!r}"
 
 

@@ -36,6 +36,8 @@ def load_into(
 ) -> state.LoadReport:
     """Copy weights into a model, in place, from a file, a sharded `*.index.json` or a dict.
 
+    The file may be safetensors or PyTorch's, and may be a checkpoint with the weights inside.
+
     If anything does not match, `strict` raises one error that lists it all, and changes nothing.
     Otherwise what matches is loaded, and the report has the rest. 16-bit floats are widened; no
     other dtype is converted. Only the tensors that the model needs are read, one at a time.
@@ -68,6 +70,7 @@ class FileSource:
     """The weights in a file. Of a checkpoint, those are the tensors of its model."""
 
     def __init__(self, reader: Reader) -> None:
+        reader.find_weights()
         is_checkpoint = reader.manifest and reader.manifest["kind"] == "checkpoint"
         self.name, self.reader, self.prefix = reader.name, reader, "model." if is_checkpoint else ""
         self.outlines = {
@@ -81,7 +84,7 @@ class FileSource:
 
     def verify(self, name: str) -> None:
         """Raise if the tensor is damaged. Reading it compares it with its checksum."""
-        if self.prefix + name in self.reader.checksums:
+        if self.reader.has_checksum(self.prefix + name):
             self.reader.array(self.prefix + name)
 
 

@@ -1,9 +1,9 @@
 """A bad file gives an error with its name and the cause, from every function that reads."""
 
+import gzip
 import io
 import json
 import pickle
-import zipfile
 
 import numpy as np
 import pytest
@@ -22,11 +22,6 @@ def written(write):
     return file.getvalue()
 
 
-def zipped_pickle(file):
-    with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr("model/data.pkl", pickle.dumps({}))
-
-
 def with_value(value):
     return with_manifest(GOOD, f'{{"version": 1, "kind": "object", "value": {value}}}')
 
@@ -41,12 +36,15 @@ BAD = {
     "long data": (GOOD + b"\0", "damaged"),
     "header that claims too much": (b"\xff" * 8 + GOOD[8:], "damaged"),
     "length like a pickle's start": (b"\x80\2" + bytes(6) + b'{"w"', "cut short"),
-    "image": (b"\x89PNG\r\n\x1a\n" + bytes(99), "not a safetensors file: it starts with .*PNG"),
+    "image": (
+        b"\x89PNG\r\n\x1a\n" + bytes(99),
+        "not a safetensors or PyTorch file: it starts with .*PNG",
+    ),
     "lfs": (LFS, "Git LFS pointer.*git lfs pull"),
     "html": (b"<!DOCTYPE html><title>404</title>", "HTML page"),
     "html with a mark": (b"\xef\xbb\xbf\r\n<html>", "HTML page"),
-    "pickle": (pickle.dumps({"a": 1}, 2), "PyTorch pickle.*safetensors.torch.save_file"),
-    "zipped pickle": (written(zipped_pickle), "PyTorch pickle"),
+    "pickle": (pickle.dumps({"a": 1}, 2), "a pickle that torch.save did not write"),
+    "gzip": (gzip.compress(GOOD), "gzip; unpack it"),
     "npy": (written(lambda file: np.save(file, np.ones(2))), "numpy.load"),
     "npz": (written(lambda file: np.savez(file, np.ones(2))), "numpy.load"),
     "newer": (with_manifest(GOOD, {"version": 2}), "version 2.*upgrade minitorch"),

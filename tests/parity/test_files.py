@@ -71,16 +71,3 @@ def test_models_with_tied_weights_go_both_ways(tmp_path):
     safetensors.torch.save_model(theirs, tmp_path / "theirs")
     load_into(ours, tmp_path / "theirs")
     assert values(ours) == values(theirs)
-
-
-@pytest.mark.parametrize("zipped", [True, False])
-def test_the_error_for_a_pickle_holds_a_conversion_that_works(tmp_path, monkeypatch, zipped):
-    monkeypatch.chdir(tmp_path)
-    ours, theirs = network(minitorch.nn), network(torch.nn)
-    torch.save(theirs.state_dict(), "model.pt", _use_new_zipfile_serialization=zipped)
-    with pytest.raises(RuntimeError, match=r"model.pt: .*PyTorch pickle") as caught:
-        minitorch.load("model.pt")
-    recipe = "\n".join(line.strip() for line in str(caught.value).splitlines()[1:])
-    exec(recipe, {"torch": torch, "safetensors": safetensors, "PATH": "model.pt"})
-    load_into(ours, "model.safetensors")
-    assert values(ours) == values(theirs)
