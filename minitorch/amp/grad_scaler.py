@@ -96,10 +96,7 @@ class GradScaler:
                 "unscale_(): float16 gradients would round to zero again; keep the model in "
                 "float32, and let autocast choose the dtypes"
             )
-        for grad in grads:
-            grad.div_(self._scale)
-        checks = [grad.isfinite().all().to(grads[0].device) for grad in grads]
-        self._finite[optimizer] = not checks or bool(stack(checks).all())  # one wait for a GPU
+        self._finite[optimizer] = _unscale(grads, self._scale)
 
     def step(self, optimizer: Optimizer, *args: Any, **kwargs: Any) -> Any:
         """Unscale the gradients, and call `optimizer.step()` unless one is infinite or NaN."""
@@ -126,7 +123,13 @@ class GradScaler:
             self._configure(float(new_scale), *settings, self._good_steps)
         elif not self._finite:
             raise RuntimeError("update(): there was no step; call scaler.step(optimizer) first")
-        elif not all(self._finite.values()):
+        else:
+            self._adjust(all(self._finite.values()))
+        self._finite, self._stepped = {}, set()
+
+    def _adjust(self, finite: bool) -> None:
+        """Choose the next scale, given whether this step's gradients were all finite."""
+        if not finite:
             self._scale, self._good_steps = self._scale * self._backoff_factor, 0
         elif (good_steps := self._good_steps + 1) < self._growth_interval:
             self._good_steps = good_steps
@@ -134,7 +137,6 @@ class GradScaler:
             self._good_steps = 0
             if self._scale * self._growth_factor <= dtypes.finfo(dtypes.float32).max:
                 self._scale *= self._growth_factor
-        self._finite, self._stepped = {}, set()
 
     def get_scale(self) -> float:
         """The present scale, or 1 if the scaler is disabled."""
@@ -157,6 +159,14 @@ class GradScaler:
                     f"load_state_dict(): this is no scaler's state; it lacks {missing}"
                 )
             self._configure(*[state_dict[key] for key in _KEYS])
+
+
+def _unscale(grads: list[Tensor], scale: float) -> bool:
+    """Take the scale out of the gradients, in place. Returns whether they are all finite."""
+    for grad in grads:
+        grad.div_(scale)
+    checks = [grad.isfinite().all().to(grads[0].device) for grad in grads]
+    return not checks or bool(stack(checks).all())  # one wait for a GPU
 
 
 _KEYS = ("scale", "growth_factor", "backoff_factor", "growth_interval", "_growth_tracker")

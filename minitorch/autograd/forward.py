@@ -72,17 +72,29 @@ def _push(node: Node, tangents: Sequence[Any]) -> Any:
 
     types = getattr(node, "output_types", None)
     us = [kind and _variable(*kind) for kind in types or [(node.shape, node.dtype, node.device)]]
-    grads = run_rules(node, tuple(us) if types else us[0], needed)  # Jᵀu, with a graph
+    grads = input_gradients(node, tuple(us) if types else us[0], needed)  # Jᵀu, with a graph
     seeds = []
-    for edge, grad, tangent in zip(node.edges, grads, tangents, strict=True):
-        if edge and grad is not None and tangent is not None:
-            grad = grad.to_dense(edge) if isinstance(grad, PartialGrad) else match_node(grad, edge)
+    for grad, tangent in zip(grads, tangents, strict=True):
+        if grad is not None:
             _require_linear(grad, node, us)
             if root := grad._current_node():
                 seeds.append((root, tangent))
     results = propagate(seeds, {u._node for u in us if u is not None}, retain_graph=True)
     outs = tuple(u if u is None else results.get(u._node) for u in us)
     return outs if types else outs[0]
+
+
+def input_gradients(node: Node, grad: Any, needed: Sequence[bool]) -> list[Tensor | None]:
+    """A node's rules for `grad`: a tensor like each input that is `needed`, and otherwise None."""
+    results: list[Tensor | None] = []
+    for edge, each, need in zip(node.edges, run_rules(node, grad, needed), needed, strict=True):
+        if edge is None or each is None or not need:
+            results.append(None)
+        elif isinstance(each, PartialGrad):
+            results.append(each.to_dense(edge))
+        else:
+            results.append(match_node(each, edge))
+    return results
 
 
 def _variable(shape: tuple[int, ...], dtype: Any, device: devices.device) -> Any:

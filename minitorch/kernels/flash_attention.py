@@ -67,18 +67,26 @@ def _slices(length: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, length)) for start in range(0, length, size))
 
 
+def online_softmax(top: Array, total: Array, scores: Array) -> tuple[Array, Array, Array, Array]:
+    """Take one more block of scores into each query's `top` and `total`. It overwrites `scores`.
+
+    Returns the new `top` and `total`, the block's exp(score - top), and the factor by which
+    anything that was summed under the old `top` must shrink.
+    """
+    new_top = xp.maximum(scores.max(-1, keepdims=True), top)
+    shrink = xp.exp(top - new_top)
+    scores -= new_top
+    exps = xp.exp(scores, out=scores)
+    return new_top, total * shrink + sum_along(exps, -1), exps, shrink
+
+
 def forward(blocks: Blocks, v: Array, out: Array, tops: Array, totals: Array) -> None:
     """Fill `out` with the result, and `tops` and `totals` with what the backward pass needs."""
     for rows in blocks.rows():
         # The lowest finite number, not -∞, so that a masked score minus `top` is -∞ and not NaN.
         top, total, weighted = xp.lowest(v), 0, 0
         for columns in blocks.columns(rows):
-            scores = blocks.scores(rows, columns)
-            new_top = xp.maximum(scores.max(-1, keepdims=True), top)
-            shrink, top = xp.exp(top - new_top), new_top
-            scores -= top
-            exps = xp.exp(scores, out=scores)
-            total = total * shrink + sum_along(exps, -1)
+            top, total, exps, shrink = online_softmax(top, total, blocks.scores(rows, columns))
             if (factors := blocks.dropout(rows, columns)) is not None:
                 exps *= factors
             weighted = weighted * shrink + xp.matmul(exps, v[..., columns, :])

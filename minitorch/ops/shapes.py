@@ -209,7 +209,7 @@ class Permute(Op):
 
     def backward_x(self, grad: Tensor) -> Tensor:
         undo = tuple(map(self.axes.index, range(len(self.axes))))
-        return take_view(grad, Permute(undo))
+        return grad.permute(undo)
 
 
 @public

@@ -55,6 +55,15 @@ class FunctionEvent:
         return self.cpu_time_total / self.count
 
 
+def self_times(events: Sequence[FunctionEvent]) -> list[float]:
+    """For each event, the part of its time that was not spent in other events within it."""
+    times = {event: event.cpu_time_total for event in events}
+    for event in events:
+        if event.parent is not None and event.parent in times:
+            times[event.parent] -= event.cpu_time_total
+    return [times[event] for event in events]
+
+
 class EventList(list[FunctionEvent]):
     """A list of events, which prints as a table."""
 
@@ -62,15 +71,14 @@ class EventList(list[FunctionEvent]):
 
     def _settle(self, device: bool, memory: bool, flops: bool) -> None:
         """Work out the amounts that depend on which events lie within which."""
-        for event in self:
-            event.self_cpu_time_total = event.cpu_time_total
+        for event, time in zip(self, self_times(self), strict=True):
+            event.self_cpu_time_total = time
             event.self_cpu_memory_usage = event.cpu_memory_usage
             event.self_device_memory_usage = event.device_memory_usage
             event.device_time_total = event.cpu_time_total if device and event.on_gpu else 0
             event.self_device_time_total = event.device_time_total
         for event in reversed(self):  # so that each comes before the block that it is in
             if parent := event.parent:
-                parent.self_cpu_time_total -= event.cpu_time_total
                 parent.self_cpu_memory_usage -= event.cpu_memory_usage
                 parent.self_device_memory_usage -= event.device_memory_usage
                 parent.device_time_total += event.device_time_total

@@ -15,12 +15,22 @@ from minitorch._tensor import Tensor
 from minitorch.autograd.node import Node
 
 
+def convolution_flops(output: Sequence[int], weight: Sequence[int]) -> int:
+    """The count for a convolution, from the shapes of its output and of its weight."""
+    return 2 * math.prod(output) * math.prod(weight[1:])
+
+
+def backward_flops(forward: int, needed: Sequence[bool]) -> int:
+    """The count for the rules of a product. `needed` is for its two factors, and then any bias."""
+    return forward * sum(needed[:2])
+
+
 def _along_last(name: str) -> Callable[..., int]:
     return lambda out, given: 2 * out.numel() * given[name].shape[-1]
 
 
 def _convolution(out: Tensor, given: dict[str, Any]) -> int:
-    return 2 * out.numel() * math.prod(given["weight"].shape[1:])
+    return convolution_flops(out.shape, given["weight"].shape)
 
 
 def _transposed_convolution(out: Tensor, given: dict[str, Any]) -> int:
@@ -67,7 +77,7 @@ def of_node(node: Node, needed: Sequence[bool], forward: int) -> int:
     """The count for a node's rules. The gradient of each factor is a product of the same size."""
     name = node.name().removesuffix("Backward0")
     if name in ("Matmul", "Linear", "Convolution", "TransposedConvolution"):
-        return forward * sum(needed[:2])
+        return backward_flops(forward, needed)
     if name in ("Rnn", "Gru", "Lstm"):  # the state's gradient is always needed, to go back in time
         return forward * (1 + needed[1])
     return 2 * forward if name.endswith(("Attention", "LstmLayer", "Cell")) else 0
