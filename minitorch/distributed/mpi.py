@@ -47,7 +47,8 @@ def world() -> Any:
     if MPI.COMM_WORLD.size == 1 < _launched():
         raise RuntimeError(
             f"{_launched()} processes were started, but MPI sees only this one; start them with "
-            f"the mpiexec of the library that mpi4py uses, which is {MPI.get_vendor()[0]}"
+            "minitorch run --nproc-per-node N in place of torchrun, or with the mpiexec of the "
+            f"library that mpi4py uses, which is {MPI.get_vendor()[0]}"
         )
     ranks = MPI.COMM_WORLD.Dup()
     if ranks.size > 1:

@@ -132,6 +132,25 @@ def test_a_group_of_one(alone, device):
     assert list(model.state_dict()) == ["module.weight", "module.bias"]
 
 
+def test_device_ids_name_the_modules_device_and_move_the_inputs(alone, device):
+    model = DistributedDataParallel(nn.Linear(2, 1).to(device), device_ids=[0], output_device=0)
+    assert model(minitorch.ones(2)).device == model.module.weight.device
+    if model.module.weight.is_cuda:
+        with pytest.raises(ValueError, match="module is on cuda:0; move the module"):
+            DistributedDataParallel(model.module, device_ids=["cpu"])
+
+
+def test_torchruns_arguments_must_agree_with_the_launch():
+    for wrong in {"world_size": 2}, {"rank": 1}:
+        with pytest.raises(ValueError, match=r"launched as rank 0 of 1; .* --nproc-per-node"):
+            dist.init_process_group("gloo", **wrong)
+        assert not dist.is_initialized()
+    dist.init_process_group("nccl", "env://", rank=0, world_size=1, device_id="cpu")
+    backend = dist.get_backend()
+    dist.destroy_process_group()
+    assert backend == "nccl" and dist.is_available()
+
+
 @pytest.mark.parametrize(
     "call",
     [
@@ -153,7 +172,8 @@ def test_a_group_is_needed(call):
     ("call", "error", "message"),
     [
         (lambda x: dist.init_process_group(), ValueError, "already"),
-        (lambda x: dist.init_process_group("nccl"), ValueError, "'mpi', not 'nccl'"),
+        (lambda x: dist.init_process_group("ucc"), ValueError, "'nccl', not 'ucc'"),
+        (lambda x: dist.init_process_group("gloo", "file:///f"), ValueError, "only be 'env://'"),
         (lambda x: dist.all_reduce(1.0), TypeError, "tensor, not float"),
         (lambda x: dist.all_reduce(x, "sum"), TypeError, "ReduceOp.SUM"),
         (lambda x: dist.all_reduce(x.long(), ReduceOp.AVG), RuntimeError, "needs floats"),
@@ -165,7 +185,10 @@ def test_a_group_is_needed(call):
         (lambda x: dist.all_gather_object([], x), ValueError, "0 items"),
         (lambda x: dist.broadcast_object_list("a"), TypeError, "list, not str"),
         (lambda x: DistributedDataParallel(x), TypeError, "Module, not Tensor"),
-        (lambda x: DistributedDataParallel(nn.ReLU(), [0]), NotImplementedError, "device_ids"),
+        (lambda x: DistributedDataParallel(nn.ReLU(), [1]), ValueError, "is local rank 0"),
+        (lambda x: DistributedDataParallel(nn.ReLU(), [0], 1), ValueError, "output_device names 1"),
+        (lambda x: DistributedDataParallel(nn.ReLU(), [0, 1]), ValueError, "list of one"),
+        (lambda x: DistributedDataParallel(nn.ReLU(), 0), ValueError, "list of one"),
         (lambda x: DistributedDataParallel(nn.ReLU(), bucket_cap_mb=0), ValueError, "above 0"),
     ],
 )

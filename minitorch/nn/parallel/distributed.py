@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from minitorch._tensor import Tensor
+from minitorch._tree import tree_map
 from minitorch.autograd.hooks import register_post_backward_hook
 from minitorch.autograd.modes import is_grad_enabled
+from minitorch.backend import devices
+from minitorch.distributed import group
 from minitorch.nn.module import Module
 from minitorch.nn.parallel import sync
 
@@ -21,12 +24,19 @@ class DistributedDataParallel(Module):
     It starts from rank 0's parameters and buffers. With `broadcast_buffers`, rank 0's buffers are
     sent again with each average. Gradients travel in buckets of about `bucket_cap_mb`. Unused
     parameters are always found, so `find_unused_parameters` may have either value.
+
+    `device_ids=[i]` and `output_device=i` move no parameters, and must name the GPU that the module
+    is on. With `device_ids`, the inputs are moved there. For a module on the CPU, `i` is the local
+    rank, so that a script for GPUs also runs without them.
     """
+
+    _input_device: devices.device | None = None
 
     def __init__(
         self,
         module: Module,
-        device_ids: None = None,
+        device_ids: Sequence[devices.Place] | None = None,
+        output_device: devices.Place | None = None,
         *,
         broadcast_buffers: bool = True,
         bucket_cap_mb: float = 25,
@@ -38,10 +48,14 @@ class DistributedDataParallel(Module):
                 f"DistributedDataParallel: expected a Module, not {type(module).__name__}"
             )
         if device_ids is not None:
-            raise NotImplementedError(
-                "DistributedDataParallel: device_ids is not supported; move the model and its "
-                "inputs with .to('cuda'), which is this rank's own GPU"
-            )
+            if not isinstance(device_ids, list | tuple) or len(device_ids) != 1:
+                raise ValueError(
+                    "DistributedDataParallel: each rank has one device, so device_ids must be a "
+                    f"list of one, not {device_ids!r}"
+                )
+            self._input_device = _device_of(module, device_ids[0], "device_ids")
+        if output_device is not None:
+            _device_of(module, output_device, "output_device")
         if not bucket_cap_mb > 0:
             raise ValueError(f"bucket_cap_mb must be above 0, not {bucket_cap_mb}")
         self.module, self.broadcast_buffers = module, broadcast_buffers
@@ -51,6 +65,10 @@ class DistributedDataParallel(Module):
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         if is_grad_enabled():
             _wrappers()[self] = self._syncs
+        if place := self._input_device:
+            args, kwargs = tree_map(
+                lambda x: x.to(place) if isinstance(x, Tensor) else x, (args, kwargs)
+            )
         return self.module(*args, **kwargs)
 
     @contextmanager
@@ -76,6 +94,21 @@ class DistributedDataParallel(Module):
             sync.sum_gradients(params, self._bucket_bytes, average=True)
             if self.broadcast_buffers:
                 sync.broadcast_tensors(self.buffers(), self._bucket_bytes)
+
+
+def _device_of(module: Module, named: devices.Place, argument: str) -> devices.device | None:
+    """The module's GPU, or None for the CPU, after checking that an argument agrees with it."""
+    places, local_rank = {p.device for p in module.parameters()}, group.current().local_rank
+    if places <= {devices.CPU}:
+        if named == local_rank or devices.device(named).type == "cpu":
+            return None
+    elif places == {place := devices.resolve(named)}:
+        return place
+    raise ValueError(
+        f"DistributedDataParallel: {argument} names {named!r}, but this is local rank "
+        f"{local_rank}, and its module is on {' and '.join(sorted(map(str, places))) or 'cpu'}; "
+        f"move the module first, or leave {argument} out"
+    )
 
 
 @cache
