@@ -22,7 +22,8 @@ lint: .venv/with-test .venv/with-lint
 docs: .venv/with-docs
 	$(BIN)/mkdocs build --strict
 
-notebook: .venv/with-notebook
+notebook: .venv/with-test .venv/with-notebook
+	$(BIN)/pytest -q tests/notebooks
 	$(BIN)/jupyter-nbconvert --execute --to html --output-dir build examples/tour.ipynb
 
 bench: .venv/with-parity

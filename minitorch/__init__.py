@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 from minitorch import _methods as _methods  # importing it gives Tensor its methods
-from minitorch import _old_names
+from minitorch import _old_names, _substitutes
 from minitorch import autograd as autograd
 from minitorch import cuda as cuda
 from minitorch import linalg as linalg
@@ -70,19 +70,21 @@ half, float, double = float16, float32, float64
 
 _cpu.keep_freed_memory()
 _old_names.install()
+_substitutes.mark_absent_methods(Tensor)
 if "PMI_FD" in _os.environ:  # under MPICH's mpiexec, a rank that fails from now on ends the job
     _importlib.import_module("minitorch.distributed")
 
 # The core is imported at once, and these when they are first asked for.
 _PACKAGES = (
-    "amp", "distributed", "distributions", "func", "gnn", "hub", "io", "metrics", "nn", "optim",
-    "profiler", "testing", "text", "train", "utils", "vision",
+    "amp", "compat", "distributed", "distributions", "func", "gnn", "hub", "io", "metrics", "nn",
+    "optim", "profiler", "testing", "text", "train", "utils", "vision",
 )  # fmt: skip
 _HOMES = {
     **dict.fromkeys(("GradScaler", "autocast", "get_autocast_dtype", "is_autocast_enabled"), "amp"),
     **dict.fromkeys(("diagnose", "draw", "explain", "summary"), "learn"),
     **dict.fromkeys(("load", "save"), "io"),
     "vmap": "func",
+    "load_ipython_extension": "compat",
 }
 
 
@@ -92,6 +94,8 @@ def __getattr__(name: str) -> _Any:
     if name in _HOMES:
         home = _importlib.import_module(f"minitorch.{_HOMES[name]}")
         return globals().setdefault(name, getattr(home, name))
+    if advice := _substitutes.substitute(f"torch.{name}"):
+        raise AttributeError(f"minitorch lacks torch.{name}; {advice}")
     raise AttributeError(f"module 'minitorch' has no attribute {name!r}")
 
 

@@ -13,12 +13,20 @@ ndarray, Scalar = np.ndarray, np.generic
 arange, linspace = np.arange, np.linspace
 plain = np.asarray  # the same memory, but never a subclass such as np.matrix
 
+_OBJECTS = (
+    "the array has dtype object, which a tensor cannot hold. That comes from a table with columns "
+    "of mixed types, or from rows of unequal lengths. Drop or encode any text, pad the rows, and "
+    "convert it with .astype('float32')"
+)
+
 
 def is_array(x: object) -> bool:
     return isinstance(x, np.ndarray)
 
 
 def require_supported(array: Array) -> Array:
+    if array.dtype == object:
+        raise TypeError(_OBJECTS)
     if not dtypes.is_supported(array.dtype):
         names = ", ".join(dtypes.BY_NAME)
         raise TypeError(f"a tensor cannot hold {array.dtype}; use .astype() to get one of {names}")
@@ -41,6 +49,8 @@ def from_data(data: Any, dtype: dtypes.dtype | None) -> Array:
         raise ValueError(
             f"the lists are ragged: {_first_mismatch(data)}; pad them to one length"
         ) from None
+    if array.dtype == object and hasattr(data, "__array__"):  # and not a list of, say, None
+        raise TypeError(_OBJECTS)
     if array.dtype.kind not in "biuf" and not dtypes.is_supported(array.dtype):
         raise TypeError(f"expected numbers that fit in 64 bits, not {data!r:.60}")
     if dtype is None:

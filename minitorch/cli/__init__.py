@@ -10,8 +10,7 @@ from collections.abc import Sequence
 
 import minitorch
 from minitorch.backend import devices
-from minitorch.cli import course
-from minitorch.compat.runner import run_script
+from minitorch.cli import course, run
 from minitorch.learn.console import SPELL_OUT
 
 
@@ -56,11 +55,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     commands.add_parser("doctor", help="check the installation and the GPUs")
     course.add_arguments(commands.add_parser("course", help="build minitorch yourself, in lessons"))
-    run = commands.add_parser("run", help="run a PyTorch script, with minitorch as its torch")
-    run.add_argument("script", nargs=argparse.PARSER, help="a Python file, and its arguments")
+    run.add_arguments(
+        commands.add_parser("run", help="run a PyTorch script or notebook, with minitorch as torch")
+    )
     args = parser.parse_args(argv)
     if args.command == "run":
-        return run_script(*args.script)
+        return run.run(args)
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.encoding.lower().startswith(
         "utf"
     ):

@@ -17,7 +17,8 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 import minitorch
-from minitorch.compat import spellings, switches
+from minitorch._substitutes import substitute
+from minitorch.compat import gatekeeper, libraries, spellings, switches
 
 # The packages that have the same path in both. Any other of ours is not PyTorch's of that name.
 _SHARED = (
@@ -43,11 +44,12 @@ _STAND_INS = {
     "torchvision.transforms.transforms": "torchvision.transforms",
 }
 
-_ADDITIONS = (spellings.NAMES, switches.NAMES)
+_ADDITIONS = (libraries.NAMES, spellings.NAMES, switches.NAMES)
 
 
 def _lack(name: str) -> str:
-    return f"minitorch lacks {name}; leave that part out, or run the script with PyTorch"
+    advice = substitute(name) or "leave that part out, or run the script with PyTorch"
+    return f"minitorch lacks {name}; {advice}"
 
 
 class _Part(ModuleType):
@@ -147,8 +149,10 @@ def install() -> None:
         "vmap",
     ):  # which minitorch imports only when asked
         getattr(minitorch, name)
+    libraries.extend_classes()
     switches.extend_classes()
     spellings.extend_classes()
+    gatekeeper.watch_imports()
     sys.meta_path.insert(0, _Importer())
     replace("torch")
 

@@ -162,6 +162,9 @@ def extend_classes() -> None:
     ]
     for kind, name in (Tensor, "clone"), (Tensor, "contiguous"), (Tensor, "to"), (nn.Module, "to"):
         changes.append((kind, name, _accepting(getattr(kind, name), "memory_format")))
+    wrapper = nn.parallel.DistributedDataParallel
+    lenient = _accepting(wrapper.__init__, "gradient_as_bucket_view", "static_graph")
+    changes.append((wrapper, "__init__", lenient))
     for rule in vars(optim).values():
         if isinstance(rule, type) and issubclass(rule, optim.Optimizer):
             lenient = _accepting(rule.__init__, "capturable", "foreach", "fused")

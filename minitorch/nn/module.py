@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
+from minitorch._substitutes import mark_absent_methods
 from minitorch._tensor import Tensor
 from minitorch.autograd.hooks import Hooks, RemovableHandle
 from minitorch.autograd.modes import modes, no_grad
@@ -370,3 +371,6 @@ class Module(structure.Branch):
         if len(lines) < 2 and not children:
             return f"{type(self).__name__}({''.join(lines)})"
         return f"{type(self).__name__}(\n" + textwrap.indent("\n".join(lines), "  ") + "\n)"
+
+
+mark_absent_methods(Module)  # so that an error names what to use in place of one

@@ -1,9 +1,11 @@
 """`minitorch run`. It changes its process for good, so each test starts one."""
 
+import sys
 import textwrap
 
 import pytest
 
+from minitorch import cli
 from tests.support.processes import RUN, python
 
 
@@ -43,6 +45,72 @@ def test_a_script_runs_as_under_python(tmp_path, source):
 def test_a_missing_script_is_named():
     code, _, errors = python(*RUN, "nowhere.py")
     assert code == 2 and "cannot open 'nowhere.py'" in errors
+
+
+def test_a_module_runs_as_under_python(tmp_path):
+    (tmp_path / "course").mkdir()
+    source = "import sys; print(sys.argv, sys.path[0], __name__, __spec__.name); sys.exit(3)"
+    (tmp_path / "course" / "__main__.py").write_text(source)
+    args = "-m", "course", "-m", "--n", "--output"
+    assert python(*RUN, *args, cwd=tmp_path) == python(*args, cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["--output", "out.ipynb", "main.py"], "--output is for a notebook"),
+        (["main.ipynb", "--epochs"], "a notebook takes no arguments"),
+        (["--nproc-per-node", "2", "main.ipynb"], "no ranks"),
+        (["main.ipynb"], "pip install nbclient ipykernel"),
+        (["--nproc-per-node", "2", "nowhere.py"], "cannot open 'nowhere.py'"),
+        (["--nproc-per-node", "0", "main.py"], "a whole number above 0"),
+        (["--nnodes", "2", "main.py"], "with mpiexec"),
+    ],
+)
+def test_arguments_that_do_not_go_together(args, message, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ipykernel", None)
+    with pytest.raises(SystemExit, match="2"):
+        sys.exit(cli.main(["run", *args]))
+    assert message in capsys.readouterr().err
+
+
+def test_install():
+    source = """
+        import sys, types, minitorch
+        from pytest import raises
+        sys.modules["torch"] = types.SimpleNamespace(__version__="2.13.0")
+        with raises(RuntimeError, match="restart the kernel"):
+            minitorch.compat.install()
+        del sys.modules["torch"]
+        minitorch.compat.install()
+        import torch, torchvision
+        to = torch.nn.Module.to
+        minitorch.load_ipython_extension(None)
+        assert torch.Tensor is minitorch.Tensor and sys.modules["torch"] is torch
+        assert torch.nn.Module.to is to and torchvision.utils.make_grid
+    """
+    assert python("-c", textwrap.dedent(source)) == (0, "", "")
+
+
+def test_a_script_for_torchrun(tmp_path):
+    source = """
+        import datetime, os, sys, torch
+        import torch.distributed as dist
+
+        rank, local, size = (int(os.environ[name]) for name in ["RANK", "LOCAL_RANK", "WORLD_SIZE"])
+        dist.init_process_group("gloo", rank=rank, world_size=size, timeout=datetime.timedelta(1))
+        model = torch.nn.Linear(1, 1)
+        wrapped = torch.nn.parallel.DistributedDataParallel(model, [local], static_graph=True)
+        wrapped(torch.tensor([2.0 + 4 * rank])).backward()
+        dist.barrier(group=dist.group.WORLD, device_ids=[local])
+        print(rank, local, size, dist.get_rank(None), model.weight.grad.item(), *sys.argv[1:])
+        dist.destroy_process_group()
+    """
+    (tmp_path / "main.py").write_text(textwrap.dedent(source))
+    args = "--standalone", "--nproc_per_node=2", "main.py", ":", "-n"
+    code, output, errors = python(*RUN, *args, cwd=tmp_path)
+    assert (code, errors) == (0, "")
+    assert sorted(output.splitlines()) == ["0 0 2 0 4.0 : -n", "1 1 2 1 4.0 : -n"]
 
 
 def test_nothing_leaks_into_the_library():
@@ -87,23 +155,51 @@ def test_imports(check):
 
 def test_what_we_lack_can_be_imported_but_not_used(check):
     check("""
+        import importlib.util, pathlib
+        with raises(ImportError, match="transformers does not run on minitorch"):
+            from transformers import AutoModel
+        assert importlib.util.find_spec("lightning") is None
+        pathlib.Path("timm.py").write_text("MINE = True")
+        importlib.invalidate_caches()
+        from timm import MINE
+
         import torch.onnx
-        import torch.jit as jit
-        from torch.nn import Conv3d
+        import torch.fx as fx
+        from torch.nn import SyncBatchNorm
         from torch.onnx.utils import export
 
-        assert not any(hasattr(torch, name) for name in ["onnx", "jit", "ops", "backend"])
-        assert not hasattr(jit, "script") and not hasattr(torch.nn, "Conv3d")
-        with raises(AttributeError, match="minitorch lacks torch.onnx;"):
+        assert not any(hasattr(torch, name) for name in ["onnx", "fx", "ops", "backend"])
+        assert not hasattr(fx, "Graph") and not hasattr(torch.nn, "SyncBatchNorm")
+        with raises(AttributeError, match="minitorch lacks torch.onnx; save the state_dict"):
             torch.onnx.export()
-        with raises(AttributeError, match="minitorch lacks torch.jit.script;"):
-            jit.script
-        with raises(NotImplementedError, match="minitorch lacks torch.onnx.utils.export;"):
+        with raises(AttributeError, match="minitorch lacks torch.fx.Graph; leave that part out"):
+            fx.Graph
+        with raises(NotImplementedError, match="minitorch lacks torch.onnx.utils.export; save"):
             export()
-        with raises(NotImplementedError, match="minitorch lacks torch.nn.Conv3d;"):
-            class Mine(Conv3d): ...
-        with raises(NotImplementedError, match="minitorch lacks torch.nn.Conv3d;"):
-            isinstance(1, Conv3d)
+        with raises(NotImplementedError, match="lacks torch.nn.SyncBatchNorm; use BatchNorm"):
+            class Mine(SyncBatchNorm): ...
+        with raises(NotImplementedError, match="minitorch lacks torch.nn.SyncBatchNorm;"):
+            isinstance(1, SyncBatchNorm)
+        with raises(AttributeError, match="write x - x.tanh"):
+            torch.nn.functional.tanhshrink
+        for meta in "meta", torch.device("meta"):
+            with raises(RuntimeError, match="meta device.*use .cpu."):
+                torch.ones(1, device=meta)
+
+        from operator import attrgetter
+        from types import SimpleNamespace
+        from minitorch._substitutes import SUBSTITUTES
+
+        def exists(name):
+            try:
+                attrgetter(name)(SimpleNamespace(torch=torch, **vars(torch) | vars(torch.nn)))
+            except AttributeError:
+                return False
+            return True
+
+        assert exists("Tensor.relu") and exists("Module.to") and exists("torch.nn.functional.elu")
+        names = [*SUBSTITUTES, *(name.replace("Tensor.", "torch.") for name in SUBSTITUTES)]
+        assert not list(filter(exists, names)), "take these out of minitorch/_substitutes.py"
     """)
 
 
@@ -144,6 +240,8 @@ def test_switches_change_nothing(check):
         assert not torch.backends.mps.is_available()
 
         model, x = torch.nn.Conv2d(1, 1, 1), torch.randn(1, 1, 2, 2, pin_memory=True)
+        assert torch.jit.script(model) is torch.jit.trace(model, x) is model
+        assert torch.jit.ignore(drop=True)(len) is torch.jit.unused(len) is len
         assert torch.compile(model) is torch.compile(mode="max-autotune")(model) is model
         assert model.to(memory_format=torch.channels_last) is model
         assert x.to("cpu", memory_format=torch.channels_last).pin_memory() is x
