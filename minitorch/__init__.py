@@ -29,11 +29,16 @@ from minitorch.ops.arithmetic import *
 from minitorch.ops.casting import *
 from minitorch.ops.comparison import *
 from minitorch.ops.creation import *
+from minitorch.ops.decompositions import *
+from minitorch.ops.einsum import *
 from minitorch.ops.exponential import *
 from minitorch.ops.gathering import *
+from minitorch.ops.hyperbolic import *
 from minitorch.ops.indexing import *
+from minitorch.ops.least_squares import *
 from minitorch.ops.legacy import *
 from minitorch.ops.linalg import *
+from minitorch.ops.norms import *
 from minitorch.ops.piecewise import *
 from minitorch.ops.printing import *
 from minitorch.ops.products import *
@@ -43,6 +48,7 @@ from minitorch.ops.reductions import *
 from minitorch.ops.shapes import *
 from minitorch.ops.softmax import *
 from minitorch.ops.sorting import *
+from minitorch.ops.special import *
 from minitorch.ops.trigonometry import *
 
 if _TYPE_CHECKING:

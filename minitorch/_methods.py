@@ -23,12 +23,16 @@ from minitorch.ops import (
     comparison,
     copying,
     creation,
+    decompositions,
     exponential,
     exporting,
     gathering,
+    hyperbolic,
     indexing,
+    least_squares,
     legacy,
     linalg,
+    norms,
     piecewise,
     printing,
     products,
@@ -38,6 +42,7 @@ from minitorch.ops import (
     shapes,
     softmax,
     sorting,
+    special,
     trigonometry,
 )
 from minitorch.ops.dispatch import in_place_form
@@ -81,14 +86,15 @@ class Methods(Operators):
     add = arithmetic.add
     addcdiv = arithmetic.addcdiv
     addcmul = arithmetic.addcmul
-    atan2 = arithmetic.atan2
     div = arithmetic.div
     divide = arithmetic.divide
     floor_divide = arithmetic.floor_divide
+    fmod = arithmetic.fmod
     lerp = arithmetic.lerp
     mul = arithmetic.mul
     multiply = arithmetic.multiply
     neg = arithmetic.neg
+    negative = arithmetic.negative
     pow = arithmetic.pow
     reciprocal = arithmetic.reciprocal
     remainder = arithmetic.remainder
@@ -99,39 +105,71 @@ class Methods(Operators):
     subtract = arithmetic.subtract
     true_divide = arithmetic.true_divide
 
-    cosh = exponential.cosh
-    erf = exponential.erf
     exp = exponential.exp
+    exp2 = exponential.exp2
     expm1 = exponential.expm1
     log = exponential.log
     log10 = exponential.log10
     log1p = exponential.log1p
     log2 = exponential.log2
+    logaddexp = exponential.logaddexp
+    logit = exponential.logit
     sigmoid = exponential.sigmoid
-    sinh = exponential.sinh
     tanh = exponential.tanh
+    xlogy = exponential.xlogy
 
     acos = trigonometry.acos
+    arccos = trigonometry.arccos
+    arcsin = trigonometry.arcsin
+    arctan = trigonometry.arctan
+    arctan2 = trigonometry.arctan2
     asin = trigonometry.asin
     atan = trigonometry.atan
+    atan2 = trigonometry.atan2
     cos = trigonometry.cos
+    deg2rad = trigonometry.deg2rad
+    hypot = trigonometry.hypot
+    rad2deg = trigonometry.rad2deg
     sin = trigonometry.sin
     tan = trigonometry.tan
 
+    acosh = hyperbolic.acosh
+    arccosh = hyperbolic.arccosh
+    arcsinh = hyperbolic.arcsinh
+    arctanh = hyperbolic.arctanh
+    asinh = hyperbolic.asinh
+    atanh = hyperbolic.atanh
+    cosh = hyperbolic.cosh
+    sinh = hyperbolic.sinh
+
+    digamma = special.digamma
+    erf = special.erf
+    erfc = special.erfc
+    erfinv = special.erfinv
+    lgamma = special.lgamma
+
     abs = piecewise.abs
+    absolute = piecewise.absolute
     ceil = piecewise.ceil
     clamp = piecewise.clamp
     clamp_max = piecewise.clamp_max
     clamp_min = piecewise.clamp_min
     clip = piecewise.clip
+    copysign = piecewise.copysign
     floor = piecewise.floor
+    fmax = piecewise.fmax
+    fmin = piecewise.fmin
+    frac = piecewise.frac
+    heaviside = piecewise.heaviside
     masked_fill = piecewise.masked_fill
     maximum = piecewise.maximum
     minimum = piecewise.minimum
     nan_to_num = piecewise.nan_to_num
     relu = piecewise.relu
     round = piecewise.round
+    sgn = piecewise.sgn
     sign = piecewise.sign
+    signbit = piecewise.signbit
     trunc = piecewise.trunc
 
     allclose = comparison.allclose
@@ -144,18 +182,25 @@ class Methods(Operators):
     eq = comparison.eq
     equal = comparison.equal
     ge = comparison.ge
+    greater = comparison.greater
+    greater_equal = comparison.greater_equal
     gt = comparison.gt
     isclose = comparison.isclose
     isfinite = comparison.isfinite
     isinf = comparison.isinf
     isnan = comparison.isnan
+    isneginf = comparison.isneginf
+    isposinf = comparison.isposinf
     le = comparison.le
+    less = comparison.less
+    less_equal = comparison.less_equal
     logical_and = comparison.logical_and
     logical_not = comparison.logical_not
     logical_or = comparison.logical_or
     logical_xor = comparison.logical_xor
     lt = comparison.lt
     ne = comparison.ne
+    not_equal = comparison.not_equal
 
     all = reductions.all
     amax = reductions.amax
@@ -191,18 +236,36 @@ class Methods(Operators):
     unique = sorting.unique
 
     addmm = products.addmm
+    addmv = products.addmv
     baddbmm = products.baddbmm
     bmm = products.bmm
+    cross = products.cross
     dot = products.dot
+    inner = products.inner
+    kron = products.kron
     matmul = products.matmul
     mm = products.mm
     mv = products.mv
     outer = products.outer
+    tensordot = products.tensordot
     trace = products.trace
 
+    cholesky_solve = linalg.cholesky_solve
     det = linalg.det
     inverse = linalg.inverse
-    norm = linalg.norm
+    logdet = linalg.logdet
+    matrix_exp = linalg.matrix_exp
+    matrix_power = linalg.matrix_power
+    slogdet = linalg.slogdet
+
+    cholesky = decompositions.cholesky
+    qr = decompositions.qr
+    svd = decompositions.svd
+
+    pinverse = least_squares.pinverse
+
+    dist = norms.dist
+    norm = norms.norm
 
     broadcast_to = shapes.broadcast_to
     contiguous = shapes.contiguous

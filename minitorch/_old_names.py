@@ -34,14 +34,17 @@ OLD_NAMES = {
     "autograd.node:Pieces": "autograd.gradients:SliceGrad",
     "autograd.twin": "autograd.fused",
     "autograd.twin:Twin": "autograd.fused:FusedNode",
+    "ops.arithmetic": "ops.trigonometry",
     "ops.casting": "autograd.precision",
     "ops.checks": "_checks ops.dispatch",
     "ops.conveniences": "ops.legacy ops.casting ops.shapes",
     "ops.creation": "ops.legacy",
-    "ops.extras": "ops.creation ops.gathering ops.linalg ops.piecewise ops.products "
+    "ops.exponential": "ops.hyperbolic ops.special",
+    "ops.extras": "ops.creation ops.gathering ops.linalg ops.norms ops.piecewise ops.products "
     "ops.rearranging ops.reductions ops.shapes ops.sorting",
     "ops.grouping:GroupMax": "ops.gathering:ScatterMax",
     "ops.indexing": "ops.gathering",
+    "ops.linalg": "ops.decompositions ops.norms",
     "ops.methods": "_methods",
     "ops.shapes": "_size",
     # The functions of nn

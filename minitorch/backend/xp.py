@@ -45,10 +45,12 @@ log, log1p, log2, log10 = _either("log"), _either("log1p"), _either("log2"), _ei
 sin, cos, tan = _either("sin"), _either("cos"), _either("tan")
 arcsin, arccos, arctan = _either("arcsin"), _either("arccos"), _either("arctan")
 sinh, cosh, tanh = _either("sinh"), _either("cosh"), _either("tanh")
+arcsinh, arccosh, arctanh = _either("arcsinh"), _either("arccosh"), _either("arctanh")
 floor, ceil, trunc, around = _either("floor"), _either("ceil"), _either("trunc"), _either("around")
 isnan, isinf, isfinite = _either("isnan"), _either("isinf"), _either("isfinite")
 add, subtract, multiply = _either("add"), _either("subtract"), _either("multiply")
-divide = _either("divide")
+divide, fmod, hypot = _either("divide"), _either("fmod"), _either("hypot")
+copysign, logaddexp = _either("copysign"), _either("logaddexp")
 maximum, minimum, arctan2 = _either("maximum"), _either("minimum"), _either("arctan2")
 _where, flip, copyto = _either("where"), _either("flip"), _either("copyto")
 argwhere = _either("argwhere")
@@ -350,18 +352,19 @@ def maximum_at(x: Array, index: tuple[Array], values: Array) -> None:
 
 
 class LinAlgError(RuntimeError):
-    """A matrix was singular."""
+    """A matrix was singular, or was not of the kind that a factorization needs."""
 
 
 def linalg(name: str, *arrays: Array, **options: Any) -> Array:
-    """Call a function of `numpy.linalg` or `cupy.linalg`, with one error for a singular matrix."""
+    """Call a function of `numpy.linalg` or `cupy.linalg`, with one error for a bad matrix."""
     function = getattr(library(*arrays).linalg, name)
     try:
         if not cuda.is_array(arrays[0]):
             return function(*arrays, **options)
         import cupyx
 
-        with cupyx.errstate(linalg="ignore" if name == "det" else "raise"):
+        with cupyx.errstate(linalg="ignore" if name in ("det", "slogdet") else "raise"):
             return function(*arrays, **options)
     except np.linalg.LinAlgError as error:
-        raise LinAlgError(f"the matrix is singular or not finite ({error})") from None
+        fault = {"solve": "singular or not finite", "cholesky": "not positive definite"}
+        raise LinAlgError(f"the matrix is {fault.get(name, 'not finite')} ({error})") from None

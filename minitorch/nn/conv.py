@@ -24,7 +24,7 @@ from minitorch.nn.windows import (
 )
 from minitorch.ops.checks import require_float, require_same_dtype
 from minitorch.ops.dispatch import public
-from minitorch.ops.products import einsum
+from minitorch.ops.einsum import einsum
 
 __all__ = [
     "Conv1d", "Conv2d", "ConvTranspose1d", "ConvTranspose2d", "conv1d", "conv2d",

@@ -7,7 +7,7 @@ from minitorch.autograd.precision import widen
 from minitorch.nn.layer import Layer
 from minitorch.ops.checks import Dims, axis_of, broadcast_shapes
 from minitorch.ops.dispatch import public
-from minitorch.ops.products import einsum
+from minitorch.ops.einsum import einsum
 
 __all__ = ["CosineSimilarity", "cosine_similarity", "normalize", "pairwise_distance"]
 

@@ -17,8 +17,8 @@ from minitorch.ops.casting import Operand, as_float, cast, constant, promote, re
 from minitorch.ops.dispatch import public
 
 __all__ = [
-    "add", "addcdiv", "addcmul", "atan2", "div", "divide", "floor_divide", "lerp", "mul",
-    "multiply", "neg", "pow", "reciprocal", "remainder", "rsqrt", "sqrt", "square", "sub",
+    "add", "addcdiv", "addcmul", "div", "divide", "floor_divide", "fmod", "lerp", "mul", "multiply",
+    "neg", "negative", "pow", "reciprocal", "remainder", "rsqrt", "sqrt", "square", "sub",
     "subtract", "true_divide",
 ]  # fmt: skip
 
@@ -147,6 +147,16 @@ class Remainder(Op):
         return -grad * (self.x // self.y)
 
 
+class Fmod(Remainder):
+    """out = x - y · q, where q is x / y rounded toward 0;  dx = grad,  dy = -grad · q"""
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return xp.fmod(x, y)
+
+    def backward_y(self, grad: Tensor) -> Tensor:
+        return -grad * self.x.div(self.y, rounding_mode="trunc")
+
+
 class FloorDivide(Op):
     """out = ⌊x / y⌋;  dx = 0,  dy = 0"""
 
@@ -169,25 +179,6 @@ class TruncDivide(FloorDivide):
         return quotient + ((quotient < 0) & (remainder != 0))
 
 
-class Atan2(Op):
-    """out = the angle of the point (y, x);  dx = grad · y / r²,  dy = -grad · x / r²"""
-
-    saves = ("x", "y")
-
-    def forward(self, x: Array, y: Array) -> Array:
-        return xp.arctan2(x, y)
-
-    def backward_x(self, grad: Tensor) -> Tensor:
-        return grad * self.y / self.radius_squared()
-
-    def backward_y(self, grad: Tensor) -> Tensor:
-        return -grad * self.x / self.radius_squared()
-
-    def radius_squared(self) -> Tensor:
-        r2 = self.x**2 + self.y**2
-        return r2.masked_fill(r2 == 0, 1)  # the origin gets a gradient of 0
-
-
 def _scaled(x: Tensor, factor: dtypes.Number) -> Tensor:
     if not dtypes.can_cast(dtypes.of_number(factor), x.dtype):
         raise RuntimeError(f"the factor {factor} would be cut to {x.dtype}; call .float() first")
@@ -201,6 +192,8 @@ def _refuse_bool(*operands: Operand) -> None:
 
 
 def _refuse_zero(divisor: Tensor) -> None:
+    if divisor.dtype is dtypes.bool_:
+        raise RuntimeError("bools cannot be divided with a remainder; call .long() first")
     if not divisor.dtype.is_floating_point and (divisor == 0).any():
         raise RuntimeError("ZeroDivisionError: an integer was divided by 0")
 
@@ -252,9 +245,6 @@ def true_divide(input: Operand, other: Operand) -> Tensor:
     return div(input, other)
 
 
-subtract, multiply, divide = sub, mul, div  # NumPy's names
-
-
 @public
 def floor_divide(input: Operand, other: Operand) -> Tensor:
     """`input // other`"""
@@ -269,6 +259,14 @@ def remainder(input: Operand, other: Operand) -> Tensor:
     x, y = promote(input, other)
     _refuse_zero(y)
     return Remainder().apply(x, y)
+
+
+@public
+def fmod(input: Tensor, other: Operand) -> Tensor:
+    """The remainder of a division that rounds toward 0. It has the sign of `input`, as in C."""
+    x, y = promote(input, other)
+    _refuse_zero(y)
+    return Fmod().apply(x, y)
 
 
 @public
@@ -315,12 +313,6 @@ def reciprocal(input: Tensor) -> Tensor:
 
 
 @public
-def atan2(input: Tensor, other: Tensor) -> Tensor:
-    """The angle of the point (other, input), from -π to π."""
-    return Atan2().apply(*promote(input, other, floating=True))
-
-
-@public
 def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     """`input + weight * (end - input)`, exact at both ends."""
     weight, step = constant(weight, input.dtype), end - input
@@ -339,3 +331,6 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: dtypes.Nu
     """`input + value * tensor1 / tensor2`"""
     quotient = widen(as_float(tensor1)) / tensor2
     return cast(add(input, quotient, alpha=value), result_type(input, as_float(tensor1), tensor2))
+
+
+subtract, multiply, divide, negative = sub, mul, div, neg  # NumPy's names

@@ -75,6 +75,17 @@ def require_same_dtype(x: Tensor, *others: Tensor | None) -> None:
             )
 
 
+def require_matrices(x: Tensor) -> None:
+    if x.ndim < 2 or not x.dtype.is_floating_point or x.dtype.is_low_precision:
+        raise RuntimeError("expected a matrix, or a batch of matrices, of float32 or float64")
+
+
+def require_square(x: Tensor) -> None:
+    require_matrices(x)
+    if x.shape[-1] != x.shape[-2]:
+        raise RuntimeError("expected square matrices")
+
+
 def require_indices(index: Tensor, name: str = "index") -> None:
     if not index.dtype.is_integer:
         raise RuntimeError(f"{name} must hold integers, not {index.dtype}; call .long() first")

@@ -14,8 +14,9 @@ from minitorch.ops.dispatch import public
 
 __all__ = [
     "allclose", "bitwise_and", "bitwise_left_shift", "bitwise_not", "bitwise_or",
-    "bitwise_right_shift", "bitwise_xor", "eq", "equal", "ge", "gt", "isclose", "isfinite", "isinf",
-    "isnan", "le", "logical_and", "logical_not", "logical_or", "logical_xor", "lt", "ne",
+    "bitwise_right_shift", "bitwise_xor", "eq", "equal", "ge", "greater", "greater_equal", "gt",
+    "isclose", "isfinite", "isinf", "isnan", "isneginf", "isposinf", "le", "less", "less_equal",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "lt", "ne", "not_equal",
 ]  # fmt: skip
 
 
@@ -61,6 +62,9 @@ def ge(input: Tensor, other: Operand) -> Tensor:
     return _compare(operator.ge, input, other)
 
 
+not_equal, less, less_equal, greater, greater_equal = ne, lt, le, gt, ge  # NumPy's names
+
+
 @public
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether the two have the same shape and the same elements."""
@@ -97,6 +101,18 @@ def isnan(input: Tensor) -> Tensor:
 def isinf(input: Tensor) -> Tensor:
     """Where the element is ∞ or -∞."""
     return compute(xp.isinf, input)
+
+
+@public
+def isposinf(input: Tensor) -> Tensor:
+    """Where the element is ∞."""
+    return isinf(input) & (input > 0)
+
+
+@public
+def isneginf(input: Tensor) -> Tensor:
+    """Where the element is -∞."""
+    return isinf(input) & (input < 0)
 
 
 @public

@@ -7,12 +7,14 @@ import math
 from minitorch._tensor import Tensor
 from minitorch.autograd import precision
 from minitorch.autograd.node import Op
+from minitorch.autograd.precision import widen
 from minitorch.backend import Array, xp
-from minitorch.ops.casting import as_float
+from minitorch.ops.casting import Operand, as_float, cast, promote
 from minitorch.ops.dispatch import public
 
 __all__ = [
-    "cosh", "erf", "exp", "expm1", "log", "log1p", "log2", "log10", "sigmoid", "sinh", "tanh",
+    "exp", "exp2", "expm1", "log", "log1p", "log2", "log10", "logaddexp", "logit", "sigmoid",
+    "tanh", "xlogy",
 ]  # fmt: skip
 
 
@@ -32,6 +34,12 @@ class Exp(Op):
 def exp(input: Tensor) -> Tensor:
     """eˣ"""
     return Exp().apply(as_float(input))
+
+
+@public
+def exp2(input: Tensor) -> Tensor:
+    """2ˣ"""
+    return 2.0**input
 
 
 class Expm1(Op):
@@ -103,6 +111,35 @@ def log1p(input: Tensor) -> Tensor:
     return Log1p().apply(as_float(input))
 
 
+@public
+def xlogy(input: Operand, other: Operand) -> Tensor:
+    """x · log y, in which 0 · log 0 counts as 0, as it does in an entropy."""
+    x, y = promote(input, other, floating=True)
+    no_logarithm = (y <= 0) | y.isinf()
+    return x * y.masked_fill((x == 0) & no_logarithm, 1).log()
+
+
+class LogAddExp(Op):
+    """out = log(eˣ + eʸ);  dx = grad · σ(x - y),  dy = grad · σ(y - x), with the sigmoid σ"""
+
+    saves = ("x", "y")
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return xp.logaddexp(xp.widen(x), xp.widen(y)).astype(x.dtype, copy=False)
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad * (self.x - self.y).sigmoid()
+
+    def backward_y(self, grad: Tensor) -> Tensor:
+        return grad * (self.y - self.x).sigmoid()
+
+
+@public
+def logaddexp(input: Tensor, other: Tensor) -> Tensor:
+    """log(eˣ + eʸ), without overflow. It adds two probabilities that are kept as logarithms."""
+    return LogAddExp().apply(*promote(input, other, floating=True))
+
+
 class Sigmoid(Op):
     """out = 1 / (1 + e⁻ˣ);  dx = grad · out · (1 - out)"""
 
@@ -129,6 +166,15 @@ def sigmoid(input: Tensor) -> Tensor:
     return Sigmoid().apply(as_float(input))
 
 
+@public
+def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    """log(p / (1 - p)), the inverse of `sigmoid`. With `eps`, p stays that far from 0 and 1."""
+    p = widen(as_float(input))
+    if eps is not None:
+        p = p.clamp(max=1 - eps).clamp(min=eps)
+    return cast((p / (1 - p)).log(), as_float(input).dtype)
+
+
 class Tanh(Op):
     """out = tanh x;  dx = grad · (1 - out²)"""
 
@@ -145,57 +191,3 @@ class Tanh(Op):
 def tanh(input: Tensor) -> Tensor:
     """The hyperbolic tangent, which squeezes any number into (-1, 1)."""
     return Tanh().apply(as_float(input))
-
-
-class Sinh(Op):
-    """out = sinh x;  dx = grad · cosh x"""
-
-    saves = ("x",)
-
-    def forward(self, x: Array) -> Array:
-        return xp.sinh(x)
-
-    def backward_x(self, grad: Tensor) -> Tensor:
-        return grad * self.x.cosh()
-
-
-@public
-def sinh(input: Tensor) -> Tensor:
-    """The hyperbolic sine."""
-    return Sinh().apply(as_float(input))
-
-
-class Cosh(Op):
-    """out = cosh x;  dx = grad · sinh x"""
-
-    saves = ("x",)
-
-    def forward(self, x: Array) -> Array:
-        return xp.cosh(x)
-
-    def backward_x(self, grad: Tensor) -> Tensor:
-        return grad * self.x.sinh()
-
-
-@public
-def cosh(input: Tensor) -> Tensor:
-    """The hyperbolic cosine."""
-    return Cosh().apply(as_float(input))
-
-
-class Erf(Op):
-    """out = erf x;  dx = grad · 2/√π · exp(-x²)"""
-
-    saves = ("x",)
-
-    def forward(self, x: Array) -> Array:
-        return xp.erf(x)
-
-    def backward_x(self, grad: Tensor) -> Tensor:
-        return grad * (2 / math.sqrt(math.pi)) * (-(self.x**2)).exp()
-
-
-@public
-def erf(input: Tensor) -> Tensor:
-    """The error function: 2/√π times the integral of exp(-t²) from 0 to x."""
-    return Erf().apply(as_float(input))

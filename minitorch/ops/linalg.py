@@ -1,32 +1,24 @@
-"""Norms, distances, inverses, linear systems and determinants, of one matrix or of a batch."""
+"""Linear systems, inverses, determinants and powers, of one matrix or of a batch of them."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from minitorch._checks import integer
 from minitorch._tensor import Tensor
-from minitorch.autograd.fused import fused
 from minitorch.autograd.modes import modes
-from minitorch.autograd.node import Op, compute
+from minitorch.autograd.node import Op
 from minitorch.autograd.outputs import MultiOutputOp
-from minitorch.autograd.precision import widen
-from minitorch.backend import Array, dtypes, xp
-from minitorch.kernels import linalg as kernels
+from minitorch.backend import Array, blocks, devices, dtypes, xp
 from minitorch.ops import checks
-from minitorch.ops.casting import cast
-from minitorch.ops.checks import Dims, axes_of
+from minitorch.ops.checks import require_square
 from minitorch.ops.creation import eye
 from minitorch.ops.dispatch import public
-from minitorch.ops.rearranging import stack
-from minitorch.ops.reductions import root
+from minitorch.ops.rearranging import cat, stack
 
-__all__ = ["cdist", "det", "inverse", "norm"]
-
-
-def _require_square(a: Tensor) -> None:
-    if a.ndim < 2 or a.shape[-1] != a.shape[-2] or a.dtype not in (dtypes.float32, dtypes.float64):
-        raise RuntimeError("expected square matrices of float32 or float64")
+__all__ = ["cholesky_solve", "det", "inverse", "logdet", "matrix_exp", "matrix_power", "slogdet"]
 
 
 class Solve(Op):
@@ -48,29 +40,69 @@ class Solve(Op):
 
 @public
 def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
-    """The X for which `A @ X = B`, or `X @ A = B` if not `left`. B may be vectors or matrices."""
-    _require_square(A)
-    checks.require_same_dtype(A, B)
-    vectors = B.ndim == 1 or B.shape == A.shape[:-1]
-    if B.ndim == 0 or (vectors and not left):
+    """The X for which `A @ X = B`, or `X @ A = B` if not `left`. B may be vectors or matrices.
+
+    >>> A = minitorch.tensor([[2.0, 1.0], [0.0, 4.0]])
+    >>> minitorch.linalg.solve(A, minitorch.tensor([4.0, 8.0]))
+    tensor([1., 2.])
+    """
+    require_square(A)
+    are_vectors = B.ndim == 1 or B.shape == A.shape[:-1]
+    if B.ndim == 0 or (are_vectors and not left):
         raise RuntimeError("B has too few dimensions; try B.unsqueeze(0)")
-    columns = B.unsqueeze(-1) if vectors else B if left else B.mT
-    if columns.shape[-2] != A.shape[-1]:
-        raise RuntimeError(f"A is for {A.shape[-1]} equations, but B is for {columns.shape[-2]}")
-    A = A if left else A.mT
-    if A.ndim == 2 and columns.ndim > 2:  # one system with more columns, not a copy of A for each
-        by_row = columns.movedim(-2, 0)
-        X = Solve().apply(A, by_row.flatten(1)).reshape(by_row.shape).movedim(0, -2).clone()
-    else:
-        X = Solve().apply(A, columns)
-    return X.squeeze(-1) if vectors else X if left else X.mT
+    if are_vectors:
+        return _solve_for_columns(A, B.unsqueeze(-1)).squeeze(-1)
+    return _solve_for_columns(A, B) if left else _solve_for_columns(A.mT, B.mT).mT
+
+
+def _solve_for_columns(A: Tensor, B: Tensor) -> Tensor:
+    checks.require_same_dtype(A, B)
+    if B.shape[-2] != A.shape[-1]:
+        raise RuntimeError(f"A is for {A.shape[-1]} equations, but B is for {B.shape[-2]}")
+    if A.ndim == 2 and B.ndim > 2:  # one system with more columns, not a copy of A for each
+        by_row = B.movedim(-2, 0)
+        return Solve().apply(A, by_row.flatten(1)).reshape(by_row.shape).movedim(0, -2).clone()
+    return Solve().apply(A, B)
+
+
+@public
+def solve_triangular(
+    A: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Tensor:
+    """`solve`, where only the upper or the lower triangle of A counts. B holds matrices.
+
+    With `unitriangular`, the diagonal counts as all ones.
+    """
+    require_square(A)
+    if B.ndim < 2:
+        raise RuntimeError("B must be a matrix or a batch of them; try B.unsqueeze(-1)")
+    if not left:
+        return solve_triangular(A.mT, B.mT, upper=not upper, unitriangular=unitriangular).mT
+    if not upper:  # Elimination swaps no rows of an upper triangle, so it is plain substitution.
+        reversed_A, reversed_B = A.flip(-2, -1), B.flip(-2)
+        X = solve_triangular(reversed_A, reversed_B, upper=True, unitriangular=unitriangular)
+        return X.flip(-2)
+    A = A.triu(1) + _identity_for(A) if unitriangular else A.triu()
+    return _solve_for_columns(A, B)
+
+
+@public
+def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
+    """The X for which `A @ X = input`, where `input2` is the Cholesky factor L of A = L @ Lᵀ."""
+    require_square(input2)
+    L = input2.mT if upper else input2
+    return solve_triangular(L.mT, solve_triangular(L, input, upper=False), upper=True)
+
+
+def _identity_for(A: Tensor) -> Tensor:
+    return eye(A.shape[-1], dtype=A.dtype, device=A.device)
 
 
 @public
 def inv(A: Tensor) -> Tensor:
     """The inverse. To multiply by it, `solve` is faster and more accurate."""
-    _require_square(A)
-    return Solve().apply(A, eye(A.shape[-1], dtype=A.dtype, device=A.device))
+    require_square(A)
+    return Solve().apply(A, _identity_for(A))
 
 
 @public
@@ -99,146 +131,115 @@ class Det(Op):
 
     def cofactors_by_svd(self) -> Tensor:
         """det x · x⁻ᵀ, in which each singular value cancels against its own reciprocal."""
-        u, s, vt = Svd().apply(self.x)
+        u, s, v = self.x.svd()
         diagonal = eye(s.shape[-1], dtype=dtypes.bool_, device=s.device)
         all_others = s.unsqueeze(-2).masked_fill(diagonal, 1).prod(-1)
-        return det(u @ vt)[..., None, None] * (u * all_others.unsqueeze(-2)) @ vt
+        return det(u @ v.mT)[..., None, None] * (u * all_others.unsqueeze(-2)) @ v.mT
 
     def cofactors(self, row: int) -> Tensor:
         """By their definition: the determinants with that row replaced by each unit vector."""
         x = self.x.unsqueeze(-3)
-        units = eye(x.shape[-1], dtype=x.dtype, device=x.device)
+        units = _identity_for(x)
         return det(units.unsqueeze(1).where(units[row, :, None].bool(), x))
 
 
 @public
 def det(A: Tensor) -> Tensor:
     """The determinant."""
-    _require_square(A)
+    require_square(A)
     return Det().apply(A)
 
 
-class Svd(MultiOutputOp):
-    """outs = (u, s, vᵀ), where x = u @ diag(s) @ vᵀ;  dx = u @ diag(grad of s) @ vᵀ, plus terms
-    for any gradients of u and v
+class Slogdet(MultiOutputOp):
+    """outs = (the sign of det x, log |det x|);  dx = the grad of the logarithm · x⁻ᵀ"""
 
-    See Townsend (2016), "Differentiating the Singular Value Decomposition".
-    """
-
-    saves = ("outs",)
+    saves = ("x",)
 
     def forward(self, x: Array) -> Sequence[Array]:
-        return tuple(xp.linalg("svd", x, full_matrices=False))
+        return tuple(xp.linalg("slogdet", x))
 
-    def backward_x(
-        self, grad_u: Tensor | None, grad_s: Tensor | None, grad_vt: Tensor | None
-    ) -> Tensor:
-        u, s, vt = self.outs
-        dx = (u * (s.new_zeros(s.shape) if grad_s is None else grad_s).unsqueeze(-2)) @ vt
-        if grad_u is not None:
-            dx = dx + _through_singular_vectors(u, s, grad_u) @ vt
-        if grad_vt is not None:
-            dx = dx + u @ _through_singular_vectors(vt.mT, s, grad_vt.mT).mT
-        return dx
+    def backward_x(self, grad_sign: Tensor | None, grad_log: Tensor | None) -> Tensor | None:
+        if grad_log is None:
+            return None
+        x, is_singular = self.x, slogdet(self.x.detach()).sign[..., None, None] == 0
+        inverses = inv(_identity_for(x).where(is_singular, x)).masked_fill(is_singular, math.nan)
+        return grad_log[..., None, None] * inverses.mT
 
 
-def _through_singular_vectors(u: Tensor, s: Tensor, grad: Tensor) -> Tensor:
-    """The columns of u can turn toward each other, or out of the space that they span."""
-    s, overlap = s.unsqueeze(-2), u.mT @ grad
-    diagonal = eye(s.shape[-1], dtype=dtypes.bool_, device=s.device)
-    gaps = (s**2 - s.mT**2).masked_fill(diagonal, 1)
-    turning = u @ ((overlap - overlap.mT) / gaps * s)
-    return turning if u.shape[-1] == u.shape[-2] else turning + (grad - u @ overlap) / s
-
-
-def _singular_values(x: Tensor) -> Tensor:
-    if x.requires_grad and modes.grad:
-        return Svd().apply(x)[1]
-    return compute(lambda a: xp.linalg("svd", a, compute_uv=False), x)  # u and v take longer
-
-
-def _vector_norm(x: Tensor, p: float, dim: Dims, keepdim: bool) -> Tensor:
-    if p == 0:
-        return x.abs().sign().sum(dim, keepdim)
-    if math.isinf(p):
-        return x.abs().amax(dim, keepdim) if p > 0 else x.abs().amin(dim, keepdim)
-    if p == 2:
-        return root((x * x).sum(dim, keepdim), 2)
-    powers = root(x.abs(), 1 / p) if p > 0 else x.abs() ** p
-    return root(powers.sum(dim, keepdim), p) if p > 0 else powers.sum(dim, keepdim) ** (1 / p)
-
-
-def _matrix_norm(x: Tensor, order: float | str, axes: tuple[int, ...], keepdim: bool) -> Tensor:
-    if len(axes) != 2:
-        raise RuntimeError(
-            f"a norm of order {order!r} is over 1 or 2 dimensions; choose them with dim"
-        )
-    matrices = x.movedim(axes, (-2, -1))
-    if order == "fro":
-        out = _vector_norm(matrices, 2, (-2, -1), False)
-    elif order == "nuc":
-        out = _singular_values(matrices).sum(-1)
-    elif isinstance(order, str) or abs(order) not in (1, 2, math.inf):
-        raise RuntimeError(
-            f"a matrix norm's order must be 'fro', 'nuc', ±1, ±2 or ±inf, not {order!r}"
-        )
-    else:
-        sums_over = -2 if abs(order) == 1 else -1
-        sizes = _singular_values(matrices) if abs(order) == 2 else matrices.abs().sum(sums_over)
-        out = sizes.amax(-1) if order > 0 else sizes.amin(-1)
-    return out.reshape([1 if i in axes else n for i, n in enumerate(x.shape)]) if keepdim else out
+class SignAndLog(NamedTuple):
+    sign: Tensor
+    logabsdet: Tensor
 
 
 @public
-def norm(
-    input: Tensor,
-    p: float | str | None = "fro",
-    dim: Dims = None,
-    keepdim: bool = False,
-    *,
-    dtype: dtypes.dtype | None = None,
-) -> Tensor:
-    """(Σ |x|ᵖ)^(1/p) over all of `dim`, as if they were one vector. By default, p is 2."""
-    x = cast(input, dtypes.resolve(dtype, input.dtype))
-    checks.require_float(x)
-    if isinstance(p, str) and p != "fro":
-        return cast(_matrix_norm(widen(x), p, axes_of(dim, x.ndim), keepdim), x.dtype)
-    return cast(
-        _vector_norm(widen(x), 2 if p is None or isinstance(p, str) else p, dim, keepdim), x.dtype
-    )
+def slogdet(A: Tensor) -> SignAndLog:
+    """The determinant's sign, and the logarithm of its size. `det` itself easily overflows."""
+    require_square(A)
+    sign, logabsdet = Slogdet().apply(A)
+    return SignAndLog(sign.detach(), logabsdet)
 
 
 @public
-def linalg_norm(
-    A: Tensor,
-    ord: float | str | None = None,
-    dim: Dims = None,
-    keepdim: bool = False,
-    *,
-    dtype: dtypes.dtype | None = None,
-) -> Tensor:
-    """A vector norm over one dimension, or a matrix norm over two. With no `ord`: √Σx²."""
-    axes = axes_of(dim, A.ndim)
-    if ord is None or (len(axes) < 2 and not isinstance(ord, str)):
-        return norm(A, ord, dim, keepdim, dtype=dtype)
-    x = cast(A, dtypes.resolve(dtype, A.dtype))
-    checks.require_float(x)
-    return cast(_matrix_norm(widen(x), ord, axes, keepdim), x.dtype)
-
-
-@fused(kernels.cdist)
-def _cdist(x: Tensor, y: Tensor, *, p: float) -> Tensor:
-    """The norm of the difference of each pair of rows. The two have the same batch dimensions."""
-    return (x.unsqueeze(-2) - y.unsqueeze(-3)).norm(p, dim=-1)
+def logdet(input: Tensor) -> Tensor:
+    """The logarithm of the determinant, or NaN if the determinant is negative."""
+    sign, logabsdet = slogdet(input)
+    return logabsdet.masked_fill(sign < 0, math.nan)
 
 
 @public
-def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
-    """The distances (..., n, m) from the rows of (..., n, d) to those of (..., m, d)."""
-    if min(x1.ndim, x2.ndim) < 2 or x1.size(-1) != x2.size(-1) or p < 0:
-        raise RuntimeError("expected two matrices with rows of one length, and p of 0 or more")
-    batch = checks.broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
-    dtype = dtypes.promote_types(x1.dtype, x2.dtype)
-    x, y = (cast(z, dtype).expand(*batch, -1, -1) for z in (x1, x2))
-    checks.require_float(x)
-    return _cdist(x, y, p=p if x.size(-1) else 2)  # rows of no elements are 0 apart in any norm
+def matrix_power(input: Tensor, n: int) -> Tensor:
+    """The product of `n` copies of a square matrix, or of its inverse if `n` is negative."""
+    if input.ndim < 2 or input.shape[-1] != input.shape[-2]:
+        raise RuntimeError("expected square matrices")
+    if integer(n, "n") < 0:
+        return matrix_power(inv(input), -n)
+    if n == 0:
+        return _identity_for(input).expand(input.shape).clone()
+    if n == 1:
+        return input.clone()
+    half = matrix_power(input, n // 2)
+    return half @ half @ input if n % 2 else half @ half
+
+
+class MatrixExp(Op):
+    """out = I + x + x²/2! + ...;  dx = the top right block of exp [[xᵀ, grad], [0, xᵀ]]
+
+    The series is accurate only for a small matrix. So x is halved s times, and the result is then
+    squared s times. See Higham (2008), "Functions of Matrices", chapter 10.
+    """
+
+    saves = ("x",)
+
+    def forward(self, x: Array) -> Array:
+        out = xp.empty(x.shape, like=x)
+        if x.size:
+            matrices, results = (z.reshape(-1, *x.shape[-2:]) for z in (x, out))
+            for block in blocks.cut(matrices, 32 * math.prod(x.shape[-2:])):
+                results[block] = self.by_scaling_and_squaring(matrices[block].astype("float64"))
+        return out
+
+    @staticmethod
+    def by_scaling_and_squaring(x: Array) -> Array:
+        size = abs(x).sum(-1, keepdims=True).max(-2, keepdims=True)  # a norm of each matrix
+        halvings = xp.keep(xp.ceil(xp.log2(xp.maximum(size, 1))), xp.isfinite(size))
+        x = x * 0.5**halvings
+        out = identity = xp.library(x).eye(x.shape[-1], x.shape[-1], dtype=x.dtype)
+        for k in range(18, 0, -1):  # Horner's rule. The next term, 1/19!, is below rounding error.
+            out = xp.matmul(x, out)
+            out /= k
+            out += identity
+        for i in range(int(devices.transfer(halvings.max(), devices.CPU))):
+            out = xp.where(halvings > i, xp.matmul(out, out), out)
+        return out
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        xt, n = self.x.mT, grad.shape[-1]
+        block = cat([cat([xt, grad], -1), cat([xt.new_zeros(xt.shape), xt], -1)], -2)
+        return matrix_exp(block)[..., :n, n:]
+
+
+@public
+def matrix_exp(A: Tensor) -> Tensor:
+    """The exponential of a square matrix. `matrix_exp(t * A) @ y0` solves dy/dt = A @ y."""
+    require_square(A)
+    return MatrixExp().apply(A)

@@ -11,13 +11,14 @@ from minitorch.autograd.fused import fused
 from minitorch.autograd.node import Op
 from minitorch.backend import Array, devices, dtypes, xp
 from minitorch.kernels import activation as kernels
-from minitorch.ops.casting import Operand, constant, promote, promote_exactly
-from minitorch.ops.checks import broadcast_shapes
+from minitorch.ops.casting import Operand, as_float, constant, promote, promote_exactly
+from minitorch.ops.checks import broadcast_shapes, require_float, require_same_dtype
 from minitorch.ops.dispatch import public
 
 __all__ = [
-    "abs", "ceil", "clamp", "clamp_max", "clamp_min", "clip", "floor", "masked_fill", "maximum",
-    "minimum", "nan_to_num", "relu", "round", "sign", "trunc", "where",
+    "abs", "absolute", "ceil", "clamp", "clamp_max", "clamp_min", "clip", "copysign", "floor",
+    "fmax", "fmin", "frac", "heaviside", "masked_fill", "maximum", "minimum", "nan_to_num", "relu",
+    "round", "sgn", "sign", "signbit", "trunc", "where",
 ]  # fmt: skip
 
 
@@ -133,6 +134,9 @@ def abs(input: Tensor) -> Tensor:
     return Abs().apply(input)
 
 
+absolute = abs  # NumPy's name
+
+
 class Maximum(Op):
     """out = the larger of x and y;  the larger gets grad, and in a tie each gets half"""
 
@@ -177,6 +181,18 @@ def maximum(input: Tensor, other: Tensor) -> Tensor:
 def minimum(input: Tensor, other: Tensor) -> Tensor:
     """The smaller of each pair of elements."""
     return Minimum().apply(*promote(input, other))
+
+
+@public
+def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """`maximum`, except that a NaN loses to any number."""
+    return where((input >= other) | other.isnan(), input, other)
+
+
+@public
+def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """`minimum`, except that a NaN loses to any number."""
+    return where((input <= other) | other.isnan(), input, other)
 
 
 class ClampMin(Maximum):
@@ -280,6 +296,13 @@ def trunc(input: Tensor) -> Tensor:
 
 
 @public
+def frac(input: Tensor) -> Tensor:
+    """The part after the decimal point, with the sign of the input."""
+    require_float(input)
+    return input - trunc(input)
+
+
+@public
 def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     """Round to the nearest number of so many decimals; a half goes to the even neighbour."""
     if decimals and not input.is_floating_point():
@@ -291,3 +314,31 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
 def sign(input: Tensor) -> Tensor:
     """1 for a positive number, -1 for a negative one, and 0 for 0 or NaN."""
     return StepFunction(lambda x: ((x > 0).astype("int8") - (x < 0)).astype(x.dtype)).apply(input)
+
+
+sgn = sign  # they differ only for complex numbers
+
+
+def _unit_sign(x: Tensor) -> Tensor:
+    """1 or -1, by the sign bit. Unlike `sign`, this tells 0.0 from -0.0."""
+    return StepFunction(lambda x: xp.copysign(x.dtype.type(1), x)).apply(x)
+
+
+@public
+def signbit(input: Tensor) -> Tensor:
+    """Where the element has a minus sign, as -0.0 does."""
+    return _unit_sign(as_float(input)) < 0
+
+
+@public
+def copysign(input: Tensor, other: Operand) -> Tensor:
+    """The magnitude of `input` with the sign of `other`."""
+    x, y = promote(input, other, floating=True)
+    return abs(x) * _unit_sign(y)
+
+
+@public
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """The step function: 0 for a negative number, 1 for a positive one, and `values` at 0."""
+    require_same_dtype(input, values)
+    return where(input == 0, values, (input > 0).to(input.dtype))

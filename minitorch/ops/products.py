@@ -1,18 +1,24 @@
-"""Matrix products, and Einstein summation, which is built from them."""
+"""Products of matrices and of vectors."""
 
 from __future__ import annotations
 
+import functools
 import math
 import string
 from collections.abc import Sequence
 
-from minitorch._tensor import Tensor, is_tensor
+from minitorch._checks import integer, integers
+from minitorch._tensor import Tensor
 from minitorch.autograd.node import Op
 from minitorch.backend import Array, xp
-from minitorch.ops.checks import broadcast_shapes, require_same_dtype
+from minitorch.ops.checks import axes_of, axis_of, broadcast_shapes, require_same_dtype
 from minitorch.ops.dispatch import public
+from minitorch.ops.einsum import einsum
 
-__all__ = ["addmm", "baddbmm", "bmm", "dot", "einsum", "matmul", "mm", "mv", "outer", "trace"]
+__all__ = [
+    "addmm", "addmv", "baddbmm", "bmm", "cross", "dot", "inner", "kron", "matmul", "mm", "mv",
+    "outer", "tensordot", "trace",
+]  # fmt: skip
 
 
 class Matmul(Op):
@@ -130,6 +136,12 @@ def mv(input: Tensor, vec: Tensor) -> Tensor:
 
 
 @public
+def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    """beta · input + alpha · mat @ vec"""
+    return _add_product(input, mat.mv(vec), beta, alpha)
+
+
+@public
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     """The inner product of two vectors."""
     _require_ndims(input, tensor, 1, 1)
@@ -151,96 +163,92 @@ def trace(input: Tensor) -> Tensor:
     return input.diagonal().sum()
 
 
-def _labels(term: str, dots: int) -> str:
-    """A letter for each dimension. Those under `...` get made-up ones, counted from the right."""
-    if not set(term.replace("...", "", 1)) <= set(string.ascii_letters):
-        raise RuntimeError(f"{term!r} must be made of letters and at most one '...'")
-    return term.replace("...", "".join(chr(0x100 + i) for i in reversed(range(dots))))
+@public
+def tensordot(a: Tensor, b: Tensor, dims: int | Sequence[Sequence[int]] = 2) -> Tensor:
+    """Multiply, and sum over pairs of dimensions. The result has the others of `a`, then of `b`.
 
-
-def _parse(equation: str, tensors: Sequence[Tensor]) -> tuple[list[str], str]:
-    """The labels of each operand, and those of the output."""
-    left, arrow, right = equation.replace(" ", "").partition("->")
-    if len(terms := left.split(",")) != len(tensors):
-        raise RuntimeError(f"{equation!r} is for {len(terms)} operands, not {len(tensors)}")
-    dots = [x.ndim - len(term.replace("...", "")) for term, x in zip(terms, tensors, strict=True)]
-    inputs = list(map(_labels, terms, dots))
-    if [len(labels) for labels in inputs] != [x.ndim for x in tensors]:
-        raise RuntimeError(f"{equation!r} must have one letter for each dimension of each operand")
-    if not arrow:  # the letters that appear just once, in alphabetical order
-        right = "..." + "".join(sorted(c for c in left if c.isalpha() and left.count(c) == 1))
-    output = _labels(right, max(dots))
-    if len(set(output)) < len(output) or not set(output) <= set("".join(inputs)):
-        raise RuntimeError(
-            f"each output letter of {equation!r} must be an input's, and appear once"
-        )
-    return inputs, output
-
-
-def _simplify(x: Tensor, labels: str, needed: str) -> tuple[Tensor, str]:
-    """Take the diagonal where a label is repeated, and sum over the labels that are not needed."""
-    for c in dict.fromkeys(labels):
-        while labels.count(c) > 1:
-            i, j = labels.index(c), labels.rindex(c)
-            if x.shape[i] != x.shape[j]:
-                raise RuntimeError(f"{c!r} is repeated for sizes {x.shape[i]} and {x.shape[j]}")
-            x, labels = x.diagonal(0, i, j), labels[:i] + labels[i + 1 : j] + labels[j + 1 :] + c
-    if unneeded := [i for i, c in enumerate(labels) if c not in needed]:
-        x = x.sum(unneeded, dtype=x.dtype)
-    return x, "".join(c for c in labels if c in needed)
-
-
-def _contract(x: Tensor, xs: str, y: Tensor, ys: str, needed: str) -> tuple[Tensor, str]:
-    """Multiply two labelled tensors as one batched matrix product."""
-    (x, xs), (y, ys) = _simplify(x, xs, ys + needed), _simplify(y, ys, xs + needed)
-    size = dict(zip(xs, x.shape, strict=True))
-    for c, n in zip(ys, y.shape, strict=True):
-        if n != 1 and size.get(c, 1) not in (1, n):
-            raise RuntimeError(
-                f"one label stands for sizes {size[c]} and {n}, which do not broadcast"
-            )
-        size[c] = size.get(c, 1) if n == 1 else n
-
-    def without_broadcasts(z: Tensor, labels: str) -> tuple[Tensor, str]:
-        """A dimension that would be stretched is dropped instead, so that nothing is copied."""
-        kept = [c for c, n in zip(labels, z.shape, strict=True) if n == size[c] or c not in needed]
-        return z.reshape([z.shape[labels.index(c)] for c in kept]), "".join(kept)
-
-    (x, xs), (y, ys) = without_broadcasts(x, xs), without_broadcasts(y, ys)
-    batch = [c for c in xs if c in ys and c in needed]
-    inner = [c for c in xs if c in ys and c not in needed]
-    rows, columns = [c for c in xs if c not in ys], [c for c in ys if c not in xs]
-
-    def grouped(z: Tensor, labels: str, *groups: list[str]) -> Tensor:
-        z = z.expand([size[c] for c in labels])
-        z = z.permute([labels.index(c) for group in groups for c in group])
-        return z.reshape([math.prod(size[c] for c in group) for group in groups])
-
-    out = grouped(x, xs, batch, rows, inner) @ grouped(y, ys, batch, inner, columns)
-    labels = "".join(batch + rows + columns)
-    return out.reshape([size[c] for c in labels]), labels
+    `dims` is two lists of dimensions, or a number n: the last n of `a` go with the first n of `b`.
+    """
+    if not isinstance(dims, Sequence):
+        if not 0 <= (n := integer(dims, "dims")) <= min(a.ndim, b.ndim):
+            raise RuntimeError(f"dims must be from 0 to {min(a.ndim, b.ndim)}, not {n}")
+        dims = list(range(-n, 0)), list(range(n))
+    lists = [integers([each], "dim") for each in dims]
+    if len(lists) != 2 or len(lists[0]) != len(lists[1]):
+        raise RuntimeError(f"dims must be two lists of one length, not {dims}")
+    of_a, of_b = (each and axes_of(each, x.ndim) for x, each in zip((a, b), lists, strict=True))
+    require_same_dtype(a, b)
+    left = list(string.ascii_letters[: a.ndim])
+    right = list(string.ascii_letters[a.ndim : a.ndim + b.ndim])
+    for i, j in zip(of_a, of_b, strict=True):
+        right[j] = left[i]
+    kept = [c for c in left + right if (c in left) != (c in right)]
+    return einsum(f"{''.join(left)},{''.join(right)}->{''.join(kept)}", a, b)
 
 
 @public
-def einsum(equation: str, *operands: Tensor | Sequence[Tensor]) -> Tensor:
-    """A sum of products, written with a letter for each dimension, in Einstein's notation.
+def inner(input: Tensor, other: Tensor) -> Tensor:
+    """The dot product, along the last dimension, of each row of one with each row of the other."""
+    if not (input.ndim and other.ndim):
+        return input * other
+    if input.shape[-1] != other.shape[-1]:
+        raise RuntimeError("the last dimensions must have the same size")
+    return tensordot(input, other, ([-1], [-1]))
 
-    Dimensions with the same letter are matched up, and letters that the output lacks are summed
-    over. So "ij,jk->ik" is a matrix product, "ii->" a trace, and "bqd,bkd->bqk" the scores of
-    attention. The operands are multiplied from left to right, each pair by one batched matmul.
 
-    >>> a = minitorch.tensor([[1, 2], [3, 4]])
-    >>> minitorch.einsum("ij,ij->i", a, a)  # each row's dot product with itself
-    tensor([ 5, 25])
+@public
+def kron(input: Tensor, other: Tensor) -> Tensor:
+    """The Kronecker product: a copy of `other` in place of each element, multiplied by it."""
+    ndim = max(input.ndim, other.ndim)
+    outer_shape, inner_shape = ((1,) * (ndim - x.ndim) + x.shape for x in (input, other))
+    x = input.reshape([n for size in outer_shape for n in (size, 1)])
+    y = other.reshape([n for size in inner_shape for n in (1, size)])
+    return (x * y).reshape([m * n for m, n in zip(outer_shape, inner_shape, strict=True)])
+
+
+@public
+def linalg_cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+    """The cross product of 3-d vectors, which lie along `dim`. It is perpendicular to both."""
+    require_same_dtype(input, other)
+    if input.ndim != other.ndim or input.size(dim) != 3 or other.size(dim) != 3:
+        raise RuntimeError(f"expected equally many dimensions, and size 3 in dimension {dim}")
+    x, y, dim = input, other, axis_of(dim, input.ndim)
+    return (x * y.roll(-1, dim) - x.roll(-1, dim) * y).roll(-1, dim)
+
+
+@public
+def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """The older form of `linalg.cross`. By default, `dim` is the first dimension of size 3."""
+    if dim is None:
+        dim = input.shape.index(3) if 3 in input.shape else -1
+    return linalg_cross(input, other, dim=dim)
+
+
+@public
+def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
+    """The product of a chain of matrices, in the order that takes the fewest multiplications.
+
+    The first and the last may be vectors.
     """
-    tensors = [x for each in operands for x in (each if isinstance(each, Sequence) else [each])]
-    if not isinstance(equation, str) or not all(map(is_tensor, tensors)):
-        raise TypeError("expected an equation such as 'ij,jk->ik', and then tensors")
-    inputs, output = _parse(equation, tensors)
-    out, labels = tensors[0], inputs[0]
-    for i in range(1, len(tensors)):
-        out, labels = _contract(
-            out, labels, tensors[i], inputs[i], output + "".join(inputs[i + 1 :])
-        )
-    out, labels = _simplify(out, labels, output)
-    return out.permute([labels.index(c) for c in output])
+    if not isinstance(tensors, Sequence) or not all(isinstance(x, Tensor) for x in tensors):
+        raise TypeError("expected a list of tensors")
+    ndims = [x.ndim for x in tensors]
+    if len(ndims) < 2 or {ndims[0], ndims[-1]} - {1, 2} or set(ndims[1:-1]) - {2}:
+        raise RuntimeError("expected two or more matrices, of which the ends may be vectors")
+    rows = [len(x) for x in tensors] + [tensors[-1].shape[-1] if ndims[-1] == 2 else 1]
+    rows[0] = rows[0] if ndims[0] == 2 else 1
+
+    @functools.cache
+    def cheapest(start: int, end: int) -> tuple[int, int]:
+        """The cost of the product of tensors[start:end], and where to cut it in two."""
+        options = [
+            (cheapest(start, at)[0] + cheapest(at, end)[0] + rows[start] * rows[at] * rows[end], at)
+            for at in range(start + 1, end)
+        ]
+        return min(options, default=(0, start))
+
+    def product(start: int, end: int) -> Tensor:
+        at = cheapest(start, end)[1]
+        return tensors[start] if end - start == 1 else product(start, at) @ product(at, end)
+
+    return product(0, len(tensors))

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import math
+
 from minitorch._tensor import Tensor
 from minitorch.autograd.node import Op
 from minitorch.backend import Array, xp
-from minitorch.ops.casting import as_float
+from minitorch.ops.casting import as_float, promote
 from minitorch.ops.dispatch import public
 
-__all__ = ["acos", "asin", "atan", "cos", "sin", "tan"]
+__all__ = [
+    "acos", "arccos", "arcsin", "arctan", "arctan2", "asin", "atan", "atan2", "cos", "deg2rad",
+    "hypot", "rad2deg", "sin", "tan",
+]  # fmt: skip
 
 
 class Sin(Op):
@@ -117,3 +122,66 @@ class Atan(Op):
 def atan(input: Tensor) -> Tensor:
     """The inverse tangent."""
     return Atan().apply(as_float(input))
+
+
+class Atan2(Op):
+    """out = the angle of the point (y, x);  dx = grad · y / r²,  dy = -grad · x / r²"""
+
+    saves = ("x", "y")
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return xp.arctan2(x, y)
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad * self.y / self.radius_squared()
+
+    def backward_y(self, grad: Tensor) -> Tensor:
+        return -grad * self.x / self.radius_squared()
+
+    def radius_squared(self) -> Tensor:
+        r2 = self.x**2 + self.y**2
+        return r2.masked_fill(r2 == 0, 1)  # the origin gets a gradient of 0
+
+
+@public
+def atan2(input: Tensor, other: Tensor) -> Tensor:
+    """The angle of the point (other, input), from -π to π."""
+    return Atan2().apply(*promote(input, other, floating=True))
+
+
+arcsin, arccos, arctan, arctan2 = asin, acos, atan, atan2  # NumPy's names
+
+
+class Hypot(Op):
+    """out = √(x² + y²);  dx = grad · x / out,  dy = grad · y / out"""
+
+    saves = ("out",)
+    saves_for_x = ("x",)
+    saves_for_y = ("y",)
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return xp.hypot(x, y)
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return grad * (self.x / self.out)
+
+    def backward_y(self, grad: Tensor) -> Tensor:
+        return grad * (self.y / self.out)
+
+
+@public
+def hypot(input: Tensor, other: Tensor) -> Tensor:
+    """√(x² + y²), the distance of a point from the origin. The squares cannot overflow."""
+    return Hypot().apply(*promote(input, other, floating=True))
+
+
+@public
+def deg2rad(input: Tensor) -> Tensor:
+    """Angles in degrees become angles in radians."""
+    return input * (math.pi / 180)
+
+
+@public
+def rad2deg(input: Tensor) -> Tensor:
+    """Angles in radians become angles in degrees."""
+    return input * (180 / math.pi)

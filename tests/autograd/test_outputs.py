@@ -7,7 +7,7 @@ import pytest
 import minitorch
 from minitorch import autograd
 from minitorch.autograd import fused as fusing
-from minitorch.ops.linalg import Svd
+from minitorch.ops.decompositions import Svd
 
 
 @pytest.fixture

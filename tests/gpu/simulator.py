@@ -21,6 +21,7 @@ from ml_dtypes import bfloat16
 from tests.gpu import philox, simulated_cuda
 from tests.gpu.emulator.libraries import order_of, tf32
 from tests.gpu.simulated_cuda import Device, current, stats
+from tests.support import special
 
 _state = threading.local()
 _compute_types = {}
@@ -363,9 +364,21 @@ def broadcast_to(x, shape):
     return x._view(np.broadcast_to(x._values, shape))
 
 
-def erf(x):
-    values = np.vectorize(math.erf, otypes=[float])(_array(x))
-    return _new(values.astype("float32" if x.dtype in (np.float32, bfloat16) else "float64"))
+def _special(of_number):
+    def call(x):
+        with np.errstate(all="ignore"):
+            values = np.vectorize(of_number, otypes=[float])(_array(x))
+        return _new(values.astype("float32" if x.dtype in (np.float32, bfloat16) else "float64"))
+
+    return call
+
+
+_SPECIAL = {
+    "erf": _special(math.erf),
+    "erfc": _special(math.erfc),
+    "erfinv": _special(special.erfinv),
+    "gammaln": _special(lambda x: x if math.isinf(x) else special.lgamma(x)),
+}
 
 
 def _linalg(name):
@@ -413,8 +426,10 @@ def _module(name, **members):
 
 
 _UFUNCS = """absolute arccos arcsin arctan arctan2 ceil cos cosh divide exp expm1 floor fmod
+    arccosh arcsinh arctanh copysign hypot logaddexp
     isfinite isinf isnan log log10 log1p log2 minimum multiply sin sinh sqrt square subtract
     tan tanh trunc"""
+_LINALG = "cholesky det eigh qr slogdet solve svd"
 
 cupy = _module(
     "cupy",
@@ -441,7 +456,7 @@ cupy = _module(
     get_default_memory_pool=lambda: simulated_cuda.pool,
     get_default_pinned_memory_pool=lambda: simulated_cuda.pinned_pool,
     lib=SimpleNamespace(stride_tricks=SimpleNamespace(as_strided=as_strided)),
-    linalg=SimpleNamespace(**{name: _linalg(name) for name in ("det", "solve", "svd")}),
+    linalg=SimpleNamespace(**{name: _linalg(name) for name in _LINALG.split()}),
     cuda=simulated_cuda.cuda,
     uint64=np.uint64,
     ElementwiseKernel=elementwise_kernel,
@@ -457,7 +472,7 @@ cupy = _module(
 
 def install():
     """Stand in for CuPy, so that minitorch's real "cuda" code runs."""
-    scipy = _module("cupyx.scipy", special=SimpleNamespace(erf=erf))
+    scipy = _module("cupyx.scipy", special=SimpleNamespace(**_SPECIAL))
     sys.modules.update(
         {"cupy": cupy, "cupyx": _module("cupyx", errstate=errstate), "cupyx.scipy": scipy}
     )

@@ -152,7 +152,7 @@ def test_a_wrong_exemption_is_found(name, path, fault):
 # These take a tensor first, and are not methods in PyTorch either.
 NOT_METHODS = {
     "cdist", "empty_like", "full_like", "isin", "linspace", "logspace", "normal", "ones_like",
-    "rand_like", "randn_like", "set_rng_state", "zeros_like",
+    "pca_lowrank", "rand_like", "randn_like", "set_rng_state", "zeros_like",
 }  # fmt: skip
 
 

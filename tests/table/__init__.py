@@ -3,6 +3,7 @@
 from tests.table import (
     activations,
     creation,
+    decompositions,
     elementwise,
     gnn,
     images,
@@ -21,6 +22,7 @@ __all__ = [
     "ROWS",
     "activations",
     "creation",
+    "decompositions",
     "elementwise",
     "gnn",
     "images",

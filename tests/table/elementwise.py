@@ -5,9 +5,15 @@ import operator
 
 import numpy as np
 
+from tests.support import special
 from tests.table.row import INF, NAN, Row, f, function, i, method, ones, scalar
 
-erf = np.vectorize(math.erf, otypes=[float])
+
+def each(of_number):
+    return np.vectorize(of_number, otypes=[float])
+
+
+erf = each(math.erf)
 SPECIAL = f(0, 1, -1, INF, -INF, NAN)
 SHAPES = [(scalar(0.5),), (ones(0, 2),)]
 
@@ -30,6 +36,9 @@ for name, reference, low, high in [
     ("ceil", np.ceil, -3, 3), ("round", np.round, -3, 3), ("trunc", np.trunc, -3, 3),
     ("isnan", np.isnan, -2, 2), ("isinf", np.isinf, -2, 2), ("isfinite", np.isfinite, -2, 2),
     ("logical_not", np.logical_not, -2, 2), ("clone", np.copy, -2, 2),
+    ("asinh", np.arcsinh, -3, 3), ("acosh", np.arccosh, 1.2, 3), ("atanh", np.arctanh, -0.8, 0.8),
+    ("erfc", each(math.erfc), -2, 3), ("erfinv", each(special.erfinv), -0.9, 0.9),
+    ("exp2", np.exp2, -2, 2), ("lgamma", each(special.lgamma), 0.2, 4),
 ]:  # fmt: skip
     Row(
         name,
@@ -291,4 +300,79 @@ Row(
         (i(1, 2), f(2, 1.5), False),
     ],
     errors=[(TypeError, [1], i(1), False)],
+)
+
+
+Row(
+    "angles",
+    lambda t, x: (t.deg2rad(x), t.rad2deg(x)),
+    lambda x: (np.deg2rad(x), np.rad2deg(x)),
+    lambda d: (d.any(),),
+    edges=[(SPECIAL,), (i(0, 180),), *SHAPES],
+)
+Row(
+    "signs and infinities",
+    lambda t, x: (t.signbit(x), t.isposinf(x), t.isneginf(x)),
+    lambda x: (np.signbit(x), np.isposinf(x), np.isneginf(x)),
+    lambda d: (d.any(),),
+    edges=[(SPECIAL,), (f(-0.0),), (i(-1, 0),), *SHAPES],
+)
+Row(
+    "frac",
+    function("frac"),
+    lambda x: x - np.trunc(x),
+    lambda d: (d.any(),),
+    edges=[(SPECIAL,), *SHAPES],
+    errors=[(RuntimeError, i(1))],
+)
+Row(
+    "logit",
+    function("logit"),
+    lambda p, eps: np.log(1 / (1 / (p.clip(eps, 1 - eps) if eps else p) - 1)),
+    lambda d: (d.any(low=0.05, high=0.95), d.choice(None, 0.25)),
+    edges=[(f(0, 1, 0.5), 0.125), (f(-3, 4), 0.25), (ones(0), None)],
+)
+Row(
+    "polygamma",
+    lambda t, x, n: (t.digamma(x), t.polygamma(n, x)),
+    lambda x, n: [each(lambda x, k=k: special.polygamma(k, x))(x) for k in (0, n)],
+    lambda d: (d.any(0, 1, low=0.8, high=5), d.choice(2, 3, 0)),
+    edges=[(f(-0.25, -2.5, 1e-3, 100), 2), (ones(0), 1), (i(1, 3), 2)],
+    errors=[(RuntimeError, f(1), -1)],
+    unlike_torch="PyTorch's trigamma function has only 9 digits",
+)
+for name, reference, edges in [
+    ("hypot", np.hypot, [(f(3e30, INF, 1), f(4e30, 1, NAN))]),
+    ("logaddexp", np.logaddexp, [TIES, (f(1000, -1000, -INF), f(999, 0, 1))]),
+    ("copysign", np.copysign, [TIES, (f(1, 2, 3), f(-0.0, 0, -INF)), (i(1, 2), -1), *PAIRS]),
+    ("fmod", np.fmod, [(f(0, 7, -7), f(2, -3, 3)), (f(1, -2), 3), *PAIRS]),
+    ("fmax", np.fmax, [TIES, (f(NAN, 1, NAN), f(1, NAN, NAN)), *PAIRS]),
+    ("fmin", np.fmin, [TIES, (f(NAN, 1, NAN), f(1, NAN, NAN)), *PAIRS]),
+]:
+    Row(
+        name,
+        function(name),
+        reference,
+        away_from_zero,
+        edges=[*edges, *PAIRS[:2]],
+        errors=MISMATCH,
+        by_value=name == "fmod",
+    )
+Row(
+    "xlogy",
+    function("xlogy"),
+    lambda x, y: np.where((x == 0) & ~np.isnan(y), 0, x * np.log(y)),
+    lambda d: d.pair(low=0.3),
+    edges=[(f(0, 0, 0, 0, 2), f(0, INF, NAN, 3, 0)), (i(0, 2), 3), *PAIRS[:2]],
+    errors=MISMATCH,
+    unlike_torch="at x = y = 0, PyTorch's gradient by y is NaN, and ours is 0",
+)
+Row(
+    "heaviside",
+    lambda t, x, y: t.heaviside(x.detach(), y.detach()),
+    lambda x, y: np.heaviside(x, y).astype(x.dtype),
+    lambda d: d.pair(),
+    edges=[TIES, (i(-1, 0, 1), i(5))],
+    errors=[*MISMATCH, (RuntimeError, f(1), i(1))],
+    derivatives=0,
 )

@@ -217,3 +217,71 @@ Row(
     half=False,
     unlike_torch="PyTorch gives a singular matrix a gradient of zero, and not its cofactors",
 )
+
+
+Row(
+    "vector_norm and dist",
+    lambda t, x, y, p: (t.linalg.vector_norm(x, p, -1, True), t.dist(x, y, p)),
+    lambda x, y, p: (np.linalg.norm(x, p, -1, True), np.linalg.vector_norm(x - y, ord=p)),
+    lambda d: (x := d.any(1, low=0.3), d.array(x.shape[-1], high=0), d.choice(2, 1, 3, INF)),
+    edges=[(0 * M, 0 * M, 2)],
+    errors=[(RuntimeError, i(1), i(1), 2)],
+)
+Row(
+    "matrix_norm",
+    lambda t, x, order: t.linalg.matrix_norm(x, order),
+    lambda x, order: np.linalg.matrix_norm(x, ord=order),
+    lambda d: (d.any(2), d.choice("fro", 1, -INF)),
+    errors=[(RuntimeError, ones(2), "fro"), (RuntimeError, M, 3)],
+)
+Row(
+    "addmv",
+    lambda t, x, a, v: t.addmv(x, a, v, beta=2, alpha=3),
+    lambda x, a, v: 2 * x + 3 * a @ v,
+    lambda d: (d.array(d.choice(2, 1)), d.array(2, 3), d.array(3)),
+    errors=[(RuntimeError, ones(3), M, ones(3))],
+)
+Row(
+    "tensordot",
+    function("tensordot"),
+    np.tensordot,
+    lambda d: (d.array(2, 3, 2), d.array(3, 2), d.choice(2, 0, ([1], [0]), ([-1, 1], [1, 0]))),
+    edges=[(ones(2, 0), ones(0, 3), 1), (scalar(2), scalar(3), 0), (i(1, 2), i(3, 4), 1)],
+    errors=[(RuntimeError, M, M, dims) for dims in (1, 3, -1, ([0], [0, 1]))],
+)
+Row(
+    "inner",
+    function("inner"),
+    np.inner,
+    lambda d: (d.array(*d.shape(0, 1), 3), d.array(*d.shape(0, 2), 3)),
+    edges=[(scalar(2), M), (ones(2, 0), ones(0))],
+    errors=[(RuntimeError, M, ones(1))],
+)
+Row(
+    "kron",
+    lambda t, x, y: t.kron(x.contiguous(), y.contiguous()),  # PyTorch's needs that
+    np.kron,
+    lambda d: (d.any(0, 2), d.any(0, 2)),
+    edges=[(ones(0, 2), M), (i(1, 2), f(0.5))],
+)
+Row(
+    "cross",
+    lambda t, x, y: (t.linalg.cross(x, y), t.cross(x.T, y.T, 0)),
+    lambda x, y: (np.cross(x, y), np.cross(x, y).T),
+    lambda d: (d.array(2, 3), d.array(d.choice(2, 1), 3)),
+    edges=[(i([1, 0, 0]), i([0, 1, 0])), (ones(0, 3), ones(1, 3))],
+    errors=[(RuntimeError, M.T, M.T), (RuntimeError, M, ones(3))],
+)
+Row(
+    "multi_dot",
+    lambda t, *chain: t.linalg.multi_dot(chain),
+    lambda *chain: np.linalg.multi_dot(chain),
+    lambda d: (
+        d.array(*d.shape(0, 1), 2, low=-1, high=1),
+        d.array(2, 4, low=-1, high=1),
+        d.array(4, 3, low=-1, high=1),
+        d.array(3, *d.shape(0, 1), low=-1, high=1),
+    ),
+    edges=[(M, M.T), (ones(2, 0), ones(0, 2), M)],
+    errors=[(RuntimeError, M), (RuntimeError, M, M), (RuntimeError, M, ones(3), ones(1))],
+)

@@ -22,7 +22,7 @@ CUBLAS_CONSTANTS = {
     "CUBLAS_OP_N": 0, "CUBLAS_OP_T": 1, "CUBLAS_GEMM_DEFAULT": -1,
     "CUBLAS_GEMM_DEFAULT_TENSOR_OP": 99, "CUBLAS_COMPUTE_32F": 68, "CUBLAS_COMPUTE_64F": 70,
     "CUBLAS_COMPUTE_32F_PEDANTIC": 69, "CUBLAS_COMPUTE_64F_PEDANTIC": 71, "CUBLAS_COMPUTE_32I": 72,
-    "CUBLAS_COMPUTE_32F_FAST_TF32": 77,
+    "CUBLAS_COMPUTE_32F_FAST_TF32": 77, "CUBLAS_FILL_MODE_LOWER": 0, "CUBLAS_FILL_MODE_UPPER": 1,
 }  # fmt: skip
 
 
@@ -43,6 +43,20 @@ def matrix(pointer, dtype, rows, columns, lead, transposed=False):
 
 def pointers(table, count):
     return at(table, np.int64, (count,))
+
+
+def on_host(x):
+    """The memory of a CuPy array, as a NumPy array."""
+    return at(x.data.ptr, x.dtype, x.shape, [step // x.itemsize for step in x.strides])
+
+
+def on_device(values):
+    """A CuPy array with these values. No transfer is counted, since the GPU computed them."""
+    import cupy
+
+    out = cupy.empty(values.shape, values.dtype)
+    on_host(out)[...] = values
+    return out
 
 
 def tf32(x):
@@ -176,11 +190,8 @@ def batched_svd(x, full_matrices, compute_uv, overwrite):
     import cupy
 
     runtime.count("launch")
-    values = at(x.data.ptr, x.dtype, x.shape, [step // x.itemsize for step in x.strides])
-    (u, s, vt), converges = svd(values, full_matrices)
-    outputs = [cupy.empty(y.shape, y.dtype) for y in (u, s, vt.mT, np.int32([0]))]
-    for out, y in zip(outputs, (u, s, vt.mT, not converges), strict=True):
-        at(out.data.ptr, out.dtype, out.shape)[...] = y
+    (u, s, vt), converges = svd(on_host(x), full_matrices)
+    outputs = [on_device(y) for y in (u, s, vt.mT, np.int32([not converges]))]
     cupy.linalg._util._check_cusolver_dev_info_if_synchronization_allowed(gesvd, outputs.pop())
     return outputs if compute_uv else outputs[1]
 
@@ -200,6 +211,44 @@ def orgqr(dtype, _, m, n, k, a, lda, tau, work, size, info):
         v = np.concatenate([np.zeros(j), [1], a[j + 1 :, j]])
         q -= scales[j] * np.outer(v, v @ q)
     a[...], at(info, np.int32, ())[...] = q, 0
+
+
+def batched_qr(x, mode):
+    """For `cupyx.cusolver`, like `batched_svd`."""
+    runtime.count("launch")
+    return [on_device(y) for y in np.linalg.qr(on_host(x), mode)]
+
+
+def potrf(dtype, _, upper, n, a, lda, work, size, info):
+    """Cholesky's method, in place. The other triangle is neither read nor written."""
+    runtime.count("launch")
+    a, info = matrix(a, dtype, n, n, lda, transposed=upper), at(info, np.int32, ())
+    info[...] = 0
+    for j in range(n):
+        column = a[j:, j] - a[j:, :j] @ a[j, :j]
+        if not column[0] > 0:
+            info[...] = j + 1
+            return
+        a[j:, j] = column / np.sqrt(column[0])
+
+
+def potrf_batched(dtype, _, upper, n, table, lda, infos, count):
+    for i, a in enumerate(pointers(table, count)):
+        potrf(dtype, _, upper, n, a, lda, None, None, infos + 4 * i)
+
+
+def syevd(_, params, with_vectors, upper, n, kind, a, lda, values_kind, values, *rest):
+    runtime.count("launch")
+    a = matrix(a, CUDA_DTYPES[kind], n, n, lda)
+    at(values, CUDA_DTYPES[values_kind], (n,))[...], v = np.linalg.eigh(a, "LU"[upper])
+    a[...], at(rest[-1], np.int32, ())[...] = v if with_vectors else np.nan, 0
+
+
+def batched_eigh(x, triangle, with_vectors):
+    """For `cupyx.cusolver`, like `batched_svd`."""
+    runtime.count("launch")
+    values, vectors = map(on_device, np.linalg.eigh(on_host(x), triangle))
+    return (values, vectors) if with_vectors else values
 
 
 # Sorts
@@ -263,10 +312,18 @@ def install():
     handles = {"create": lambda: 1, "destroy": runtime.nothing, "setStream": runtime.nothing}
     blas = {"gemmEx": _quiet(gemm_ex), "gemmStridedBatchedEx": _quiet(gemm_strided)}
     batched = {"gemm": gemm_batched, "getrf": getrf_batched, "getrs": getrs_batched}
-    solver = {}
+    solver = {
+        "CUSOLVER_EIG_MODE_NOVECTOR": 0,
+        "CUSOLVER_EIG_MODE_VECTOR": 1,
+        "createParams": lambda: 1,
+        "destroyParams": runtime.nothing,
+        "xsyevd": _quiet(syevd),
+        "xsyevd_bufferSize": lambda *args: (1, 1),
+    }
     for letter, dtype in ("s", np.float32), ("d", np.float64):
         blas |= {f"{letter}{name}Batched": _quiet(f, dtype) for name, f in batched.items()}
-        for function in getrf, getrs, gesvd, geqrf, orgqr:
+        solver[f"{letter}potrfBatched"] = _quiet(potrf_batched, dtype)
+        for function in getrf, getrs, gesvd, geqrf, orgqr, potrf:
             solver[letter + function.__name__] = _quiet(function, dtype)
             solver[f"{letter}{function.__name__}_bufferSize"] = lambda *args: 1
     libs.cublas = _library(f"{libs.__name__}.cublas", handles | blas | CUBLAS_CONSTANTS)
@@ -275,6 +332,9 @@ def install():
     _library(
         "cupyx.cusolver",
         {
+            "check_availability": lambda name: name == "potrfBatched",
+            "syevj": batched_eigh,
+            "_geqrf_orgqr_batched": batched_qr,
             "_gesvdj_batched": batched_svd,
             "_gesvd_batched": lambda x, dtype, *options: batched_svd(x.astype(dtype), *options),
         },

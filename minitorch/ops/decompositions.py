@@ -1,0 +1,278 @@
+"""Writing a matrix as a product of simpler ones: SVD, eigenvectors, QR and Cholesky.
+
+Each works on one matrix or on a batch. A singular vector or an eigenvector is defined only up to
+its sign, so another library, or another device, may give the opposite one. Where two singular
+values or eigenvalues are equal, their vectors are not unique, and have no derivative.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from minitorch._tensor import Tensor
+from minitorch.autograd.modes import modes
+from minitorch.autograd.node import Op, compute
+from minitorch.autograd.outputs import MultiOutputOp
+from minitorch.backend import Array, dtypes, xp
+from minitorch.ops.checks import require_matrices, require_square
+from minitorch.ops.creation import eye
+from minitorch.ops.dispatch import public
+from minitorch.ops.linalg import solve_triangular
+from minitorch.ops.rearranging import cat
+
+__all__ = ["cholesky", "pca_lowrank", "qr", "svd"]
+
+
+class Svd(MultiOutputOp):
+    """outs = (u, s, vᵀ), where x = u @ diag(s) @ vᵀ;  dx = u @ diag(grad of s) @ vᵀ, plus terms
+    for any gradients of u and v
+
+    See Townsend (2016), "Differentiating the Singular Value Decomposition".
+    """
+
+    saves = ("outs",)
+
+    def __init__(self, full_matrices: bool = False) -> None:
+        self.full_matrices = full_matrices
+
+    def forward(self, x: Array) -> Sequence[Array]:
+        return tuple(xp.linalg("svd", x, full_matrices=self.full_matrices))
+
+    def backward_x(
+        self, grad_u: Tensor | None, grad_s: Tensor | None, grad_vt: Tensor | None
+    ) -> Tensor:
+        u, s, vt = self.outs
+        k = s.shape[-1]  # any further vectors of the full matrices are arbitrary, and are left out
+        u, vt = u[..., :k], vt[..., :k, :]
+        dx = (u * (s.new_zeros(s.shape) if grad_s is None else grad_s).unsqueeze(-2)) @ vt
+        if grad_u is not None:
+            dx = dx + _through_singular_vectors(u, s, grad_u[..., :k]) @ vt
+        if grad_vt is not None:
+            dx = dx + u @ _through_singular_vectors(vt.mT, s, grad_vt.mT[..., :k]).mT
+        return dx
+
+
+def _through_singular_vectors(u: Tensor, s: Tensor, grad: Tensor) -> Tensor:
+    """The columns of u can turn toward each other, or out of the space that they span."""
+    overlap = u.mT @ grad
+    turning = u @ ((overlap - overlap.mT) / _gaps(s**2) * s.unsqueeze(-2))
+    if u.shape[-1] == u.shape[-2]:
+        return turning
+    return turning + (grad - u @ overlap) / s.unsqueeze(-2)
+
+
+def _gaps(values: Tensor) -> Tensor:
+    """out[i, j] = values[j] - values[i]. The diagonal is 1, so that it can be divided by."""
+    diagonal = eye(values.shape[-1], dtype=dtypes.bool_, device=values.device)
+    return (values.unsqueeze(-2) - values.unsqueeze(-1)).masked_fill(diagonal, 1)
+
+
+class USVh(NamedTuple):
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
+
+
+@public
+def linalg_svd(A: Tensor, full_matrices: bool = True) -> USVh:
+    """The singular value decomposition: A = U @ diag(S) @ Vh, with S in descending order.
+
+    For A of shape (..., m, n), and k = min(m, n), S is (..., k). U and Vh are orthogonal matrices.
+    With `full_matrices=False` they are cut to the part that matters, (..., m, k) and (..., k, n),
+    which for a tall data matrix saves a great deal of memory.
+
+    >>> U, S, Vh = minitorch.linalg.svd(minitorch.tensor([[3.0, 0.0], [0.0, -4.0]]))
+    >>> S
+    tensor([4., 3.])
+    """
+    require_matrices(A)
+    return USVh(*Svd(bool(full_matrices)).apply(A))
+
+
+class USV(NamedTuple):
+    U: Tensor
+    S: Tensor
+    V: Tensor
+
+
+@public
+def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> USV:
+    """The older form of `linalg.svd`. It gives V, not its transpose, and by default cuts both."""
+    if compute_uv:
+        u, s, vt = linalg_svd(input, full_matrices=not some)
+        return USV(u, s, vt.mT)
+    s, (*batch, m, n) = svdvals(input), input.shape
+    return USV(input.new_zeros(*batch, m, m), s, input.new_zeros(*batch, n, n))
+
+
+@public
+def svdvals(A: Tensor) -> Tensor:
+    """The singular values, in descending order."""
+    require_matrices(A)
+    if A.requires_grad and modes.grad:
+        return Svd().apply(A)[1]
+    return compute(lambda a: xp.linalg("svd", a, compute_uv=False), A)  # u and v take longer
+
+
+@public
+def pca_lowrank(A: Tensor, q: int | None = None, center: bool = True, niter: int = 2) -> USV:
+    """Principal component analysis of (..., samples, features): `A @ V` has `q` coordinates each.
+
+    By default `q` is 6. The result is exact: it is what PyTorch's random method tends to as its
+    number of iterations, `niter`, grows.
+    """
+    require_matrices(A)
+    most = min(A.shape[-2:])
+    q = min(6, most) if q is None else q
+    if not 0 <= q <= most or niter < 0:
+        raise ValueError(f"expected q from 0 to {most} and niter of 0 or more, not {q} and {niter}")
+    u, s, v = svd(A - A.mean(-2, keepdim=True) if center else A)
+    return USV(u[..., :q], s[..., :q], v[..., :q])
+
+
+class Eigh(MultiOutputOp):
+    """outs = (λ, v), where x = v @ diag(λ) @ vᵀ;  dx = v @ (diag(grad of λ) + turning) @ vᵀ
+
+    An eigenvector turns toward each of the others, and the more so the closer their eigenvalues
+    are. See Giles (2008), "Collected Matrix Derivative Results for Forward and Reverse Mode AD".
+    """
+
+    saves = ("outs",)
+
+    def __init__(self, triangle: str) -> None:
+        self.triangle = triangle
+
+    def forward(self, x: Array) -> Sequence[Array]:
+        return tuple(xp.linalg("eigh", x, UPLO=self.triangle))
+
+    def backward_x(self, grad_values: Tensor | None, grad_v: Tensor | None) -> Tensor:
+        values, v = self.outs
+        middle = v.new_zeros(v.shape) if grad_values is None else grad_values.diag_embed()
+        if grad_v is not None:
+            overlap = v.mT @ grad_v
+            middle = middle + (overlap - overlap.mT) / (2 * _gaps(values))
+        return v @ middle @ v.mT
+
+
+class Eigenpairs(NamedTuple):
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+@public
+def eigh(A: Tensor, UPLO: str = "L") -> Eigenpairs:
+    """The eigenvalues of a symmetric matrix, in ascending order, and its eigenvectors as columns.
+
+    Only the lower triangle is read, or with `UPLO="U"` the upper one. The gradient is symmetric.
+
+    >>> minitorch.linalg.eigh(minitorch.tensor([[2.0, 1.0], [1.0, 2.0]])).eigenvalues
+    tensor([1., 3.])
+    """
+    require_square(A)
+    if UPLO not in ("L", "U", "l", "u"):
+        raise RuntimeError(f"UPLO must be 'L' or 'U', not {UPLO!r}")
+    return Eigenpairs(*Eigh(UPLO.upper()).apply(A))
+
+
+@public
+def eigvalsh(A: Tensor, UPLO: str = "L") -> Tensor:
+    """The eigenvalues of a symmetric matrix, in ascending order."""
+    return eigh(A, UPLO).eigenvalues
+
+
+class Qr(MultiOutputOp):
+    """outs = (q, r), where x = q @ r;  dx = (dq + q @ m) @ r⁻ᵀ, where m is the symmetric matrix
+    that has the lower triangle of r @ drᵀ - dqᵀ @ q
+
+    See Liao et al. (2019), "Differentiable Programming Tensor Networks".
+    """
+
+    saves = ("outs",)
+
+    def __init__(self, mode: str) -> None:
+        self.mode = mode
+
+    def forward(self, x: Array) -> Sequence[Array]:
+        return tuple(xp.linalg("qr", x, mode=self.mode))
+
+    def backward_x(self, grad_q: Tensor | None, grad_r: Tensor | None) -> Tensor:
+        q, r = self.outs
+        k, n = r.shape[-2:]
+        if k > n:
+            raise RuntimeError(
+                "the further columns of a complete Q are arbitrary, so they have no derivative; "
+                "use mode='reduced'"
+            )
+        dq = q.new_zeros(q.shape) if grad_q is None else grad_q
+        dr = r.new_zeros(r.shape) if grad_r is None else grad_r
+        # Of a wide matrix, the first k columns decide q. The others give qᵀ @ x as their part of r.
+        dq = dq + q @ r[..., k:] @ dr[..., k:].mT
+        square = r[..., :k]
+        m = square @ dr[..., :k].mT - dq.mT @ q
+        m = m.tril() + m.tril(-1).mT
+        first = solve_triangular(square.mT, dq + q @ m, upper=False, left=False)
+        return cat([first, q @ dr[..., k:]], -1)
+
+
+class QR(NamedTuple):
+    Q: Tensor
+    R: Tensor
+
+
+@public
+def linalg_qr(A: Tensor, mode: str = "reduced") -> QR:
+    """A = Q @ R, where the columns of Q are orthonormal and R is upper triangular.
+
+    For A of shape (..., m, n), Q has min(m, n) columns. With `mode="complete"` it has m, and with
+    `mode="r"` it is empty.
+    """
+    require_matrices(A)
+    if mode not in ("reduced", "complete", "r"):
+        raise RuntimeError(f"mode must be 'reduced', 'complete' or 'r', not {mode!r}")
+    q, r = Qr("complete" if mode == "complete" else "reduced").apply(A)
+    return QR(A.new_zeros(0) if mode == "r" else q, r)
+
+
+@public
+def qr(input: Tensor, some: bool = True) -> QR:
+    """The older form of `linalg.qr`. `some=False` is `mode="complete"`."""
+    return linalg_qr(input, "reduced" if some else "complete")
+
+
+class Cholesky(Op):
+    """out = the lower triangle L for which x = L @ Lᵀ;  dx = L⁻ᵀ @ m @ L⁻¹ / 2, where m is the
+    symmetric matrix that has the lower triangle of Lᵀ @ grad
+
+    See Murray (2016), "Differentiation of the Cholesky Decomposition".
+    """
+
+    saves = ("out",)
+
+    def forward(self, x: Array) -> Array:
+        return xp.linalg("cholesky", x)
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        L = self.out
+        m = L.mT @ grad
+        m = m.tril() + m.tril(-1).mT
+        left_done = solve_triangular(L.mT, m / 2, upper=True)
+        return solve_triangular(L, left_done, upper=False, left=False)
+
+
+@public
+def cholesky(input: Tensor, upper: bool = False) -> Tensor:
+    """The lower triangular L for which A = L @ Lᵀ, or with `upper`, its transpose.
+
+    A must be symmetric and positive definite, as a covariance matrix is. L is then a square root
+    of A: it turns standard normal noise z into noise L @ z that has the covariance A.
+
+    >>> minitorch.linalg.cholesky(minitorch.tensor([[4.0, 2.0], [2.0, 10.0]]))
+    tensor([[2., 0.],
+            [1., 3.]])
+    """
+    require_square(input)
+    L = Cholesky().apply(input.mT if upper else input)
+    if L.diagonal(0, -2, -1).isnan().any():
+        raise xp.LinAlgError("the matrix is not positive definite, since it has a NaN")
+    return L.mT if upper else L
