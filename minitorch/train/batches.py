@@ -25,6 +25,9 @@ class Batch:
     @staticmethod
     def of(batch: Any) -> Batch:
         """From x, (x, y), (x1, x2, y), ((x1, x2), (y1, y2)) or ({"name": x}, y)."""
+        match batch:
+            case [Tensor() as x, Tensor() as y] if type(batch) in (list, tuple):  # the usual batch
+                return Batch((x,), {}, (y,))
         parts = _as_arguments(batch)
         inputs, labels = (parts[:-1], _as_arguments(parts[-1])) if len(parts) > 1 else (parts, ())
         if len(inputs) != 1 or isinstance(inputs[0], Tensor):
@@ -45,7 +48,7 @@ class Batch:
     def samples(self) -> int:
         """The length of the first label, or else of the first input."""
         if self.labels and isinstance(first := self.labels[0], Tensor) and first.ndim:
-            return len(first)
+            return len(first._array)  # every step asks, and len(first) costs several more calls
         parts = tensors_in((self.labels, self.inputs, self.keywords))
         return next((len(x) for x in parts if x.ndim), 1)
 

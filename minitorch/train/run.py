@@ -89,8 +89,9 @@ class Run:
     @property
     def reached_goal(self) -> bool:
         """Whether the epochs or the steps that `fit` was given are all done."""
-        goals = (self.step, self.steps), (self.epoch, self.epochs)
-        return any(total is not None and count >= total for count, total in goals)
+        if self.steps is not None and self.step >= self.steps:
+            return True
+        return self.epochs is not None and self.epoch >= self.epochs
 
     def stop(self, reason: str = "a callback asked for it") -> None:
         """End the run before its next step, on every process."""

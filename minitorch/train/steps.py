@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from operator import attrgetter
 from typing import Any
 
 from minitorch._tensor import Tensor
@@ -97,27 +99,35 @@ class Stepper:
         params = [p for group in self.optimizer.param_groups for p in group["params"]]
         if self._is_lazy:
             self._share_lazy_weights(group)
+        is_scaled = self.scaler.is_enabled()
 
-        with _statistics_restored_on_error(self._norms):
+        statistics = [(norm, x, x.clone()) for norm in self._norms for x in _buffers(norm)]
+        try:
             results = self._compute_gradients(batches, params)
             # Scaled gradients are meant to overflow now and then, and the scaler skips that update.
-            self._require_finite(results, [] if self.scaler.is_enabled() else params, step)
-        self.scaler.unscale_(self.optimizer)
+            self._require_finite(results, [] if is_scaled else params, step)
+        except BaseException:
+            _restore_statistics(statistics)
+            raise
+        if is_scaled:
+            self.scaler.unscale_(self.optimizer)
         if self.clip_norm is not None:
             clip_grad_norm_(params, self.clip_norm)
         self.is_mid_update = True
         if isinstance(self.optimizer, LBFGS):
             self.optimizer.step(self._closure(results, batches, params))
-        else:
+        elif is_scaled:
             self.scaler.step(self.optimizer)
             self.scaler.update()
+        else:
+            self.optimizer.step()
         return results
 
     def _compute_gradients(
         self, batches: list[tuple[Batch, float]], params: list[Tensor]
     ) -> list[Result]:
         """The forward and backward passes. Returns the results of every process's batches."""
-        total = sum(ranks.gather(sum(weight for _, weight in batches)))
+        total = sum(ranks.gather(sum([weight for _, weight in batches])))
         self.optimizer.zero_grad()
         results = []
         for batch, weight in batches:
@@ -214,19 +224,13 @@ def _total(loss: Any, terms: list[Tensor]) -> Tensor:
     return sum(terms, loss)
 
 
-@contextmanager
-def _statistics_restored_on_error(norms: Sequence[Any]) -> Iterator[None]:
+def _restore_statistics(saved: list[tuple[Any, Tensor, Tensor]]) -> None:
     """A forward pass changes batch norm's running statistics, even if no update follows."""
-    saved = [(norm, x, x.clone()) for norm in norms for x in _buffers(norm)]
-    try:
-        yield
-    except BaseException:
-        for norm, x, before in saved:
-            if x.shape == before.shape:
-                x.copy_(before)
-            else:  # a lazy layer has just made its statistics
-                norm.reset_running_stats()
-        raise
+    for norm, x, before in saved:
+        if x.shape == before.shape:
+            x.copy_(before)
+        else:  # a lazy layer has just made its statistics
+            norm.reset_running_stats()
 
 
 def _buffers(norm: Module) -> list[Tensor]:
@@ -240,15 +244,15 @@ def _from_all_ranks(results: list[Result]) -> list[Result]:
 
 def _squares_are_finite(tensors: Iterable[Tensor]) -> bool:
     """One NaN or infinity spoils a sum of squares, which is far quicker than a test of each."""
+    for _, neighbours in itertools.groupby(tensors, attrgetter("_device")):
+        if not math.isfinite(compute(_sum_of_squares, *neighbours).item()):
+            return False
+    return True
 
-    def sum_of_squares(*arrays: Array) -> Array:
-        rows = [xp.widen(x).reshape(-1) for x in arrays]
-        return sum([row @ row for row in rows])
 
-    places: dict[devices.device, list[Tensor]] = {}
-    for x in tensors:
-        places.setdefault(x.device, []).append(x)
-    return all(math.isfinite(compute(sum_of_squares, *each).item()) for each in places.values())
+def _sum_of_squares(*arrays: Array) -> Array:
+    rows = [(x if x.itemsize > 2 else xp.widen(x)).ravel() for x in arrays]
+    return sum([row @ row for row in rows])
 
 
 def concatenated(outputs: list[Any]) -> Any:

@@ -4,7 +4,7 @@ import signal
 import sys
 
 import minitorch
-from minitorch import distributed, nn
+from minitorch import distributed, nn, optim
 from minitorch.nn.parallel import DistributedDataParallel
 from minitorch.train import EverySeconds, EverySteps, Hook, Trainer
 from minitorch.utils.data import DataLoader, RandomSampler
@@ -26,7 +26,11 @@ from tests.train.common import (
 
 def results(rank, batch_size, devices):
     """In fours, 19 samples leave rank 0 a short batch and rank 1 none; 22, rank 1 a short one."""
-    found = {}
+    model = trainer(rank).model.double()
+    lbfgs = optim.LBFGS(model.parameters(), max_iter=3, line_search_fn="strong_wolfe")
+    batches = [(x.double(), y) for x, y in loader(19, batch_size)]
+    Trainer(model, nn.CrossEntropyLoss(), lbfgs).fit(batches, epochs=1)
+    found = {"LBFGS": [weights(model)]}
     for device in devices:
         for n, accumulate in [(19, 1), (22, 2)]:
             loss_fn = nn.CrossEntropyLoss(minitorch.tensor([1.0, 3, 0.5]), ignore_index=1)
