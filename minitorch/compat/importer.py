@@ -34,6 +34,7 @@ _STAND_INS = {
     "torch.nn.modules": "torch.nn",
     "torch.nn.modules.[a-z]*": "torch.nn",
     "torch.optim.ada[dgm]*": "torch.optim",
+    "torch.optim.[nr]adam": "torch.optim",
     "torch.optim.rmsprop": "torch.optim",
     "torch.optim.sgd": "torch.optim",
     "torch.utils.data.dataloader": "torch.utils.data",
