@@ -65,6 +65,7 @@ nav:
       - optimizers.md
       - data.md
       - metrics.md
+      - distributions.md
       - saving.md
       - weight-averaging.md
       - gpu.md

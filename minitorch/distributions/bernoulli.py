@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from minitorch._tensor import Tensor
-from minitorch.distributions.distribution import Discrete, short_of_certain
+from minitorch.distributions import constraints
+from minitorch.distributions.distribution import Discrete, as_parameter, short_of_certain
 from minitorch.nn.functional import logsigmoid
 from minitorch.nn.loss import times_log
-from minitorch.ops.casting import as_float
-from minitorch.ops.creation import as_tensor
 from minitorch.ops.rearranging import stack
 
 __all__ = ["Bernoulli"]
 
 
-class Bernoulli(Discrete):
-    """1 with the probability `probs`, which is sigmoid(logits), and otherwise 0."""
+class CoinTosses(Discrete):
+    """What `Bernoulli` and `Binomial` share: a coin that gives 1 with some probability."""
 
-    def __init__(
-        self,
-        probs: Tensor | float | None = None,
-        logits: Tensor | float | None = None,
-        validate_args: bool | None = None,
-    ) -> None:
-        x = self._given(probs, logits)
-        self._param = x = as_float(x if isinstance(x, Tensor) else as_tensor(x))
+    arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
+    has_enumerate_support = True
+
+    def __init__(self, param: Tensor, validate_args: bool | None) -> None:
+        self._param = x = param
         super().__init__(x.shape, validate_args=validate_args)
         if self._validate_args and self._has_logits:
             self._require(~x.isnan(), "logits must not be NaN")
@@ -45,29 +42,52 @@ class Bernoulli(Discrete):
         p = short_of_certain(self._param)
         return p.log() - (-p).log1p()
 
-    mean = probs
+    def _table(self) -> tuple[Tensor, Tensor]:
+        logs = logsigmoid(stack([-self.logits, self.logits], -1))
+        return logs.exp() if self._has_logits else stack([1 - self.probs, self.probs], -1), logs
+
+    def _log_prob_of_sequence(self, ones: Tensor, zeros: Tensor) -> Tensor:
+        """ones · log p + zeros · log(1 - p), for tosses in one particular order."""
+        x = self.logits
+        return times_log(ones, logsigmoid(x)) + times_log(zeros, logsigmoid(-x))
+
+
+class Bernoulli(CoinTosses):
+    """1 with the probability `probs`, which is sigmoid(logits), and otherwise 0."""
+
+    support = constraints.boolean
+
+    def __init__(
+        self,
+        probs: Tensor | float | None = None,
+        logits: Tensor | float | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        super().__init__(as_parameter(self._given(probs, logits)), validate_args)
+
+    @property
+    def mean(self) -> Tensor:
+        """p"""
+        return self.probs
+
+    @property
+    def mode(self) -> Tensor:
+        """The likelier of 0 and 1, or NaN for a fair coin."""
+        return self.probs.detach().round().masked_fill(self.probs == 0.5, math.nan)
 
     @property
     def variance(self) -> Tensor:
         """p · (1 - p)"""
         return self._table()[0].prod(-1)
 
-    @property
-    def stddev(self) -> Tensor:
-        """The square root of the variance."""
-        return self.variance.sqrt()
-
-    def _table(self) -> tuple[Tensor, Tensor]:
-        logs = logsigmoid(stack([-self.logits, self.logits], -1))
-        return logs.exp() if self._has_logits else stack([1 - self.probs, self.probs], -1), logs
-
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.probs.detach().expand(self._shape_of(sample_shape)).bernoulli()
+        return self.probs.detach().expand(self._extended_shape(sample_shape)).bernoulli()
 
     def log_prob(self, value: Tensor) -> Tensor:
         """value · log p + (1 - value) · log(1 - p)"""
-        self._shape_with(value)
-        if self._validate_args:
-            self._require((value == 0) | (value == 1), "a value must be 0 or 1")
-        y, x = value.to(self._param.dtype), self.logits
-        return times_log(y, logsigmoid(x)) + times_log(1 - y, logsigmoid(-x))
+        self._validate_sample(value)
+        y = value.to(self._param.dtype)
+        return self._log_prob_of_sequence(y, 1 - y)
+
+    def _outcomes(self) -> Tensor:
+        return self._param.new_tensor([0, 1])

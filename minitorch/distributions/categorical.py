@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from minitorch._tensor import Tensor
 from minitorch.backend import dtypes
+from minitorch.distributions import constraints
+from minitorch.distributions.constraints import Constraint
 from minitorch.distributions.distribution import Discrete, short_of_certain
 from minitorch.ops.casting import as_float
+from minitorch.ops.creation import arange
 
 __all__ = ["Categorical"]
 
 
-class Categorical(Discrete):
-    """One of the classes along the last dimension, in proportion to `probs` or to e^logits.
+class DieRolls(Discrete):
+    """What `Categorical`, `OneHotCategorical` and `Multinomial` share: a die with some classes."""
 
-    A logit of -inf rules a class out.
-    """
+    arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
+    _draws_vectors = True  # with a number for each class
 
     def __init__(
         self,
@@ -27,8 +31,10 @@ class Categorical(Discrete):
     ) -> None:
         x = self._given(probs, logits)
         if not isinstance(x, Tensor) or not x.ndim or not x.shape[-1]:
-            raise ValueError("Categorical: expected a tensor with classes along its last dimension")
-        super().__init__(x.shape[:-1], validate_args=validate_args)
+            raise ValueError(
+                f"{type(self).__name__}: expected a tensor with classes along its last dimension"
+            )
+        super().__init__(x.shape[:-1], x.shape[-1:] if self._draws_vectors else (), validate_args)
         self._param = as_float(x).log_softmax(-1) if self._has_logits else x / x.sum(-1, True)
         if self._validate_args and self._has_logits:
             self._require(~self._param.isnan(), "logits must not be NaN, +inf, or all -inf")
@@ -46,6 +52,35 @@ class Categorical(Discrete):
         """The logarithms of the probabilities."""
         return self._param if self._has_logits else short_of_certain(self._param).log()
 
+    def _table(self) -> tuple[Tensor, Tensor]:
+        return self.probs, self.logits
+
+    def _roll(self, sample_shape: Sequence[int]) -> Tensor:
+        """The numbers of classes, of shape `sample_shape + batch_shape`."""
+        shape, rows = self._extended_shape(sample_shape), self.probs.detach()
+        shape = shape[: len(shape) - len(self.event_shape)]
+        if 0 in shape:
+            return rows.new_zeros(shape, dtype=dtypes.int64)
+        draws = rows.reshape(-1, rows.shape[-1]).multinomial(math.prod(sample_shape), True)
+        return draws.t().reshape(shape)
+
+
+class Categorical(DieRolls):
+    """One of the classes along the last dimension, in proportion to `probs` or to e^logits.
+
+    A logit of -inf rules a class out.
+    """
+
+    has_enumerate_support = True
+    _draws_vectors = False
+
+    @property
+    def support(self) -> Constraint:
+        last = self._param.shape[-1] - 1
+        return replace(
+            constraints.integer_interval(0, last), description=f"a class from 0 to {last}"
+        )
+
     @property
     def mode(self) -> Tensor:
         """The likeliest class."""
@@ -56,23 +91,16 @@ class Categorical(Discrete):
         """NaN: classes are names, not amounts."""
         return self._param.new_full(self.batch_shape, math.nan)
 
-    variance = stddev = mean
-
-    def _table(self) -> tuple[Tensor, Tensor]:
-        return self.probs, self.logits
+    variance = mean
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        shape, rows = self._shape_of(sample_shape), self.probs.detach()
-        if 0 in shape:
-            return rows.new_zeros(shape, dtype=dtypes.int64)
-        draws = rows.reshape(-1, rows.shape[-1]).multinomial(math.prod(sample_shape), True)
-        return draws.t().reshape(shape)
+        return self._roll(sample_shape)
 
     def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
         shape, classes = self._shape_with(value), self._param.shape[-1]
-        index = value.long()
-        if self._validate_args:
-            is_class = (index == value) & (index >= 0) & (index < classes)
-            self._require(is_class, f"a value must be a class from 0 to {classes - 1}")
-        index = index.to(self._param.device).expand(shape)
+        index = value.long().to(self._param.device).expand(shape)
         return self.logits.expand(*shape, classes).gather(-1, index[..., None])[..., 0]
+
+    def _outcomes(self) -> Tensor:
+        return arange(self._param.shape[-1], device=self._param.device)

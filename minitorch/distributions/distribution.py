@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Self
 
+from minitorch._checks import integers
 from minitorch._size import Size
 from minitorch._tensor import Tensor
 from minitorch.autograd.modes import no_grad
 from minitorch.backend import dtypes
+from minitorch.distributions.constraints import Constraint
 from minitorch.nn.loss import times_log
+from minitorch.ops.casting import as_float, promote
 from minitorch.ops.checks import broadcast_shapes
+from minitorch.ops.creation import as_tensor
 
 __all__ = ["Distribution"]
 
@@ -17,11 +23,18 @@ __all__ = ["Distribution"]
 class Distribution:
     """A batch of distributions, of shape `batch_shape`. One draw from one has `event_shape`.
 
-    Parameters and values are checked unless `validate_args` is False, which spares a GPU a wait.
+    `Normal(zeros(3), 1)` is a batch of three distributions over numbers, so `log_prob` of a vector
+    gives three results. `Dirichlet(ones(3))` is one distribution over vectors, and gives one.
+
+    Parameters are checked against `arg_constraints` and values against `support`, unless
+    `validate_args` is False, which spares a GPU a wait.
     """
 
     has_rsample = False
+    has_enumerate_support = False
+    arg_constraints: Mapping[str, Constraint] = {}
     _validate_args = True
+    _batched: tuple[str, ...] = ()  # the attributes whose shapes begin with `batch_shape`
 
     def __init__(
         self,
@@ -32,11 +45,39 @@ class Distribution:
         self.batch_shape, self.event_shape = Size(batch_shape), Size(event_shape)
         if validate_args is not None:
             self._validate_args = validate_args
+        for name, constraint in self.arg_constraints.items():
+            if name in vars(self):  # and not a property, which is computed from the others
+                self._validate(name, getattr(self, name), constraint)
 
     @staticmethod
     def set_default_validate_args(value: bool) -> None:
         """Choose what `validate_args=None` means."""
         Distribution._validate_args = value
+
+    @property
+    def support(self) -> Constraint:
+        """The values that a draw can have."""
+        raise self._lacks("support")
+
+    @property
+    def mean(self) -> Tensor:
+        """The expected value of a draw."""
+        raise self._lacks("mean")
+
+    @property
+    def mode(self) -> Tensor:
+        """The likeliest value."""
+        raise self._lacks("mode")
+
+    @property
+    def variance(self) -> Tensor:
+        """The expected value of (draw - mean)²."""
+        raise self._lacks("variance")
+
+    @property
+    def stddev(self) -> Tensor:
+        """The standard deviation: the square root of the variance."""
+        return self.variance.sqrt()
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """Draws of shape `sample_shape + batch_shape + event_shape`, with no gradient."""
@@ -51,16 +92,82 @@ class Distribution:
 
     def log_prob(self, value: Tensor) -> Tensor:
         """The logarithm of the probability, or of the density, of each value."""
-        raise NotImplementedError(f"{type(self).__name__} must define log_prob()")
+        raise self._lacks("log_prob()")
+
+    def cdf(self, value: Tensor) -> Tensor:
+        """The cumulative distribution function: the probability of a draw of at most `value`."""
+        raise self._lacks("cdf()")
+
+    def icdf(self, value: Tensor) -> Tensor:
+        """The inverse of `cdf`, which gives quantiles: `icdf` of 0.5 is the median."""
+        raise self._lacks("icdf()")
 
     def entropy(self) -> Tensor:
         """The expected value of -log_prob."""
-        raise NotImplementedError(f"{type(self).__name__} must define entropy()")
+        raise self._lacks("entropy()")
 
-    def _shape_of(self, sample_shape: Sequence[int]) -> tuple[int, ...]:
-        if not isinstance(sample_shape, Sequence):
-            raise TypeError(f"sample_shape must be a tuple such as (10,), not {sample_shape!r}")
-        return (*sample_shape, *self.batch_shape, *self.event_shape)
+    def perplexity(self) -> Tensor:
+        """e to the entropy. For n equally likely outcomes, it is n."""
+        return self.entropy().exp()
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        """Every possible value, along a new first dimension.
+
+        The batch's dimensions follow it. Without `expand`, each of them has the size 1.
+        """
+        outcomes = self._outcomes()
+        outcomes = outcomes.view(len(outcomes), *[1] * len(self.batch_shape), *self.event_shape)
+        return outcomes.expand(self._extended_shape([len(outcomes)])) if expand else outcomes
+
+    def _outcomes(self) -> Tensor:
+        """Every value that one distribution of the batch can give."""
+        raise self._lacks("enumerate_support()")
+
+    def expand(self, batch_shape: Sequence[int]) -> Self:
+        """The same distributions, broadcast to a larger batch. No parameter is copied."""
+        if not self._batched:
+            raise self._lacks("expand()")
+        shape = _as_shape(batch_shape, "batch_shape")
+        if broadcast_shapes(shape, self.batch_shape) != shape:
+            raise RuntimeError(f"cannot expand a batch of {tuple(self.batch_shape)} to {shape}")
+        new = copy.copy(self)
+        new.batch_shape = Size(shape)
+        for name in self._batched:
+            part = getattr(self, name)
+            own = part.batch_shape if isinstance(part, Distribution) else part.shape
+            setattr(new, name, part.expand((*shape, *own[len(self.batch_shape) :])))
+        return new
+
+    def _extended_shape(self, sample_shape: Sequence[int] = ()) -> tuple[int, ...]:
+        """The shape of `sample(sample_shape)`."""
+        return (*_as_shape(sample_shape, "sample_shape"), *self.batch_shape, *self.event_shape)
+
+    def _shape_with(self, value: Tensor) -> tuple[int, ...]:
+        """The shape of a value once it is broadcast with the batch."""
+        name, event = type(self).__name__, tuple(self.event_shape)
+        if not isinstance(value, Tensor):
+            raise ValueError(
+                f"{name}: a value is a Tensor, not {type(value).__name__}; use tensor()"
+            )
+        if event and value.shape[-len(event) :] != event:
+            raise ValueError(
+                f"{name}: the shape of a value must end in {event}, unlike {tuple(value.shape)}"
+            )
+        try:
+            return broadcast_shapes(value.shape, (*self.batch_shape, *event))
+        except RuntimeError as error:
+            raise ValueError(f"{name}: the value does not fit the batch; {error}") from None
+
+    def _validate_sample(self, value: Tensor) -> None:
+        self._shape_with(value)
+        if self._validate_args:
+            self._validate("a value", value, self.support)
+
+    def _validate(self, name: str, x: Tensor, constraint: Constraint) -> None:
+        if self._validate_args:
+            hint = " (learn its logarithm, and pass exp())" if name == "scale" else ""
+            rule = f"{name} must be {constraint.description}{hint}"
+            self._require(constraint.check(x.detach()), rule)
 
     def _require(self, is_valid: Tensor, rule: str) -> None:
         if not is_valid.all():
@@ -69,23 +176,20 @@ class Distribution:
                 f"{is_valid.numel()}"
             )
 
-    def _shape_with(self, value: Tensor) -> tuple[int, ...]:
-        """The shape of `log_prob(value)`."""
-        if not isinstance(value, Tensor):
-            raise ValueError(f"log_prob() takes a Tensor, not {type(value).__name__}; use tensor()")
-        try:
-            return broadcast_shapes(value.shape, self.batch_shape)
-        except RuntimeError as error:
-            raise ValueError(f"log_prob(): the value does not fit the batch; {error}") from None
+    def _lacks(self, name: str) -> NotImplementedError:
+        return NotImplementedError(f"{type(self).__name__} does not define {name}")
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}(batch_shape={tuple(self.batch_shape)})"
+        event = f", event_shape={tuple(self.event_shape)}" if self.event_shape else ""
+        return f"{type(self).__name__}(batch_shape={tuple(self.batch_shape)}{event})"
 
 
 class Discrete(Distribution):
-    """A distribution over a few outcomes, which is given by either `probs` or `logits`."""
+    """A distribution of trials with a few outcomes, given by either `probs` or `logits`."""
 
     _has_logits: bool
+    _param: Tensor  # whichever of the two was given
+    _batched: tuple[str, ...] = ("_param",)
 
     def _given(self, probs: Tensor | float | None, logits: Tensor | float | None) -> Tensor | float:
         given = [x for x in (probs, logits) if x is not None]
@@ -94,13 +198,41 @@ class Discrete(Distribution):
         self._has_logits = logits is not None
         return given[0]
 
+    @property
+    def param_shape(self) -> Size:
+        """The shape of `probs` and of `logits`."""
+        return self._param.shape
+
     def _table(self) -> tuple[Tensor, Tensor]:
-        """The probabilities of all the outcomes, along a last dimension, and their logarithms."""
+        """The probabilities of a trial's outcomes, along a last dimension, and their logarithms."""
         raise NotImplementedError
 
     def entropy(self) -> Tensor:
         """-Σ p · log p"""
         return -times_log(*self._table()).sum(-1)
+
+
+def _as_shape(shape: Sequence[int], name: str) -> tuple[int, ...]:
+    if not isinstance(shape, Sequence):
+        raise TypeError(f"{name} must be a tuple such as (10,), not {shape!r}")
+    if min(sizes := integers([tuple(shape)]), default=0) < 0:
+        raise RuntimeError(f"{name} cannot have a negative size, as {sizes} has")
+    return sizes
+
+
+def as_parameter(x: Tensor | float) -> Tensor:
+    """A parameter, which may be given as a number, as a floating-point tensor."""
+    return as_float(x if isinstance(x, Tensor) else as_tensor(x))
+
+
+def broadcast_pair(x: Tensor | float, y: Tensor | float) -> tuple[Tensor, Tensor]:
+    """Two parameters, as floating-point tensors of one shape and dtype on one device."""
+    tensors = [z for z in (x, y) if isinstance(z, Tensor)] or [as_tensor(x)]
+    device = max(tensors, key=lambda z: (z.is_cuda, z.ndim)).device  # for the 0-d ones
+    x, y = (z if z.ndim else z.to(device) for z in promote(x, y, floating=True))
+    shape = broadcast_shapes(x.shape, y.shape)
+    x, y = (z if z.shape == shape else z.expand(shape) for z in (x, y))
+    return x, y
 
 
 def short_of_certain(probs: Tensor) -> Tensor:
