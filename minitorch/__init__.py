@@ -14,6 +14,8 @@ from minitorch import _old_names, _substitutes
 from minitorch import autograd as autograd
 from minitorch import cuda as cuda
 from minitorch import linalg as linalg
+from minitorch import sparse as sparse
+from minitorch import special as special
 from minitorch._size import Size as Size
 from minitorch._tensor import Tensor as Tensor
 from minitorch._tensor import is_tensor as is_tensor
@@ -28,8 +30,11 @@ from minitorch.backend.threads import set_num_threads as set_num_threads
 from minitorch.ops.arithmetic import *
 from minitorch.ops.casting import *
 from minitorch.ops.comparison import *
+from minitorch.ops.counting import *
 from minitorch.ops.creation import *
+from minitorch.ops.creation import closed_range as _closed_range
 from minitorch.ops.decompositions import *
+from minitorch.ops.diagonals import *
 from minitorch.ops.einsum import *
 from minitorch.ops.exponential import *
 from minitorch.ops.gathering import *
@@ -38,6 +43,7 @@ from minitorch.ops.indexing import *
 from minitorch.ops.least_squares import *
 from minitorch.ops.legacy import *
 from minitorch.ops.linalg import *
+from minitorch.ops.memory import *
 from minitorch.ops.norms import *
 from minitorch.ops.piecewise import *
 from minitorch.ops.printing import *
@@ -45,10 +51,16 @@ from minitorch.ops.products import *
 from minitorch.ops.random import *
 from minitorch.ops.rearranging import *
 from minitorch.ops.reductions import *
+from minitorch.ops.repeating import *
+from minitorch.ops.scans import *
+from minitorch.ops.scattering import *
 from minitorch.ops.shapes import *
 from minitorch.ops.softmax import *
 from minitorch.ops.sorting import *
+from minitorch.ops.sparse import *
 from minitorch.ops.special import *
+from minitorch.ops.statistics import *
+from minitorch.ops.strides import *
 from minitorch.ops.trigonometry import *
 
 if _TYPE_CHECKING:
@@ -95,6 +107,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> _Any:
+    if name == "range":  # kept out of the globals, so that `import *` leaves Python's own alone
+        return _closed_range
     if name in _PACKAGES:
         return _importlib.import_module(f"minitorch.{name}")
     if name in _HOMES:

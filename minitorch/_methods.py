@@ -22,8 +22,10 @@ from minitorch.ops import (
     casting,
     comparison,
     copying,
+    counting,
     creation,
     decompositions,
+    diagonals,
     exponential,
     exporting,
     gathering,
@@ -32,6 +34,7 @@ from minitorch.ops import (
     least_squares,
     legacy,
     linalg,
+    memory,
     norms,
     piecewise,
     printing,
@@ -39,14 +42,21 @@ from minitorch.ops import (
     random,
     rearranging,
     reductions,
+    repeating,
+    scans,
+    scattering,
     shapes,
     softmax,
     sorting,
+    sparse,
     special,
+    statistics,
+    strides,
     trigonometry,
 )
 from minitorch.ops.dispatch import in_place_form
 
+_Format = memory.memory_format | None
 _DATA = "The same as `detach()`. Assigning to it swaps other values in, unseen by autograd."
 
 
@@ -205,18 +215,29 @@ class Methods(Operators):
     all = reductions.all
     amax = reductions.amax
     amin = reductions.amin
+    aminmax = reductions.aminmax
     any = reductions.any
     count_nonzero = reductions.count_nonzero
-    cumprod = reductions.cumprod
-    cumsum = reductions.cumsum
-    diff = reductions.diff
     logsumexp = reductions.logsumexp
     mean = reductions.mean
     prod = reductions.prod
-    std = reductions.std
     sum = reductions.sum
     sum_to_size = reductions.sum_to_size
-    var = reductions.var
+
+    cummax = scans.cummax
+    cummin = scans.cummin
+    cumprod = scans.cumprod
+    cumsum = scans.cumsum
+    diff = scans.diff
+    logcumsumexp = scans.logcumsumexp
+
+    corrcoef = statistics.corrcoef
+    cov = statistics.cov
+    nanmean = statistics.nanmean
+    nansum = statistics.nansum
+    quantile = statistics.quantile
+    std = statistics.std
+    var = statistics.var
 
     log_softmax = softmax.log_softmax
     softmax = softmax.softmax
@@ -225,15 +246,20 @@ class Methods(Operators):
     argmin = sorting.argmin
     argsort = sorting.argsort
     argwhere = sorting.argwhere
-    bincount = sorting.bincount
-    histogram = sorting.histogram
+    kthvalue = sorting.kthvalue
     max = sorting.max
     median = sorting.median
     min = sorting.min
     nonzero = sorting.nonzero
     sort = sorting.sort
     topk = sorting.topk
-    unique = sorting.unique
+
+    bincount = counting.bincount
+    histc = counting.histc
+    histogram = counting.histogram
+    mode = counting.mode
+    unique = counting.unique
+    unique_consecutive = counting.unique_consecutive
 
     addmm = products.addmm
     addmv = products.addmv
@@ -247,7 +273,6 @@ class Methods(Operators):
     mm = products.mm
     mv = products.mv
     outer = products.outer
-    tensordot = products.tensordot
     trace = products.trace
 
     cholesky_solve = linalg.cholesky_solve
@@ -275,6 +300,7 @@ class Methods(Operators):
     expand_as = shapes.expand_as
     flatten = shapes.flatten
     is_contiguous = shapes.is_contiguous
+    moveaxis = shapes.moveaxis
     movedim = shapes.movedim
     ndimension = shapes.dim
     nelement = shapes.numel
@@ -287,8 +313,11 @@ class Methods(Operators):
     squeeze = shapes.squeeze
     squeeze_ = shapes.squeeze_
     swapaxes = shapes.swapaxes
+    swapdims = shapes.swapdims
     t = shapes.t
+    t_ = shapes.t_
     transpose = shapes.transpose
+    transpose_ = shapes.transpose_
     unflatten = shapes.unflatten
     unfold = shapes.unfold
     unsqueeze = shapes.unsqueeze
@@ -296,33 +325,61 @@ class Methods(Operators):
     view = shapes.view
     view_as = shapes.view_as
 
+    as_strided = strides.as_strided
+    data_ptr = strides.data_ptr
+    storage = strides.storage
+    storage_offset = strides.storage_offset
+    stride = strides.stride
+    untyped_storage = strides.untyped_storage
+
     chunk = rearranging.chunk
-    diag = rearranging.diag
-    diag_embed = rearranging.diag_embed
     flip = rearranging.flip
-    repeat = rearranging.repeat
-    repeat_interleave = rearranging.repeat_interleave
+    fliplr = rearranging.fliplr
+    flipud = rearranging.flipud
+    hsplit = rearranging.hsplit
     roll = rearranging.roll
+    rot90 = rearranging.rot90
     split = rearranging.split
-    tile = rearranging.tile
-    tril = rearranging.tril
-    triu = rearranging.triu
+    tensor_split = rearranging.tensor_split
     unbind = rearranging.unbind
+    vsplit = rearranging.vsplit
+
+    repeat = repeating.repeat
+    repeat_interleave = repeating.repeat_interleave
+    tile = repeating.tile
+
+    diag = diagonals.diag
+    diag_embed = diagonals.diag_embed
+    diagflat = diagonals.diagflat
+    fill_diagonal_ = diagonals.fill_diagonal_
+    tril = diagonals.tril
+    triu = diagonals.triu
 
     gather = gathering.gather
-    index_add = gathering.index_add
-    index_add_ = gathering.index_add_
-    index_fill = gathering.index_fill
     index_select = gathering.index_select
-    scatter = gathering.scatter
-    scatter_ = gathering.scatter_
-    scatter_add = gathering.scatter_add
-    scatter_add_ = gathering.scatter_add_
+    take = gathering.take
     take_along_dim = gathering.take_along_dim
+
+    index_add = scattering.index_add
+    index_add_ = scattering.index_add_
+    index_copy = scattering.index_copy
+    index_copy_ = scattering.index_copy_
+    index_fill = scattering.index_fill
+    index_put = scattering.index_put
+    index_put_ = scattering.index_put_
+    masked_scatter = scattering.masked_scatter
+    scatter = scattering.scatter
+    scatter_ = scattering.scatter_
+    scatter_add = scattering.scatter_add
+    scatter_add_ = scattering.scatter_add_
+    scatter_reduce = scattering.scatter_reduce
 
     masked_select = indexing.masked_select
     narrow = indexing.narrow
     select = indexing.select
+
+    to_dense = sparse.to_dense
+    to_sparse = sparse.to_sparse
 
     copy_ = creation.copy_
     fill_ = creation.fill_
@@ -349,41 +406,106 @@ class Methods(Operators):
     cpu = casting.cpu
     cuda = casting.cuda
     element_size = casting.element_size
+    get_device = casting.get_device
     is_floating_point = casting.is_floating_point
     to = casting.to
     type_as = casting.type_as
 
+    is_shared = copying.is_shared
+    share_memory_ = copying.share_memory_
+
     # In place: each writes its result to the tensor, and returns the tensor
 
     abs_ = in_place_form(piecewise.abs)
+    acos_ = in_place_form(trigonometry.acos)
+    acosh_ = in_place_form(hyperbolic.acosh)
     add_ = in_place_form(arithmetic.add)
     addcdiv_ = in_place_form(arithmetic.addcdiv)
     addcmul_ = in_place_form(arithmetic.addcmul)
+    addmm_ = in_place_form(products.addmm)
+    addmv_ = in_place_form(products.addmv)
+    asin_ = in_place_form(trigonometry.asin)
+    asinh_ = in_place_form(hyperbolic.asinh)
+    atan2_ = in_place_form(trigonometry.atan2)
+    atan_ = in_place_form(trigonometry.atan)
+    atanh_ = in_place_form(hyperbolic.atanh)
+    baddbmm_ = in_place_form(products.baddbmm)
+    bitwise_and_ = in_place_form(comparison.bitwise_and)
+    bitwise_left_shift_ = in_place_form(comparison.bitwise_left_shift)
+    bitwise_not_ = in_place_form(comparison.bitwise_not)
+    bitwise_or_ = in_place_form(comparison.bitwise_or)
+    bitwise_right_shift_ = in_place_form(comparison.bitwise_right_shift)
+    bitwise_xor_ = in_place_form(comparison.bitwise_xor)
     ceil_ = in_place_form(piecewise.ceil)
     clamp_ = in_place_form(piecewise.clamp)
+    clamp_max_ = in_place_form(piecewise.clamp_max)
+    clamp_min_ = in_place_form(piecewise.clamp_min)
     clip_ = in_place_form(piecewise.clip)
+    copysign_ = in_place_form(piecewise.copysign)
+    cos_ = in_place_form(trigonometry.cos)
+    cosh_ = in_place_form(hyperbolic.cosh)
+    cumprod_ = in_place_form(scans.cumprod)
+    cumsum_ = in_place_form(scans.cumsum)
+    deg2rad_ = in_place_form(trigonometry.deg2rad)
+    digamma_ = in_place_form(special.digamma)
     div_ = in_place_form(arithmetic.div)
+    eq_ = in_place_form(comparison.eq)
+    erf_ = in_place_form(special.erf)
+    erfc_ = in_place_form(special.erfc)
+    erfinv_ = in_place_form(special.erfinv)
+    exp2_ = in_place_form(exponential.exp2)
     exp_ = in_place_form(exponential.exp)
+    expm1_ = in_place_form(exponential.expm1)
     floor_ = in_place_form(piecewise.floor)
     floor_divide_ = in_place_form(arithmetic.floor_divide)
-    index_fill_ = in_place_form(gathering.index_fill)
+    fmod_ = in_place_form(arithmetic.fmod)
+    frac_ = in_place_form(piecewise.frac)
+    ge_ = in_place_form(comparison.ge)
+    gt_ = in_place_form(comparison.gt)
+    heaviside_ = in_place_form(piecewise.heaviside)
+    hypot_ = in_place_form(trigonometry.hypot)
+    index_fill_ = in_place_form(scattering.index_fill)
+    le_ = in_place_form(comparison.le)
     lerp_ = in_place_form(arithmetic.lerp)
+    lgamma_ = in_place_form(special.lgamma)
+    log10_ = in_place_form(exponential.log10)
+    log1p_ = in_place_form(exponential.log1p)
+    log2_ = in_place_form(exponential.log2)
     log_ = in_place_form(exponential.log)
+    logical_and_ = in_place_form(comparison.logical_and)
+    logical_not_ = in_place_form(comparison.logical_not)
+    logical_or_ = in_place_form(comparison.logical_or)
+    logical_xor_ = in_place_form(comparison.logical_xor)
+    logit_ = in_place_form(exponential.logit)
+    lt_ = in_place_form(comparison.lt)
     masked_fill_ = in_place_form(piecewise.masked_fill)
+    masked_scatter_ = in_place_form(scattering.masked_scatter)
     mul_ = in_place_form(arithmetic.mul)
     nan_to_num_ = in_place_form(piecewise.nan_to_num)
+    ne_ = in_place_form(comparison.ne)
     neg_ = in_place_form(arithmetic.neg)
     pow_ = in_place_form(arithmetic.pow)
+    rad2deg_ = in_place_form(trigonometry.rad2deg)
     reciprocal_ = in_place_form(arithmetic.reciprocal)
     relu_ = in_place_form(piecewise.relu)
     remainder_ = in_place_form(arithmetic.remainder)
     round_ = in_place_form(piecewise.round)
+    rsqrt_ = in_place_form(arithmetic.rsqrt)
+    scatter_reduce_ = in_place_form(scattering.scatter_reduce)
     sigmoid_ = in_place_form(exponential.sigmoid)
+    sign_ = in_place_form(piecewise.sign)
+    sin_ = in_place_form(trigonometry.sin)
+    sinh_ = in_place_form(hyperbolic.sinh)
     sqrt_ = in_place_form(arithmetic.sqrt)
+    square_ = in_place_form(arithmetic.square)
     sub_ = in_place_form(arithmetic.sub)
+    tan_ = in_place_form(trigonometry.tan)
     tanh_ = in_place_form(exponential.tanh)
-    tril_ = in_place_form(rearranging.tril)
-    triu_ = in_place_form(rearranging.triu)
+    tril_ = in_place_form(diagonals.tril)
+    triu_ = in_place_form(diagonals.triu)
+    true_divide_ = in_place_form(arithmetic.true_divide)
+    trunc_ = in_place_form(piecewise.trunc)
+    xlogy_ = in_place_form(exponential.xlogy)
 
     # Indexing, copying, and the other protocols of Python and NumPy
 
@@ -418,11 +540,15 @@ class Methods(Operators):
         mT: Tensor
         data: Tensor
         is_cuda: builtins.bool
+        is_sparse: builtins.bool
+        layout: memory.layout
     else:
         T = property(shapes.reverse_dims)
         mT = property(shapes.matrix_transpose)
         data = property(views.detach, views.set_data, doc=_DATA)
         is_cuda = property(casting.is_cuda)
+        is_sparse = property(sparse.is_sparse)
+        layout = property(sparse.layout_of)
 
     # Shorthands
 
@@ -432,41 +558,41 @@ class Methods(Operators):
 
     type = legacy.type_
 
-    def bool(input: Tensor) -> Tensor:
+    def bool(input: Tensor, memory_format: _Format = None) -> Tensor:
         """`to(minitorch.bool)`"""
-        return casting.to(input, dtype=dtypes.bool_)
+        return casting.to(input, dtype=dtypes.bool_, memory_format=memory_format)
 
-    def byte(input: Tensor) -> Tensor:
+    def byte(input: Tensor, memory_format: _Format = None) -> Tensor:
         """`to(minitorch.uint8)`"""
-        return casting.to(input, dtype=dtypes.uint8)
+        return casting.to(input, dtype=dtypes.uint8, memory_format=memory_format)
 
-    def short(input: Tensor) -> Tensor:
+    def short(input: Tensor, memory_format: _Format = None) -> Tensor:
         """`to(minitorch.int16)`"""
-        return casting.to(input, dtype=dtypes.int16)
+        return casting.to(input, dtype=dtypes.int16, memory_format=memory_format)
 
-    def int(input: Tensor) -> Tensor:
+    def int(input: Tensor, memory_format: _Format = None) -> Tensor:
         """`to(minitorch.int32)`"""
-        return casting.to(input, dtype=dtypes.int32)
+        return casting.to(input, dtype=dtypes.int32, memory_format=memory_format)
 
-    def long(input: Tensor) -> Tensor:
+    def long(input: Tensor, memory_format: _Format = None) -> Tensor:
         """`to(minitorch.int64)`"""
-        return casting.to(input, dtype=dtypes.int64)
+        return casting.to(input, dtype=dtypes.int64, memory_format=memory_format)
 
-    def bfloat16(input: Tensor) -> Tensor:
+    def bfloat16(input: Tensor, memory_format: _Format = None) -> Tensor:
         """`to(minitorch.bfloat16)`"""
-        return casting.to(input, dtype=dtypes.bfloat16)
+        return casting.to(input, dtype=dtypes.bfloat16, memory_format=memory_format)
 
-    def half(input: Tensor) -> Tensor:
+    def half(input: Tensor, memory_format: _Format = None) -> Tensor:
         """`to(minitorch.float16)`"""
-        return casting.to(input, dtype=dtypes.float16)
+        return casting.to(input, dtype=dtypes.float16, memory_format=memory_format)
 
-    def float(input: Tensor) -> Tensor:
+    def float(input: Tensor, memory_format: _Format = None) -> Tensor:
         """`to(minitorch.float32)`"""
-        return casting.to(input, dtype=dtypes.float32)
+        return casting.to(input, dtype=dtypes.float32, memory_format=memory_format)
 
-    def double(input: Tensor) -> Tensor:
+    def double(input: Tensor, memory_format: _Format = None) -> Tensor:
         """`to(minitorch.float64)`"""
-        return casting.to(input, dtype=dtypes.float64)
+        return casting.to(input, dtype=dtypes.float64, memory_format=memory_format)
 
 
 for _name, _member in (vars(Operators) | vars(Methods)).items():

@@ -41,12 +41,17 @@ OLD_NAMES = {
     "ops.creation": "ops.legacy",
     "ops.exponential": "ops.hyperbolic ops.special",
     "ops.extras": "ops.creation ops.gathering ops.linalg ops.norms ops.piecewise ops.products "
-    "ops.rearranging ops.reductions ops.shapes ops.sorting",
-    "ops.grouping:GroupMax": "ops.gathering:ScatterMax",
-    "ops.indexing": "ops.gathering",
+    "ops.rearranging ops.reductions ops.shapes ops.sorting ops.counting ops.diagonals ops.scans "
+    "ops.scattering",
+    "ops.gathering": "ops.scattering",
+    "ops.grouping:GroupMax": "ops.scattering:ScatterMax",
+    "ops.indexing": "ops.gathering ops.scattering",
     "ops.linalg": "ops.decompositions ops.norms",
     "ops.methods": "_methods",
+    "ops.rearranging": "ops.diagonals ops.repeating",
+    "ops.reductions": "ops.scans ops.statistics",
     "ops.shapes": "_size",
+    "ops.sorting": "ops.counting",
     # The functions of nn
     "nn.functional.activations": "nn.activation",
     "nn.functional.attention": "nn.attention",

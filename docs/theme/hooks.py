@@ -19,7 +19,7 @@ PUBLIC = [
     "nn.utils", "nn.utils.rnn", "optim", "optim.lr_scheduler", "optim.swa_utils", "testing", "text",
     "train", "utils.data", "vision.datasets", "vision.io", "vision.transforms",
     "vision.transforms.functional", "vision.utils", "amp", "func", "profiler", "utils.checkpoint",
-    "nn.utils.prune",
+    "nn.utils.prune", "sparse", "special",
 ]  # fmt: skip
 
 

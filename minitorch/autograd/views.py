@@ -10,10 +10,11 @@ Each of the other views notices this when it is next used, and takes a new node 
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from minitorch._tensor import Tensor, wrap
+from minitorch._tensor import Tensor, Version, wrap
 from minitorch.autograd import debug
 from minitorch.autograd.gradients import Gradient
 from minitorch.autograd.modes import modes
@@ -74,6 +75,22 @@ def view_info(x: Tensor) -> ViewInfo | None:
     return info if info and info.base._version is x._version else None  # not after base.data = ...
 
 
+# A detached view has no base, but `storage_offset()` must still know the memory that it lies in.
+_whole_blocks: weakref.WeakKeyDictionary[Version, Array] = weakref.WeakKeyDictionary()
+
+
+def _remember_base(x: Tensor) -> None:
+    if x._view and (info := view_info(x)):
+        _whole_blocks[x._version] = whole_block(info.base)
+
+
+def whole_block(x: Tensor) -> Array:
+    """The array of the tensor that first owned the memory of `x`."""
+    info = view_info(x)
+    own, earlier = share(info.base if info else x), _whole_blocks.get(x._version)
+    return earlier if earlier is not None and xp.may_share_memory(earlier, own) else own
+
+
 class AsStrided(Node):
     """out = a view of x;  dx = grad at the elements that the view covers, and 0 elsewhere"""
 
@@ -124,6 +141,7 @@ def detach(self: Tensor) -> Tensor:
     """
     if self._node and modes.grad:
         debug.note_detach(self._node, next(sequence_numbers))
+    _remember_base(self)
     alias = wrap(share(self))
     alias._version, alias._shared = self._version, True
     return alias
@@ -148,6 +166,7 @@ def set_data(x: Tensor, new: Tensor) -> None:
     changes_type = not new._is_like(x)
     if x.requires_grad and changes_type and not (x.is_leaf and new.dtype.is_differentiable):
         raise RuntimeError(f"{x._describe()} that requires grad cannot become {new._describe()}")
+    _remember_base(new)
     x._array, x._dtype, x._device = share(new), new._dtype, new._device
     x._version, x._shared, x._view = new._version, True, None
     if changes_type and x._leaf:

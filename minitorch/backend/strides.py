@@ -1,6 +1,7 @@
 """Working out which elements of an array a view of it covers, from strides and addresses."""
 
 import math
+from collections.abc import Sequence
 
 from minitorch.backend import Array, cuda, xp
 
@@ -22,7 +23,7 @@ def overlaps_itself(x: Array) -> bool:
     return False
 
 
-def _extent(x: Array) -> int:
+def extent(x: Array) -> int:
     """The distance, in elements, from the start of an array to its end, with any gaps."""
     last = sum((size - 1) * stride for size, stride in zip(x.shape, x.strides, strict=True))
     return int(last // x.itemsize + 1) if x.size else 0
@@ -33,13 +34,13 @@ class ViewGeometry:
 
     def __init__(self, view: Array, base: Array) -> None:
         self.shape, self.base_shape = view.shape, base.shape
-        self.base_size, self.base_extent = math.prod(base.shape), _extent(base)
+        self.base_size, self.base_extent = math.prod(base.shape), extent(base)
         self.base_is_contiguous = base.flags.c_contiguous
         # The strides and the offset count elements, not bytes.
         self.strides = [stride // base.itemsize for stride in view.strides]
         self.base_strides = [stride // base.itemsize for stride in base.strides]
         self.offset = (address(view) - address(base)) // base.itemsize if view.size else 0
-        if not 0 <= self.offset <= self.base_extent - _extent(view):
+        if not 0 <= self.offset <= self.base_extent - extent(view):
             raise RuntimeError(
                 "this view is no longer a part of its base, whose .data was replaced; take the "
                 "view again"
@@ -54,10 +55,11 @@ class ViewGeometry:
         memory = numbers = xp.arange(self.base_size, like)
         if not self.base_is_contiguous:
             memory = xp.full((self.base_extent,), 0, like=numbers)
-            stand_in = _strided(memory, self.base_shape, self.base_strides)
+            stand_in = strided(memory, self.base_shape, self.base_strides)
             stand_in[...] = numbers.reshape(self.base_shape)
-        return _strided(memory[self.offset :], self.shape, self.strides)
+        return strided(memory[self.offset :], self.shape, self.strides)
 
 
-def _strided(memory: Array, shape: tuple[int, ...], strides: list[int]) -> Array:
+def strided(memory: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
+    """A view from the first element of `memory`, with strides that count elements."""
     return xp.as_strided(memory, shape, [stride * memory.itemsize for stride in strides])

@@ -224,6 +224,18 @@ def sum(x: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
     return source.sum(axes, accumulator, keepdims=keepdims).astype(x.dtype, copy=False)
 
 
+def running(name: str, x: Array, axis: int) -> Array:
+    """The running "maximum", "minimum" or "logaddexp" along an axis, which CuPy lacks."""
+    if on_cpu(x):
+        return getattr(np, name).accumulate(x, axis)
+    out, before, reach = x.copy(), (slice(None),) * axis, 1
+    while reach < x.shape[axis]:  # each round doubles the number of elements that a result covers
+        earlier, later = out[(*before, slice(-reach))], out[(*before, slice(reach, None))]
+        later[...] = getattr(cuda.cupy, name)(earlier, later)
+        reach *= 2
+    return out
+
+
 def matmul(x: Array, y: Array, out: Array = None) -> Array:
     if dtypes.FROM_NUMPY[x.dtype].is_low_precision and out is None and on_cpu(x):  # BLAS lacks it
         return (widen(x) @ widen(y)).astype(x.dtype)

@@ -12,11 +12,10 @@ from typing import Any
 import minitorch
 from minitorch import Tensor, cuda, nn, optim
 
-memory_format = Enum("memory_format", "contiguous_format channels_last preserve_format")
 SDPBackend = Enum("SDPBackend", "MATH FLASH_ATTENTION EFFICIENT_ATTENTION CUDNN_ATTENTION")
 
 _FACTORIES = (
-    "arange", "clone", "empty", "empty_like", "full", "full_like", "ones", "ones_like", "rand",
+    "arange", "empty", "empty_like", "full", "full_like", "ones", "ones_like", "rand",
     "rand_like", "randint", "randn", "randn_like", "randperm", "tensor", "zeros", "zeros_like",
 )  # fmt: skip
 
@@ -51,7 +50,7 @@ def _accepting(function: Callable[..., Any], *names: str) -> Callable[..., Any]:
 
 
 def _factory(name: str) -> Callable[..., Any]:
-    function = _accepting(getattr(minitorch, name), "memory_format", "pin_memory")
+    function = _accepting(getattr(minitorch, name), "pin_memory")
     function.__module__ = "torch"  # where pickle will look for it
     return function
 
@@ -105,8 +104,6 @@ _set_deterministic, _get_deterministic = _setting(False)
 NAMES: dict[str, dict[str, Any]] = {
     "torch": {
         **{name: _factory(name) for name in _FACTORIES},
-        **memory_format.__members__,
-        "memory_format": memory_format,
         "compile": _unchanged,
         "set_num_interop_threads": _nothing,
         "use_deterministic_algorithms": _set_deterministic,
@@ -159,9 +156,8 @@ def extend_classes() -> None:
         (Tensor, "pin_memory", _unchanged),
         (Tensor, "is_pinned", _no),
         (nn.Module, "compile", _nothing),
+        (nn.Module, "to", _accepting(nn.Module.to, "memory_format")),
     ]
-    for kind, name in (Tensor, "clone"), (Tensor, "contiguous"), (Tensor, "to"), (nn.Module, "to"):
-        changes.append((kind, name, _accepting(getattr(kind, name), "memory_format")))
     wrapper = nn.parallel.DistributedDataParallel
     lenient = _accepting(wrapper.__init__, "gradient_as_bucket_view", "static_graph")
     changes.append((wrapper, "__init__", lenient))

@@ -7,10 +7,10 @@ from typing import Self
 from minitorch._tensor import Tensor
 from minitorch.backend import dtypes
 from minitorch.gnn.groups import Groups, checked_count
+from minitorch.ops.counting import unique
 from minitorch.ops.creation import arange
 from minitorch.ops.dispatch import public
 from minitorch.ops.rearranging import cat, stack
-from minitorch.ops.sorting import unique
 
 __all__ = ["add_self_loops", "to_undirected"]
 

@@ -14,9 +14,9 @@ from minitorch.backend import Array, dtypes
 from minitorch.kernels import groups as kernels
 from minitorch.ops.checks import require_float, require_indices
 from minitorch.ops.dispatch import public
-from minitorch.ops.gathering import ScatterMax
 from minitorch.ops.indexing import take
 from minitorch.ops.rearranging import stack
+from minitorch.ops.scattering import ScatterMax
 
 __all__ = ["degree", "scatter", "softmax"]
 

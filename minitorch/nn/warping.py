@@ -20,7 +20,8 @@ from minitorch.nn.resizing import cubic_weight
 from minitorch.ops.checks import require_float, require_same_dtype
 from minitorch.ops.creation import arange, linspace, ones_like
 from minitorch.ops.dispatch import public
-from minitorch.ops.rearranging import meshgrid, stack
+from minitorch.ops.rearranging import stack
+from minitorch.ops.repeating import meshgrid
 
 __all__ = ["affine_grid", "grid_sample"]
 

@@ -9,6 +9,7 @@ from minitorch.autograd.node import Op
 from minitorch.backend import Array, devices, dtypes, host
 from minitorch.ops.checks import broadcast_shapes
 from minitorch.ops.dispatch import public
+from minitorch.ops.memory import in_format, memory_format
 
 __all__ = ["clone", "is_floating_point", "result_type"]
 
@@ -30,9 +31,9 @@ class Copy(Op):
 
 
 @public
-def clone(input: Tensor) -> Tensor:
+def clone(input: Tensor, *, memory_format: memory_format | None = None) -> Tensor:
     """A copy in memory of its own. Gradients flow through it, as they do not through `detach`."""
-    return Copy(input.dtype, input.device).apply(input)
+    return in_format(Copy(input.dtype, input.device).apply(input), memory_format)
 
 
 def cast(x: Tensor, dtype: dtypes.dtype) -> Tensor:
@@ -63,6 +64,7 @@ def to(
     dtype: dtypes.dtype | None = None,
     non_blocking: bool = False,
     copy: bool = False,
+    memory_format: memory_format | None = None,
 ) -> Tensor:
     """`to(dtype)`, `to(device)`, `to(device, dtype)` or `to(other_tensor)`.
 
@@ -71,9 +73,9 @@ def to(
     """
     place, kind = destination(*args, device=device, dtype=dtype)
     place, kind = place or input.device, kind or input.dtype
-    if place is input.device and kind is input.dtype and not copy:
-        return input
-    return Copy(kind, place).apply(input)
+    if copy or place is not input.device or kind is not input.dtype:
+        input = Copy(kind, place).apply(input)
+    return input if memory_format is None else in_format(input, memory_format)
 
 
 @public
@@ -83,22 +85,32 @@ def type_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 @public
-def cpu(input: Tensor) -> Tensor:
+def cpu(input: Tensor, memory_format: memory_format | None = None) -> Tensor:
     """`to("cpu")`"""
-    return input.to(devices.CPU)
+    return input.to(devices.CPU, memory_format=memory_format)
 
 
 @public
-def cuda(input: Tensor, device: devices.Place | None = None, non_blocking: bool = False) -> Tensor:
+def cuda(
+    input: Tensor,
+    device: devices.Place | None = None,
+    non_blocking: bool = False,
+    memory_format: memory_format | None = None,
+) -> Tensor:
     """`to("cuda")`, or to the GPU that is named."""
     if device is not None and devices.device(device).type != "cuda":
         raise RuntimeError(f"{device} is not a GPU; use .to(device) for any device")
-    return input.to("cuda" if device is None else device)
+    return input.to("cuda" if device is None else device, memory_format=memory_format)
 
 
 def is_cuda(input: Tensor) -> bool:
     """Whether the tensor is on a GPU."""
     return input.device is not devices.CPU
+
+
+def get_device(input: Tensor) -> int:
+    """The number of the tensor's GPU, or -1 for the CPU."""
+    return -1 if input.device.index is None else input.device.index
 
 
 def is_floating_point(input: Tensor) -> bool:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from minitorch._checks import integer
 from minitorch._tensor import Tensor
 from minitorch.autograd.node import compute
-from minitorch.backend import Array, devices
+from minitorch.backend import Array, devices, dtypes
 
 Dims: TypeAlias = int | Sequence[int] | None
 
@@ -89,6 +89,11 @@ def require_square(x: Tensor) -> None:
 def require_indices(index: Tensor, name: str = "index") -> None:
     if not index.dtype.is_integer:
         raise RuntimeError(f"{name} must hold integers, not {index.dtype}; call .long() first")
+
+
+def require_mask(mask: Tensor) -> None:
+    if mask.dtype is not dtypes.bool_:
+        raise RuntimeError(f"the mask must hold bools, not {mask.dtype}; try mask.bool()")
 
 
 def require_range(

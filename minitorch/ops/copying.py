@@ -1,4 +1,4 @@
-"""Copying and pickling tensors: what `copy.copy`, `copy.deepcopy` and `pickle` call."""
+"""Copying tensors, pickling them, and sharing them with other processes."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ import copy
 from typing import Any
 
 from minitorch._tensor import Tensor, wrap
-from minitorch.backend import Array
-from minitorch.ops.creation import tensor
+from minitorch.autograd.views import view_info
+from minitorch.backend import Array, shared_memory
+from minitorch.ops.creation import from_numpy, tensor
+from minitorch.ops.dispatch import public
 
 FIELDS = [name for name in Tensor.__slots__ if not name.startswith("__")]
 
@@ -25,8 +27,9 @@ def become(x: Tensor, fresh: Tensor) -> None:
 
 def get_state(x: Tensor) -> dict[str, Any]:
     """What a pickle holds. A graph cannot be saved, so the tensor is loaded as a leaf."""
+    values = x.detach().cpu().numpy()
     return {
-        "values": x.detach().cpu().numpy(),
+        "values": shared_memory.for_child(values) or values,
         "device": str(x.device),
         "requires_grad": x.requires_grad,
         "attributes": vars(x),
@@ -34,7 +37,10 @@ def get_state(x: Tensor) -> dict[str, Any]:
 
 
 def set_state(x: Tensor, state: dict[str, Any]) -> None:
-    initialize(x, tensor(state["values"], device=state["device"])._array)
+    if isinstance(values := state["values"], tuple):
+        become(x, from_numpy(shared_memory.attach(values)))
+    else:
+        initialize(x, tensor(values, device=state["device"])._array)
     x.requires_grad_(state["requires_grad"])
     vars(x).update(state["attributes"])
 
@@ -57,3 +63,24 @@ def deep_copy(x: Tensor, memo: dict[int, Any]) -> Tensor:
     duplicate._grad = None if x._grad is None else x._grad.detach().clone()
     vars(duplicate).update(copy.deepcopy(vars(x), memo))
     return duplicate
+
+
+@public
+def share_memory_(input: Tensor) -> Tensor:
+    """Move the elements to memory that processes started from now on will share with this one.
+
+    Pass the tensor as an argument of `multiprocessing.Process`, and keep it alive here. A queue
+    still carries a copy. Views that were taken earlier stay on the old memory.
+    """
+    if input.is_cuda:
+        raise RuntimeError("a GPU's memory cannot be shared between processes; call .cpu() first")
+    if not is_shared(input):
+        if view_info(input):
+            raise RuntimeError("a view cannot leave its base; share the base, or a clone()")
+        input.data = from_numpy(shared_memory.shared_copy(input._array))
+    return input
+
+
+def is_shared(input: Tensor) -> bool:
+    """Whether the tensor is in the memory that `share_memory_` moves it to."""
+    return shared_memory.shared_block(input._array) is not None

@@ -10,6 +10,7 @@ from minitorch._checks import integer, integers
 from minitorch._tensor import Tensor, is_tensor, wrap
 from minitorch.autograd.in_place import write
 from minitorch.backend import Array, cuda, devices, dtypes, host
+from minitorch.ops import memory
 from minitorch.ops.casting import Operand, constant
 from minitorch.ops.dispatch import public
 from minitorch.ops.shapes import require_broadcastable
@@ -26,6 +27,8 @@ class Options(TypedDict, total=False):
     dtype: dtypes.dtype | None
     device: devices.Place | None
     requires_grad: bool
+    layout: memory.layout | None
+    memory_format: memory.memory_format | None
 
 
 def resolve_options(
@@ -34,6 +37,8 @@ def resolve_options(
     """The dtype and the device that the options ask for. `dtype` and `device` are fallbacks."""
     if options and (unknown := options.keys() - Options.__optional_keys__):
         raise TypeError(f"got an unexpected keyword argument {unknown.pop()!r}")
+    if options.get("layout") not in (None, memory.strided):
+        raise RuntimeError("layout must be minitorch.strided; to_sparse() gives a sparse matrix")
     dtype = dtypes.resolve(options.get("dtype"), dtype)
     return dtype, devices.resolve(options.get("device"), device)
 
@@ -41,7 +46,13 @@ def resolve_options(
 def new_tensor_from(array: Array, options: Options, dtype: dtypes.dtype | None = None) -> Tensor:
     """A new array as a tensor of the dtype, and on the device, that the options ask for."""
     dtype, device = resolve_options(options, dtype)
-    return wrap(array).to(device, dtype).requires_grad_(options.get("requires_grad", False))
+    return _finished(wrap(array).to(device, dtype), options)
+
+
+def _finished(out: Tensor, options: Options) -> Tensor:
+    if "memory_format" in options:
+        out = memory.in_format(out, options["memory_format"])
+    return out.requires_grad_(options["requires_grad"]) if "requires_grad" in options else out
 
 
 def options_like(x: Tensor, options: Options) -> Options:
@@ -149,8 +160,7 @@ def full(size: Sequence[int], fill_value: Operand, **options: Unpack[Options]) -
 
 def _filled(shape: tuple[int, ...], value: dtypes.Number, options: Options) -> Tensor:
     dtype, device = resolve_options(options)
-    out = wrap(devices.full(shape, value, dtype._numpy, device))
-    return out.requires_grad_(options["requires_grad"]) if "requires_grad" in options else out
+    return _finished(wrap(devices.full(shape, value, dtype._numpy, device)), options)
 
 
 @public
@@ -278,6 +288,15 @@ def arange(
         options,
         None if are_floats else dtypes.int64,
     )
+
+
+@public
+def closed_range(start: float, end: float, step: float = 1, **options: Unpack[Options]) -> Tensor:
+    """`minitorch.range`, an old form of `arange` that includes `end` and gives floats."""
+    if not (step and math.isfinite(end - start) and (end - start) * step >= 0):
+        raise RuntimeError(f"steps of {step} do not lead from {start} to {end}")
+    count = math.floor((end - start) / step) + 1
+    return new_tensor_from(start + step * host.arange(count, dtype="int64"), options)
 
 
 @public

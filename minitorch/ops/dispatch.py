@@ -12,6 +12,7 @@ from minitorch.autograd.in_place import in_place
 from minitorch.autograd.interceptors import intercept
 from minitorch.autograd.modes import modes
 from minitorch.autograd.views import forget_hidden_base
+from minitorch.ops.out import call_with_out
 
 F = TypeVar("F", bound=Callable[..., Any])
 P = ParamSpec("P")
@@ -22,24 +23,29 @@ _OPTIONAL_HINTS = ("Tensor | None", Tensor | None)
 
 
 def public(function: F) -> F:
-    """Make a function into an operation for users to call. This does four things for it.
+    """Make a function into an operation for users to call. This does five things for it.
 
     1. Any active interceptor, such as a profiler, gets to see the call.
     2. Arguments that are annotated as tensors are checked, and NumPy's `axis=` and `keepdims=` are
        accepted for `dim=` and `keepdim=`.
     3. An error from within, however deep, gets this function's name and the tensors that it got.
     4. A result that is a view of only an intermediate value becomes a tensor in its own right.
+    5. With `out=`, the result is written to that tensor.
     """
     signature = _Signature(function)
     positions = signature.tensor_positions
 
     @functools.wraps(function)
     def dispatch(*args: Any, **kwargs: Any) -> Any:
+        if "out" in kwargs:
+            return call_with_out(dispatch, args, kwargs)
         if modes.interceptors:
             return intercept("call", dispatch, args, kwargs)
         try:
             for i in positions:
                 if i < len(args) and not isinstance(args[i], Tensor):
+                    if isinstance(args[i], OtherLayout):
+                        return args[i]._take_over(function.__name__, args, kwargs)
                     signature.require_tensor(signature.names[i], args[i])
             if kwargs:
                 signature.check_keywords(kwargs)
@@ -59,6 +65,14 @@ def in_place_form(
 ) -> Callable[Concatenate[Tensor, P], Tensor]:
     """Make `add_` of `add`. The result is itself public, so the inner `@public` is taken off."""
     return public(in_place(inspect.unwrap(operation)))
+
+
+class OtherLayout:
+    """A base for what is no Tensor but may be given in place of one, as a sparse matrix may."""
+
+    def _take_over(self, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
+        """Do what the operation of this name would do, or raise an error."""
+        raise NotImplementedError
 
 
 class _Signature:

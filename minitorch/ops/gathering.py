@@ -1,33 +1,24 @@
-"""Gather and scatter: picking elements along one dimension by their indices, and placing them."""
+"""Gathering: picking elements by their indices. `scattering.py` does the reverse."""
 
 from __future__ import annotations
 
 import math
-import operator
+from collections.abc import Sequence
 from typing import Any
 
-from minitorch._tensor import Tensor, is_tensor
-from minitorch.autograd.in_place import write
-from minitorch.autograd.node import Op
-from minitorch.backend import Array, dtypes, xp
-from minitorch.ops import checks
-from minitorch.ops.casting import Operand, constant
+from minitorch._checks import integers
+from minitorch._tensor import Tensor
+from minitorch.ops import checks, indexing
 from minitorch.ops.checks import axis_of, broadcast_shapes, require_range
 from minitorch.ops.creation import arange
 from minitorch.ops.dispatch import public
-from minitorch.ops.indexing import ALL, own_indices, take
-from minitorch.ops.shapes import replaced
+from minitorch.ops.indexing import ALL, own_indices
+from minitorch.ops.shapes import atleast_1d
 
-__all__ = [
-    "gather", "index_add", "index_fill", "index_select", "scatter", "scatter_add", "take_along_dim",
-]  # fmt: skip
+__all__ = ["gather", "index_select", "take", "take_along_dim", "unravel_index"]
 
 
-def _at_least_1d(x: Tensor) -> Tensor:
-    return x if x.ndim else x.view(1)
-
-
-def _slices_at(x: Tensor, dim: int, index: Tensor) -> tuple[Any, ...]:
+def slices_at(x: Tensor, dim: int, index: Tensor) -> tuple[Any, ...]:
     """The index for `x[:, ..., index]`."""
     checks.require_indices(index)
     if index.ndim > 1:
@@ -39,39 +30,9 @@ def _slices_at(x: Tensor, dim: int, index: Tensor) -> tuple[Any, ...]:
 @public
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """The slices along `dim` that a vector of indices names."""
-    x = _at_least_1d(input)
-    out = take(x, _slices_at(x, dim, index))
+    x = atleast_1d(input)
+    out = indexing.take(x, slices_at(x, dim, index))
     return out if input.ndim else out.view(())
-
-
-@public
-def index_add_(
-    input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: dtypes.Number = 1
-) -> Tensor:
-    """`index_add`, in place."""
-    checks.require_same_dtype(input, source)
-    x, source = _at_least_1d(input), _at_least_1d(source)
-    if source.shape != (shape := replaced(x.shape, axis_of(dim, x.ndim), index.numel())):
-        raise RuntimeError(f"source must have shape {shape}, with one slice for each index")
-    source = source if alpha == 1 else source * alpha
-    write(x, source, _slices_at(x, dim, index), accumulate=True)
-    return input
-
-
-@public
-def index_add(
-    input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: dtypes.Number = 1
-) -> Tensor:
-    """Add slice `i` of `source`, times `alpha`, to slice `index[i]` along `dim`."""
-    return index_add_(input.clone(), dim, index, source, alpha=alpha)
-
-
-@public
-def index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
-    """A copy in which the slices at `index` along `dim` are `value`."""
-    out = input.clone()
-    out.movedim(dim, 0)[index] = value
-    return out
 
 
 def elements_at(x: Tensor, axis: int, index: Tensor) -> tuple[Any, ...]:
@@ -86,10 +47,10 @@ def elements_at(x: Tensor, axis: int, index: Tensor) -> tuple[Any, ...]:
 
 def take_along(x: Tensor, axis: int, index: Tensor) -> Tensor:
     """`gather`, for indices that are known to be in range."""
-    return take(x, elements_at(x, axis, index)) if x.ndim else x.clone()
+    return indexing.take(x, elements_at(x, axis, index)) if x.ndim else x.clone()
 
 
-def _checked_elements_at(x: Tensor, dim: int, index: Tensor) -> tuple[Any, ...]:
+def checked_elements_at(x: Tensor, dim: int, index: Tensor) -> tuple[Any, ...]:
     checks.require_indices(index)
     axis = axis_of(dim, x.ndim)
     if index.ndim != x.ndim or any(n > x.shape[i] for i, n in enumerate(index.shape) if i != axis):
@@ -113,8 +74,8 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     tensor([[3],
             [4]])
     """
-    x = _at_least_1d(input)
-    out = take(x, _checked_elements_at(x, dim, _at_least_1d(index)))
+    x = atleast_1d(input)
+    out = indexing.take(x, checked_elements_at(x, dim, atleast_1d(index)))
     return out if index.ndim else out.view(())
 
 
@@ -130,74 +91,23 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
     return x.expand(*others, -1).gather(-1, index.expand(*others, -1)).movedim(-1, dim)
 
 
-def _scatter(x: Tensor, dim: int, index: Tensor, src: Operand, accumulate: bool) -> Tensor:
-    target, index = _at_least_1d(x), _at_least_1d(index)
-    where = _checked_elements_at(target, dim, index)
-    if is_tensor(src):
-        checks.require_same_dtype(x, src)
-        src = _at_least_1d(src)
-        if src.ndim != index.ndim or any(map(operator.gt, index.shape, src.shape)):
-            raise RuntimeError("src must have as many dimensions as index, and be no smaller")
-        src = src[tuple(map(slice, index.shape))]
-    write(target, constant(src, x.dtype, exact=True), where, accumulate)
-    return x
+@public
+def take(input: Tensor, index: Tensor) -> Tensor:
+    """The elements at some indices into the flattened tensor, in the shape of `index`."""
+    checks.require_indices(index)
+    return input.reshape(-1)[index.reshape(-1).long()].view(index.shape)
 
 
 @public
-def scatter_(
-    input: Tensor,
-    dim: int,
-    index: Tensor,
-    src: Operand | None = None,
-    *,
-    value: dtypes.Number | None = None,
-) -> Tensor:
-    """`scatter`, in place."""
-    given = [each for each in (src, value) if each is not None]
-    if len(given) != 1:
-        raise TypeError("give one of src and value")
-    return _scatter(input, dim, index, given[0], accumulate=False)
+def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, ...]:
+    """Indices into a flattened tensor of this shape become an index for each dimension.
 
-
-@public
-def scatter(
-    input: Tensor,
-    dim: int,
-    index: Tensor,
-    src: Operand | None = None,
-    *,
-    value: dtypes.Number | None = None,
-) -> Tensor:
-    """`out[i][index[i][j]] = src[i][j]` for `dim=1`, on a copy: the reverse of `gather`."""
-    return scatter_(input.clone(), dim, index, src, value=value)
-
-
-@public
-def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
-    """`scatter_add`, in place."""
-    return _scatter(input, dim, index, src, accumulate=True)
-
-
-@public
-def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
-    """`out[i][index[i][j]] += src[i][j]` for `dim=1`, on a copy."""
-    return scatter_add_(input.clone(), dim, index, src)
-
-
-class ScatterMax(Op):
-    """out[g] = the largest x[i] with index[i] = g, or -∞;  dx = grad, shared among the largest"""
-
-    saves = ("x", "out")
-
-    def __init__(self, index: Array, groups: int) -> None:
-        self.index, self.groups = (index,), groups
-
-    def forward(self, x: Array) -> Array:
-        out = xp.full((self.groups, *x.shape[1:]), -math.inf, like=x)
-        xp.maximum_at(out, self.index, x)
-        return out
-
-    def backward_x(self, grad: Tensor) -> Tensor:
-        largest = (self.x == take(self.out, self.index)).to(grad.dtype)
-        ties = write(grad.new_zeros(grad.shape), largest, self.index, accumulate=True)
-        return take(grad, self.index) * largest / take(ties, self.index)
+    >>> x = minitorch.tensor([[1, 2, 3], [4, 9, 6]])
+    >>> minitorch.unravel_index(x.argmax(), x.shape)
+    (tensor(1), tensor(1))
+    """
+    checks.require_indices(indices, "indices")
+    sizes = integers([shape])
+    if min(sizes, default=0) < 0:
+        raise ValueError(f"a size cannot be negative, as one is in {sizes}")
+    return tuple(indices.long() // math.prod(sizes[i + 1 :]) % n for i, n in enumerate(sizes))

@@ -18,7 +18,7 @@ from minitorch.autograd.node import Op
 from minitorch.autograd.views import take_view
 from minitorch.backend import Array, devices, dtypes, host, xp
 from minitorch.ops.casting import Operand, constant
-from minitorch.ops.checks import axis_of, broadcast_shapes, require_range
+from minitorch.ops.checks import axis_of, broadcast_shapes, require_mask, require_range
 from minitorch.ops.creation import as_tensor
 from minitorch.ops.dispatch import public
 from minitorch.ops.shapes import require_broadcastable
@@ -185,18 +185,26 @@ def getitem(input: Tensor, index: Any) -> Tensor:
 @public
 def setitem(input: Tensor, index: Any, value: Operand | Array) -> None:
     """`input[index] = value`"""
-    view, picks = _split(input, index)
     if isinstance(value, dtypes.Number):
         value = constant(value, input.dtype, exact=True)
     elif isinstance(value, Sequence) or host.is_array(value):
         value = as_tensor(value, input.dtype, devices.CPU)
     elif not isinstance(value, Tensor):
         raise TypeError(f"expected a tensor or a number, not {type(value).__name__}")
+    store(input, index, value)
+
+
+def store(x: Tensor, index: Any, value: Tensor, accumulate: bool = False) -> None:
+    """`x[index] = value`, or `+= value` for each time that the index names an element."""
+    view, picks = _split(x, index)
     shape = view._array.shape if picks is None else _picked_shape(view.shape, picks)
     while value.ndim > len(shape) and len(value) == 1:
         value = value[0]
     require_broadcastable(value, shape)
-    write(view, value, ... if picks is None else picks)
+    if picks is None:
+        write(view, view + value if accumulate else value)
+    else:
+        write(view, value, picks, accumulate)
 
 
 @public
@@ -220,7 +228,6 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
 @public
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:
     """The elements where the mask is true, as a vector. The two broadcast."""
-    if mask.dtype is not dtypes.bool_:
-        raise RuntimeError(f"the mask must hold bools, not {mask.dtype}; try mask.bool()")
+    require_mask(mask)
     shape = broadcast_shapes(input.shape, mask.shape)
     return input.expand(shape)[mask.expand(shape)]

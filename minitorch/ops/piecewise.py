@@ -12,7 +12,7 @@ from minitorch.autograd.node import Op
 from minitorch.backend import Array, devices, dtypes, xp
 from minitorch.kernels import activation as kernels
 from minitorch.ops.casting import Operand, as_float, constant, promote, promote_exactly
-from minitorch.ops.checks import broadcast_shapes, require_float, require_same_dtype
+from minitorch.ops.checks import broadcast_shapes, require_float, require_mask, require_same_dtype
 from minitorch.ops.dispatch import public
 
 __all__ = [
@@ -69,8 +69,7 @@ def where(
         return condition.nonzero(as_tuple=True)
     if input is None or other is None:
         raise TypeError("give both of input and other, or neither")
-    if condition.dtype is not dtypes.bool_:
-        raise RuntimeError(f"the mask must hold bools, not {condition.dtype}; try mask.bool()")
+    require_mask(condition)
     x, y = promote_exactly(input, other)
     broadcast_shapes(condition.shape, x.shape, y.shape)
     return Where(condition).apply(x, y)

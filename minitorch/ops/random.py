@@ -22,12 +22,12 @@ from minitorch.ops.creation import (
     tensor,
 )
 from minitorch.ops.dispatch import public
-from minitorch.ops.gathering import take_along
+from minitorch.ops.sorting import searchsorted
 
 __all__ = [
     "Generator", "bernoulli", "default_generator", "get_rng_state", "initial_seed", "manual_seed",
-    "multinomial", "normal", "rand", "rand_like", "randint", "randn", "randn_like", "randperm",
-    "seed", "set_rng_state",
+    "multinomial", "normal", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
+    "randperm", "seed", "set_rng_state",
 ]  # fmt: skip
 
 
@@ -182,6 +182,19 @@ def randint(
 
 
 @public
+def randint_like(
+    input: Tensor,
+    low: int | None = None,
+    high: int | None = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """`randint`, with the shape, dtype and device of `input`. A single bound is `high`."""
+    return randint(low, high, input.shape, generator=generator, **options_like(input, options))
+
+
+@public
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
     """The integers from 0 to `n - 1`, shuffled."""
     dtype, device = resolve_options(options, dtypes.int64)
@@ -252,18 +265,12 @@ def multinomial(
         return (
             speed.argmax(-1, keepdim=True) if num_samples == 1 else speed.topk(num_samples).indices
         )
-    # Find where each uniform draw falls among the running totals, by bisection.
+    # Find where each uniform draw falls among the running totals.
     totals = weights.cumsum(-1)
     draws = totals[..., -1:] * rand(
         *input.shape[:-1], num_samples, generator=generator, **options_like(totals, {})
     )
-    low = draws.new_zeros(draws.shape, dtype=dtypes.int64)
-    high = low + input.size(-1) - 1
-    for _ in range((input.size(-1) - 1).bit_length()):
-        middle = (low + high) >> 1
-        beyond = draws >= take_along(totals, totals.ndim - 1, middle)
-        low, high = (middle + 1).where(beyond, low), high.where(beyond, middle)
-    return high
+    return searchsorted(totals, draws, right=True).clamp(max=input.size(-1) - 1)
 
 
 @public

@@ -1,29 +1,27 @@
-"""Joining, splitting, repeating and reversing tensors."""
+"""Joining, splitting, reversing and rotating tensors."""
 
 from __future__ import annotations
 
 import functools
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import Literal
 
 from minitorch._checks import integer, integers
 from minitorch._tensor import Tensor, is_tensor
 from minitorch.autograd.gradients import Gradient
-from minitorch.autograd.node import Op, compute
+from minitorch.autograd.node import Op
 from minitorch.autograd.views import take_view
 from minitorch.backend import Array, dtypes, xp
 from minitorch.ops.casting import cast
-from minitorch.ops.checks import axes_of, axis_of, require_indices
-from minitorch.ops.creation import arange, as_tensor, eye
+from minitorch.ops.checks import axes_of, axis_of
 from minitorch.ops.dispatch import public
-from minitorch.ops.indexing import ALL, Slice, take
-from minitorch.ops.piecewise import where
-from minitorch.ops.shapes import replaced
+from minitorch.ops.indexing import ALL, Slice
+from minitorch.ops.shapes import atleast_1d, atleast_2d, atleast_3d
 
 __all__ = [
-    "cat", "chunk", "concat", "concatenate", "diag", "diag_embed", "flip", "hstack", "meshgrid",
-    "repeat_interleave", "roll", "split", "stack", "tile", "tril", "triu", "unbind", "vstack",
+    "cat", "chunk", "column_stack", "concat", "concatenate", "dstack", "flip", "fliplr", "flipud",
+    "hsplit", "hstack", "roll", "rot90", "row_stack", "split", "stack", "tensor_split", "unbind",
+    "vsplit", "vstack",
 ]  # fmt: skip
 
 
@@ -50,7 +48,7 @@ class Stack(Op):
         return grad.unbind()
 
 
-def _require_tensors(tensors: Sequence[Tensor], error: type[Exception]) -> None:
+def require_tensors(tensors: Sequence[Tensor], error: type[Exception]) -> None:
     if not isinstance(tensors, (list, tuple)) or not all(map(is_tensor, tensors)):
         raise TypeError("expected a list or a tuple of tensors, as in cat([x, y])")
     if not tensors:
@@ -72,7 +70,7 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     >>> minitorch.cat([minitorch.ones(2, 3), minitorch.ones(2, 1)], dim=1).shape
     minitorch.Size([2, 4])
     """
-    _require_tensors(tensors, ValueError)
+    require_tensors(tensors, ValueError)
     tensors = _in_one_dtype(tensors)
     shapes = [x._array.shape for x in tensors if x._array.shape != (0,)]
     first, axis = (shapes[0], axis_of(dim, len(shapes[0]))) if shapes else ((0,), 0)
@@ -99,7 +97,7 @@ concat = concatenate = cat
 @public
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new dimension."""
-    _require_tensors(tensors, RuntimeError)
+    require_tensors(tensors, RuntimeError)
     shape, place = tensors[0]._array.shape, tensors[0].device
     for i, x in enumerate(tensors):
         if x._array.shape != shape:
@@ -118,16 +116,33 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 @public
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join matrices side by side, or vectors end to end."""
-    _require_tensors(tensors, RuntimeError)
-    parts = [x if x.ndim else x[None] for x in tensors]
+    require_tensors(tensors, RuntimeError)
+    parts = atleast_1d(tensors)
     return cat(parts, 1 if parts[0].ndim > 1 else 0)
 
 
 @public
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join matrices one under another. A vector counts as a row."""
-    _require_tensors(tensors, RuntimeError)
-    return cat([x if x.ndim > 1 else x.reshape(1, -1) for x in tensors])
+    require_tensors(tensors, RuntimeError)
+    return cat(atleast_2d(tensors))
+
+
+row_stack = vstack
+
+
+@public
+def dstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join along the third dimension, as for the channels of an image (height, width, channels)."""
+    require_tensors(tensors, RuntimeError)
+    return cat(atleast_3d(tensors), 2)
+
+
+@public
+def column_stack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join matrices side by side. A vector counts as a column."""
+    require_tensors(tensors, RuntimeError)
+    return cat([x if x.ndim > 1 else x.reshape(x.numel(), 1) for x in tensors], 1)
 
 
 @public
@@ -158,49 +173,47 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
 
 
 @public
+def tensor_split(
+    input: Tensor, indices_or_sections: int | Sequence[int] | Tensor, dim: int = 0
+) -> tuple[Tensor, ...]:
+    """Split into exactly so many views, of nearly equal sizes, or split at the indices listed."""
+    cuts = indices_or_sections.tolist() if is_tensor(indices_or_sections) else indices_or_sections
+    if not isinstance(cuts, Sequence):
+        if (count := integer(cuts, "sections")) < 1:
+            raise RuntimeError(f"the number of sections must be at least 1, not {count}")
+        size, longer = divmod(input.size(dim), count)
+        cuts = [i * size + min(i, longer) for i in range(1, count)]
+    ends = itertools.pairwise([0, *integers([cuts], "an index"), input.size(dim)])
+    return _views_along(input, dim, itertools.starmap(slice, ends))
+
+
+def _split_evenly(x: Tensor, cuts: int | Sequence[int], dim: int) -> tuple[Tensor, ...]:
+    parts = tensor_split(x, cuts, dim)
+    if not isinstance(cuts, Sequence) and x.size(dim) % cuts:
+        raise RuntimeError(
+            f"{x.size(dim)} does not split into {cuts} equal parts; see tensor_split()"
+        )
+    return parts
+
+
+@public
+def hsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
+    """The reverse of `hstack`: split the columns into equal parts, or at the indices listed."""
+    return _split_evenly(input, indices_or_sections, 1 if input.ndim > 1 else 0)
+
+
+@public
+def vsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
+    """The reverse of `vstack`: split the rows into equal parts, or at the indices listed."""
+    if input.ndim < 2:
+        raise RuntimeError("expected at least two dimensions; see tensor_split()")
+    return _split_evenly(input, indices_or_sections, 0)
+
+
+@public
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """A view of each slice along `dim`: the reverse of `stack`."""
     return _views_along(input, dim, range(input.size(dim)))
-
-
-@public
-def repeat(input: Tensor, *repeats: int | Sequence[int]) -> Tensor:
-    """A copy with the whole tensor repeated so many times along each dimension."""
-    counts = integers(repeats)
-    if len(counts) < input.ndim or min(counts, default=0) < 0:
-        raise RuntimeError(f"expected a count of 0 or more for each dimension, not {counts}")
-    pairs = list(zip(counts, (1,) * (len(counts) - input.ndim) + input.shape, strict=True))
-    spaced = input.reshape([n for _, size in pairs for n in (1, size)])
-    copies = spaced.expand([n for pair in pairs for n in pair]).clone()
-    return copies.reshape([count * size for count, size in pairs])
-
-
-@public
-def tile(input: Tensor, *counts: int | Sequence[int], dims: Sequence[int] = ()) -> Tensor:
-    """`repeat`, where counts that are missing at the front are 1."""
-    dims = integers(counts) + tuple(dims)
-    return repeat(input, (1,) * (input.ndim - len(dims)) + dims)
-
-
-@public
-def repeat_interleave(
-    input: Tensor, repeats: int | Tensor | None = None, dim: int | None = None
-) -> Tensor:
-    """Repeat each slice in turn: [a, b] becomes [a, a, b, b]. Counts alone repeat 0, 1, ..."""
-    if repeats is None:
-        input, repeats = arange(len(input), dtype=input.dtype, device=input.device), input
-    x, axis = (input.flatten(), 0) if dim is None else (input, axis_of(dim, input.ndim))
-    counts = as_tensor(repeats, device=repeats.device if is_tensor(repeats) else "cpu")
-    require_indices(counts, "repeats")
-    if counts.ndim > 1 or counts.numel() not in (1, x.size(axis)) or (counts < 0).any():
-        raise RuntimeError(f"repeats must be one count, or {x.size(axis)} of them, none negative")
-    if counts.numel() == 1:
-        copies = x.unsqueeze(axis + 1).expand(replaced(x.shape, axis, -1, int(counts)))
-        return copies.clone().flatten(axis, axis + 1)
-    ends = counts.to(x.device).cumsum(0)
-    total = arange(int(counts.sum()), device=x.device)
-    index = compute(lambda ends, at: xp.searchsorted(ends, at, side="right"), ends, total)
-    return take(x, (*[ALL] * axis, index._array))
 
 
 class Flip(Op):
@@ -229,6 +242,32 @@ def reverse(x: Tensor) -> Tensor:
 
 
 @public
+def flipud(input: Tensor) -> Tensor:
+    """Turn upside down: `flip(0)`."""
+    if input.ndim < 1:
+        raise RuntimeError("expected at least one dimension")
+    return flip(input, 0)
+
+
+@public
+def fliplr(input: Tensor) -> Tensor:
+    """Swap left and right: `flip(1)`."""
+    if input.ndim < 2:
+        raise RuntimeError("expected at least two dimensions")
+    return flip(input, 1)
+
+
+@public
+def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
+    """Rotate anticlockwise by `k` right angles, in the plane of two dimensions."""
+    if len(dims) != 2 or input.ndim < 2:
+        raise RuntimeError(f"expected a tensor with a plane, and its two dimensions, not {dims}")
+    rows, columns = axes_of(dims, input.ndim)
+    flipped = flip(input, [(), (columns,), (rows, columns), (rows,)][integer(k, "k") % 4])
+    return flipped.transpose(rows, columns) if k % 2 else flipped
+
+
+@public
 def roll(
     input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] | None = None
 ) -> Tensor:
@@ -243,60 +282,3 @@ def roll(
         head, tail = input.split([n - shift % (n or 1), shift % (n or 1)], dim)
         input = cat([tail, head], dim)
     return input
-
-
-def _rows_and_columns(x: Tensor) -> tuple[Tensor, Tensor]:
-    """The row and the column of each place in a matrix, in shapes that broadcast."""
-    if x.ndim < 2:
-        raise RuntimeError("expected a matrix or a batch of them")
-    return arange(x.size(-2), device=x.device)[:, None], arange(x.size(-1), device=x.device)
-
-
-@public
-def tril(input: Tensor, diagonal: int = 0) -> Tensor:
-    """The lower triangle: zeros to the right of a diagonal."""
-    rows, columns = _rows_and_columns(input)
-    return input.masked_fill(columns > rows + integer(diagonal, "diagonal"), 0)
-
-
-@public
-def triu(input: Tensor, diagonal: int = 0) -> Tensor:
-    """The upper triangle: zeros to the left of a diagonal."""
-    rows, columns = _rows_and_columns(input)
-    return input.masked_fill(columns < rows + integer(diagonal, "diagonal"), 0)
-
-
-@public
-def diag(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Of a vector, the matrix with that diagonal; of a matrix, its diagonal."""
-    if input.ndim not in (1, 2):
-        raise RuntimeError("expected a vector or a matrix; diagonal() takes a batch")
-    if input.ndim == 2:
-        return input.diagonal(diagonal).clone()
-    matrix = input.new_zeros([len(input) + abs(diagonal)] * 2)
-    matrix.diagonal(diagonal).copy_(input)
-    return matrix
-
-
-@public
-def diag_embed(input: Tensor) -> Tensor:
-    """Vectors (..., n) become diagonal matrices (..., n, n)."""
-    diagonal = eye(input.size(-1), device=input.device).bool()
-    return where(diagonal, input.unsqueeze(-1), input.new_zeros(()))
-
-
-@public
-def meshgrid(
-    *tensors: Tensor | Sequence[Tensor], indexing: Literal["ij", "xy"] | None = None
-) -> tuple[Tensor, ...]:
-    """For each of n vectors, its values over their n-dimensional grid. "xy" swaps the first two."""
-    vectors = [x for each in tensors for x in ([each] if is_tensor(each) else each)]
-    _require_tensors(vectors, RuntimeError)
-    if indexing not in (None, "ij", "xy") or any(x.ndim > 1 for x in vectors):
-        raise RuntimeError(f"expected vectors, and an indexing of 'ij' or 'xy', not {indexing!r}")
-    shape = [x.numel() for x in vectors]
-    grids = [
-        x.reshape(replaced([1] * len(shape), i, shape[i])).expand(shape)
-        for i, x in enumerate(vectors)
-    ]
-    return tuple(x.transpose(0, 1) if indexing == "xy" and x.ndim > 1 else x for x in grids)

@@ -1,4 +1,4 @@
-"""Sums, products and statistics over some dimensions, or over all of them when `dim` is None.
+"""Sums, means, products and extremes over some dimensions, or over all of them when `dim` is None.
 
 With `keepdim`, each reduced dimension stays, with size 1, so that the result broadcasts.
 """
@@ -6,9 +6,8 @@ With `keepdim`, each reduced dimension stays, with size 1, so that the result br
 from __future__ import annotations
 
 import builtins
-import math
-import warnings
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from minitorch._checks import integers
 from minitorch._tensor import Tensor
@@ -18,14 +17,12 @@ from minitorch.autograd.node import Op, compute
 from minitorch.autograd.precision import widen
 from minitorch.backend import Array, dtypes, xp
 from minitorch.ops.casting import as_float, cast
-from minitorch.ops.checks import Dims, axes_of, axis_of, require_float
+from minitorch.ops.checks import Dims, axes_of, require_float
 from minitorch.ops.dispatch import public
 from minitorch.ops.rearranging import cat
-from minitorch.ops.shapes import replaced
 
 __all__ = [
-    "all", "amax", "amin", "any", "count_nonzero", "cumprod", "cumsum", "diff", "logsumexp", "mean",
-    "prod", "std", "sum", "var",
+    "all", "amax", "amin", "aminmax", "any", "count_nonzero", "logsumexp", "mean", "prod", "sum",
 ]  # fmt: skip
 
 
@@ -46,10 +43,6 @@ def _accumulator(x: Tensor, dtype: dtypes.dtype | None) -> Tensor:
     if dtype is not None:
         return cast(x, dtypes.resolve(dtype))
     return x if x._dtype.is_floating_point else cast(x, dtypes.int64)
-
-
-def _count(x: Tensor, dim: Dims) -> int:
-    return math.prod([x.shape[axis] for axis in axes_of(dim, x.ndim)])
 
 
 class Sum(Reduction):
@@ -112,48 +105,10 @@ def mean(
     return Mean(axes_of(dim, x.ndim), keepdim).apply(x)
 
 
-@public
-def var(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-) -> Tensor:
-    """Σ (x - mean)² / (n - correction). The correction is 1, or 0 with `unbiased=False`."""
-    if isinstance(dim, bool):  # the short form, var(x, unbiased)
-        dim, unbiased = None, dim
-    if correction is not None and unbiased is not None:
-        raise TypeError("give one of unbiased and correction")
-    if correction is None:
-        correction = 1 if unbiased is None or unbiased else 0
-    freedom = _count(input, dim) - correction
-    if freedom <= 0:
-        warnings.warn("var(): too few elements, so the degrees of freedom are <= 0", stacklevel=3)
-    x = widen(input)
-    squares = (x - mean(x, dim, keepdim=True)) ** 2
-    return cast(sum(squares, dim, keepdim) / max(freedom, 0), input.dtype)
-
-
 def root(x: Tensor, p: float) -> Tensor:
     """The p-th root, with a slope of 0 at 0 in place of ∞, which would turn gradients into NaN."""
     zero = x == 0
     return (x.masked_fill(zero, 1) ** (1 / p)).masked_fill(zero, 0)
-
-
-@public
-def std(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-) -> Tensor:
-    """The standard deviation: the square root of `var`."""
-    variance = var(widen(input), dim, unbiased, keepdim, correction=correction)
-    return cast(root(variance, 2), input.dtype)
 
 
 class Amax(Reduction):
@@ -193,6 +148,17 @@ def amax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
 def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The smallest element. Ties share the gradient."""
     return Amin(axes_of(dim, input.ndim), keepdim).apply(input)
+
+
+class MinAndMax(NamedTuple):
+    min: Tensor
+    max: Tensor
+
+
+@public
+def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> MinAndMax:
+    """The smallest element and the largest."""
+    return MinAndMax(amin(input, dim, keepdim), amax(input, dim, keepdim))
 
 
 def finite_max(x: Tensor, dim: Dims) -> Tensor:
@@ -236,84 +202,6 @@ def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
     return input.ne(0).sum(dim)
 
 
-class Scan(Op):
-    def __init__(self, axis: int) -> None:
-        self.axis = axis
-
-    def along(self, x: Tensor) -> Tensor:
-        return self.apply(x) if x.ndim else x.clone()
-
-
-class Cumsum(Scan):
-    """out[i] = x[0] + ... + x[i];  dx[i] = grad[i] + ... + grad[n - 1]"""
-
-    def forward(self, x: Array) -> Array:
-        exact = (
-            "float64" if dtypes.of(x).is_floating_point else x.dtype
-        )  # rounding errors would pile up
-        return x.cumsum(self.axis, exact).astype(x.dtype, copy=False)
-
-    def backward_x(self, grad: Tensor) -> Tensor:
-        return grad.flip(self.axis).cumsum(self.axis).flip(self.axis)
-
-
-@public
-def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
-    """The running sum along `dim`."""
-    return Cumsum(axis_of(dim, input.ndim)).along(_accumulator(input, dtype))
-
-
-@public
-def diff(input: Tensor, n: int = 1, dim: int = -1) -> Tensor:
-    """The difference between each element and the one before it, taken `n` times."""
-    if n < 0:
-        raise RuntimeError(f"n cannot be negative, as {n} is")
-    if not input.ndim:
-        raise RuntimeError("expected at least one dimension")
-    before = (slice(None),) * axis_of(dim, input.ndim)
-    for _ in range(n):
-        later, earlier = input[*before, 1:], input[*before, :-1]
-        input = later ^ earlier if input.dtype is dtypes.bool_ else later - earlier
-    return input if n else input.clone()
-
-
-def _shifted(x: Tensor, axis: int, by: int, fill: float) -> Tensor:
-    """out[i] = x[i - by], and `fill` where there is no such element."""
-    n = x.shape[axis]
-    gap = min(abs(by), n)
-    filler = x.new_full(replaced(x.shape, axis, gap), fill)
-    if by > 0:
-        return cat([filler, x.narrow(axis, 0, n - gap)], axis)
-    return cat([x.narrow(axis, gap, n - gap), filler], axis)
-
-
-class Cumprod(Scan):
-    """out[i] = x[0] · ... · x[i];  dx[i] = out[i - 1] · s[i],  s[i] = grad[i] + x[i + 1] · s[i + 1]
-
-    The shorter formula, which divides by x[i], fails at a zero.
-    """
-
-    saves = ("x", "out")
-
-    @precision.upcast
-    def forward(self, x: Array) -> Array:
-        return x.cumprod(self.axis).astype(x.dtype, copy=False)
-
-    def backward_x(self, grad: Tensor) -> Tensor:
-        x = self.x.double()  # the product of some of the factors may overflow where out does not
-        s, factor, reach = grad, _shifted(x, self.axis, -1, 0), 1
-        while reach < grad.shape[self.axis]:  # each round doubles the terms that s[i] includes
-            s = s + factor * _shifted(s, self.axis, -reach, 0)
-            factor, reach = factor * _shifted(factor, self.axis, -reach, 0), 2 * reach
-        return _shifted(self.out, self.axis, 1, 1) * s
-
-
-@public
-def cumprod(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
-    """The running product along `dim`."""
-    return Cumprod(axis_of(dim, input.ndim)).along(_accumulator(input, dtype))
-
-
 @public
 def prod(
     input: Tensor,
@@ -326,6 +214,6 @@ def prod(
     x = _accumulator(input, dtype)
     rows = x.flatten() if dim is None or not x.ndim else x.movedim(dim, -1)
     rows = cat([rows.new_ones(*rows.shape[:-1], 1), rows], -1)  # the product of nothing is 1
-    out = cumprod(rows, -1, dtype=x.dtype)[..., -1].clone()
+    out = rows.cumprod(-1, dtype=x.dtype)[..., -1].clone()
     axes = axes_of(dim, x.ndim)
     return out.view([1 if i in axes else n for i, n in enumerate(x.shape)]) if keepdim else out

@@ -8,8 +8,8 @@ the strides. Its rule applies the opposite change to the gradient.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import overload
+from collections.abc import Callable, Sequence
+from typing import Any, overload
 
 from minitorch._checks import integer, integers
 from minitorch._size import Size
@@ -20,12 +20,14 @@ from minitorch.autograd.modes import enable_grad
 from minitorch.autograd.node import Op
 from minitorch.autograd.views import hand_over_grad, take_view, view_info
 from minitorch.backend import Array, xp
+from minitorch.ops import checks, memory
 from minitorch.ops.checks import Dims, axes_of, axis_of
 from minitorch.ops.dispatch import public
 
 __all__ = [
-    "broadcast_to", "diagonal", "flatten", "movedim", "numel", "permute", "ravel", "reshape",
-    "squeeze", "swapaxes", "t", "transpose", "unflatten", "unsqueeze",
+    "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_shapes", "broadcast_tensors",
+    "broadcast_to", "diagonal", "flatten", "moveaxis", "movedim", "numel", "permute", "ravel",
+    "reshape", "squeeze", "swapaxes", "swapdims", "t", "transpose", "unflatten", "unsqueeze",
 ]  # fmt: skip
 
 
@@ -132,15 +134,21 @@ def ravel(input: Tensor) -> Tensor:
     return input.reshape(-1)
 
 
-def is_contiguous(input: Tensor) -> bool:
-    """Whether the elements are in row-major order. Unshared memory is put in order on demand."""
+def is_contiguous(input: Tensor, *, memory_format: memory.memory_format | None = None) -> bool:
+    """Whether the elements are in row-major order, or in another format that is named.
+
+    A result whose memory nobody has seen yet counts as row-major, since it is put so on demand.
+    """
+    if memory_format is not None:
+        return memory.is_in_format(input, memory_format)
     return not input._shared or bool(input._array.flags.c_contiguous)
 
 
 @public
-def contiguous(input: Tensor) -> Tensor:
+def contiguous(input: Tensor, *, memory_format: memory.memory_format | None = None) -> Tensor:
     """This tensor if it is contiguous, and otherwise a copy that is."""
-    return input if is_contiguous(input) else input.clone()
+    is_so = is_contiguous(input, memory_format=memory_format)
+    return input if is_so else input.clone(memory_format=memory_format)
 
 
 @public
@@ -173,8 +181,49 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
     return reshape(input, *input.shape[:axis], 1, *input.shape[axis:])
 
 
-def _become(x: Tensor, reshaped: Tensor) -> Tensor:
-    """Give `x` the shape of a view of itself."""
+def _each(change: Callable[[Tensor], Any], tensors: Sequence[Any]) -> Any:
+    """For a function that turns one tensor into one, or several into a tuple."""
+    if len(tensors) == 1 and isinstance(tensors[0], Tensor):
+        return change(tensors[0])
+    tensors = tensors[0] if len(tensors) == 1 else tensors
+    if not isinstance(tensors, list | tuple) or not all(isinstance(x, Tensor) for x in tensors):
+        raise TypeError("expected tensors; use tensor()")
+    return tuple(map(change, tensors))
+
+
+@overload
+def atleast_1d(tensor: Tensor, /) -> Tensor: ...
+@overload
+def atleast_1d(*tensors: Tensor | Sequence[Tensor]) -> Any: ...
+@public
+def atleast_1d(*tensors: Tensor | Sequence[Tensor]) -> Any:
+    """A 0-d tensor becomes a vector. Any other stays as it is."""
+    return _each(lambda x: x if x.ndim else x.view(1), tensors)
+
+
+@overload
+def atleast_2d(tensor: Tensor, /) -> Tensor: ...
+@overload
+def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> Any: ...
+@public
+def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> Any:
+    """A 0-d tensor or a vector becomes a matrix of one row."""
+    return _each(lambda x: x if x.ndim > 1 else x.view(1, x.numel()), tensors)
+
+
+@overload
+def atleast_3d(tensor: Tensor, /) -> Tensor: ...
+@overload
+def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> Any: ...
+@public
+def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> Any:
+    """`atleast_2d`, and then a matrix (m, n) becomes (m, n, 1)."""
+    return _each(lambda x: x if x.ndim > 2 else atleast_2d(x).unsqueeze(2), tensors)
+
+
+def _become(x: Tensor, view_of: Callable[[Tensor], Tensor]) -> Tensor:
+    """Give `x` the shape and strides of a view of itself."""
+    reshaped = enable_grad(view_of)(x)
     if x._node and x._node is x._leaf:
         check_writable(x)
         x.data = reshaped
@@ -182,20 +231,20 @@ def _become(x: Tensor, reshaped: Tensor) -> Tensor:
         x._view = reshaped._view if view_info(x) else None
         hand_over_grad(x._node, reshaped._node)
         x._array, x._node = reshaped._array, reshaped._node
-    x._grad = None if x._grad is None else x._grad.reshape(x.shape)
+    x._grad = None if x._grad is None else view_of(x._grad).contiguous()
     return x
 
 
 @public
 def squeeze_(input: Tensor, dim: Dims = None) -> Tensor:
     """`squeeze`, in place."""
-    return _become(input, enable_grad(squeeze)(input, dim))
+    return _become(input, lambda x: squeeze(x, dim))
 
 
 @public
 def unsqueeze_(input: Tensor, dim: int) -> Tensor:
     """`unsqueeze`, in place."""
-    return _become(input, enable_grad(unsqueeze)(input, dim))
+    return _become(input, lambda x: unsqueeze(x, dim))
 
 
 class Permute(Op):
@@ -249,6 +298,18 @@ def t(input: Tensor) -> Tensor:
     return transpose(input, 0, -1)
 
 
+@public
+def transpose_(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    """`transpose`, in place."""
+    return _become(input, lambda x: transpose(x, dim0, dim1))
+
+
+@public
+def t_(input: Tensor) -> Tensor:
+    """`t`, in place."""
+    return _become(input, t)
+
+
 def reverse_dims(input: Tensor) -> Tensor:
     """A view with the dimensions in reverse order. For a matrix, that is its transpose."""
     return permute(input, tuple(reversed(range(input.ndim))))
@@ -271,6 +332,9 @@ def movedim(input: Tensor, source: int | Sequence[int], destination: int | Seque
     return permute(input, [moved[i] if i in moved else next(rest) for i in range(input.ndim)])
 
 
+swapdims, moveaxis = transpose, movedim  # their other names
+
+
 class Expand(Op):
     """out = x repeated along new dimensions and those of size 1;  dx = grad summed over these"""
 
@@ -278,8 +342,10 @@ class Expand(Op):
         self.new_shape = shape
 
     def forward(self, x: Array) -> Array:
-        strides = [step if n > 1 else 0 for step, n in zip(x.strides, x.shape, strict=True)]
-        return xp.as_strided(x, self.new_shape, [0] * (len(self.new_shape) - x.ndim) + strides)
+        added = len(self.new_shape) - x.ndim
+        sizes = zip(x.strides, x.shape, self.new_shape[added:], strict=True)
+        strides = [0] * added + [step if old == new else 0 for step, old, new in sizes]
+        return xp.as_strided(x, self.new_shape, strides)
 
     def backward_x(self, grad: Tensor) -> Tensor:
         return grad  # this is broadcasting, which the engine undoes for every operation
@@ -329,6 +395,26 @@ def require_broadcastable(x: Tensor, shape: tuple[int, ...]) -> None:
 def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
     """`expand`, under NumPy's name."""
     return expand(input, size)
+
+
+@public
+def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
+    """The shape that tensors of these shapes broadcast to.
+
+    >>> minitorch.broadcast_shapes((4, 1, 3), (2, 1))
+    minitorch.Size([4, 2, 3])
+    """
+    sizes = [integers([shape]) for shape in shapes]
+    if any(n < 0 for shape in sizes for n in shape):
+        raise RuntimeError(f"a size cannot be negative, as one is in {sizes}")
+    return Size(checks.broadcast_shapes(*sizes))
+
+
+@public
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """A view of each tensor, expanded to the shape that they all broadcast to."""
+    shape = broadcast_shapes(*_each(lambda x: x.shape, [tensors]))
+    return tuple(x.expand(shape) for x in tensors)
 
 
 class Unfold(Op):

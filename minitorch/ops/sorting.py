@@ -6,25 +6,22 @@ elements there. NaN counts as larger than any number, and of equal elements the 
 
 from __future__ import annotations
 
-import builtins
 import math
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, overload
+from typing import Literal, NamedTuple, overload
 
 from minitorch._checks import integer
 from minitorch._tensor import Tensor, is_tensor
 from minitorch.autograd.node import compute
 from minitorch.autograd.precision import widen
 from minitorch.backend import Array, dtypes, xp
-from minitorch.ops.checks import axis_of, require_float, require_indices
-from minitorch.ops.creation import linspace, options_like
+from minitorch.ops.casting import Operand, constant, result_type
+from minitorch.ops.checks import axis_of
 from minitorch.ops.dispatch import public
 from minitorch.ops.gathering import take_along
-from minitorch.ops.rearranging import cat
 
 __all__ = [
-    "argmax", "argmin", "argsort", "argwhere", "bincount", "histogram", "isin", "max", "median",
-    "min", "nonzero", "sort", "topk", "unique",
+    "argmax", "argmin", "argsort", "argwhere", "bucketize", "kthvalue", "max", "median", "min",
+    "nonzero", "searchsorted", "sort", "topk",
 ]  # fmt: skip
 
 
@@ -35,7 +32,7 @@ class ValuesAndIndices(NamedTuple):
     indices: Tensor
 
 
-def _found(x: Tensor, dim: int, indices: Tensor, keepdim: bool = True) -> ValuesAndIndices:
+def found_at(x: Tensor, dim: int, indices: Tensor, keepdim: bool = True) -> ValuesAndIndices:
     values = take_along(x, axis_of(dim, x.ndim), indices)
     if keepdim:
         return ValuesAndIndices(values, indices)
@@ -80,7 +77,7 @@ def max(
         return input.amax(keepdim=keepdim)
     if is_tensor(dim):
         return input.maximum(dim)
-    return _found(input, dim, argmax(input, dim, True), keepdim)
+    return found_at(input, dim, argmax(input, dim, True), keepdim)
 
 
 @overload
@@ -101,7 +98,7 @@ def min(
         return input.amin(keepdim=keepdim)
     if is_tensor(dim):
         return input.minimum(dim)
-    return _found(input, dim, argmin(input, dim, True), keepdim)
+    return found_at(input, dim, argmin(input, dim, True), keepdim)
 
 
 @public
@@ -135,7 +132,7 @@ def sort(
     input: Tensor, dim: int = -1, descending: bool = False, stable: bool = False
 ) -> ValuesAndIndices:
     """The elements in order along `dim`, and their indices."""
-    return _found(input, dim, argsort(input, dim, descending, stable))
+    return found_at(input, dim, argsort(input, dim, descending, stable))
 
 
 @public
@@ -149,7 +146,18 @@ def topk(
     if not input.ndim:
         return sort(input, dim)
     axis = axis_of(dim, input.ndim)
-    return _found(input, dim, compute(lambda x: _order(x, axis, largest, int(k)), input))
+    return found_at(input, dim, compute(lambda x: _order(x, axis, largest, int(k)), input))
+
+
+@public
+def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> ValuesAndIndices:
+    """The k-th smallest element along `dim`, counting from 1, and its index."""
+    indices = topk(input.detach(), k, dim, largest=False).indices
+    if k < 1:
+        raise RuntimeError(f"k counts from 1, so it cannot be {k}")
+    return found_at(
+        input, dim, indices.narrow(dim, -1, 1).clone() if input.ndim else indices, keepdim
+    )
 
 
 @overload
@@ -170,7 +178,7 @@ def median(
     if input.ndim:
         middle = argsort(input, dim).narrow(dim, (input.size(dim) - 1) // 2, 1)
         index = index.where(input.isnan().any(dim, keepdim=True), middle)
-    return _found(input, dim, index, keepdim)
+    return found_at(input, dim, index, keepdim)
 
 
 @overload
@@ -191,84 +199,59 @@ def argwhere(input: Tensor) -> Tensor:
 
 
 @public
-def isin(elements: Tensor, test_elements: Tensor, *, invert: bool = False) -> Tensor:
-    """For each element, whether it is among `test_elements`."""
-    dtype = dtypes.promote_types(elements.dtype, test_elements.dtype)
-    x, known = (widen(z.detach().to(dtype)).reshape(-1) for z in (elements, test_elements))
-    if len(known):  # a binary search for each element, rather than a comparison of every pair
-        known = sort(known).values
-        at = compute(lambda known, x: xp.searchsorted(known, x, side="left"), known, x)
-        found = (x == take_along(known, 0, at.clamp(max=len(known) - 1))).view(elements.shape)
-    else:
-        found = elements.new_zeros(elements.shape, dtype=dtypes.bool_)
-    return ~found if invert else found
+def searchsorted(
+    sorted_sequence: Tensor,
+    input: Operand,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: str | None = None,
+    sorter: Tensor | None = None,
+) -> Tensor:
+    """Where each value would have to be inserted to keep a sorted vector in order.
 
+    A value goes before any equal elements, or with `right` or `side="right"`, after them. With more
+    dimensions, each row of values has its own sorted row. `sorter` is the `argsort` of a sequence
+    that is not in order yet.
 
-@public
-def unique(
-    input: Tensor,
-    sorted: bool = True,
-    return_inverse: bool = False,
-    return_counts: bool = False,
-    dim: int | None = None,
-) -> Any:
-    """The distinct elements, or slices along `dim`, always sorted.
-
-    On request, also where each of the input's is among them, and how often each occurs.
+    >>> minitorch.searchsorted(minitorch.tensor([1, 3, 5]), minitorch.tensor([0, 3, 9]))
+    tensor([0, 1, 3])
     """
-    items = input.flatten() if dim is None else input.movedim(dim, 0)
-    keys = items.detach().reshape(len(items), math.prod(items.shape[1:]))
-    order = compute(lambda x: xp.arange(len(x), x), keys)
-    for column in reversed(keys.unbind(1)):  # stable sorts, from the last key to the first
-        order = order[column[order].argsort()]
-    keys = keys[order]
-    is_new = cat([keys.new_ones(builtins.min(len(keys), 1)).bool(), (keys[1:] != keys[:-1]).any(1)])
-    values, group = items[order[is_new]], is_new.cumsum(0) - 1
-    results = [values if dim is None else values.movedim(0, dim)]
-    if return_inverse:
-        results.append(group[order.argsort()].view(input.shape if dim is None else order.shape))
-    if return_counts:
-        results.append(bincount(group))
-    return tuple(results) if len(results) > 1 else results[0]
+    if side not in (None, "left", "right") or (right and side == "left"):
+        raise RuntimeError(f"side must be 'left' or 'right', and agree with right, not {side!r}")
+    known = sorted_sequence.detach()
+    if sorter is not None:
+        if sorter.shape != known.shape:
+            raise RuntimeError("sorter must have the shape of the sequence")
+        known = known.gather(-1, sorter)
+    dtype = result_type(known, input)
+    known, x = widen(known.to(dtype)), widen(constant(input, dtype).detach())
+    x = x if x.ndim else x.to(known.device)
+    if known.ndim != 1 and (not known.ndim or known.shape[:-1] != x.shape[:-1]):
+        raise RuntimeError("expected a sorted vector, or a sorted row for each row of values")
+    side = side or ("right" if right else "left")
+    if known.ndim == 1:
+        places = compute(lambda known, x: xp.searchsorted(known, x, side=side), known, x)
+    else:
+        places = _bisect(known, x, side)
+    return places.to(dtypes.int32 if out_int32 else dtypes.int64)
+
+
+def _bisect(rows: Tensor, x: Tensor, side: str) -> Tensor:
+    """A binary search in all the rows at once, which finds the bits of each answer in turn."""
+    length, places = rows.shape[-1], x.new_zeros(x.shape, dtype=dtypes.int64)
+    for bit in reversed(range(length.bit_length())):
+        further = (places + 2**bit).clamp(max=length)
+        passed = take_along(rows, rows.ndim - 1, further - 1)
+        places = places.where(passed > x if side == "right" else passed >= x, further)
+    return places
 
 
 @public
-def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
-    """How often each of 0, 1, 2, ... occurs in a vector, or the sum of its weights."""
-    require_indices(input, "input")
-    if input.ndim != 1 or minlength < 0 or (input < 0).any():
-        raise RuntimeError("expected a vector of integers, and a minlength, that are not negative")
-    weights = (
-        input.new_ones(len(input), dtype=dtypes.int64)
-        if weights is None
-        else weights.to(dtypes.float32 if weights.dtype is dtypes.float32 else dtypes.float64)
-    )
-    if weights.shape != input.shape:
-        raise RuntimeError("weights must have the shape of the input")
-    length = builtins.max(minlength, int(input.max()) + 1 if len(input) else 0)
-    return weights.new_zeros(length).index_add_(0, input, weights)
-
-
-class Histogram(NamedTuple):
-    hist: Tensor
-    bin_edges: Tensor
-
-
-@public
-def histogram(
-    input: Tensor, bins: int = 100, *, range: Sequence[float] | None = None, density: bool = False
-) -> Histogram:
-    """The counts in equal bins, and the bins' edges. With `density`, the area under them is 1."""
-    require_float(input)
-    x = input.detach().reshape(-1)
-    low, high = range or ((x.min().item(), x.max().item()) if len(x) else (0, 1))
-    if integer(bins, "bins") < 1 or not 0 <= high - low < math.inf:
-        raise RuntimeError(f"cannot make {bins} bins from {low} to {high}")
-    if low == high:
-        low, high = low - 0.5, high + 0.5
-    edges = linspace(low, high, bins + 1, **options_like(x, {}))
-    x = x[(x >= edges[0]) & (x <= edges[-1])]
-    place = ((x.double() - low) * bins / (high - low)).long().clamp(0, bins - 1)
-    place += (x >= edges[place + 1]).long() - (x < edges[place]).long()  # the edges are rounded
-    counts = place.clamp(max=bins - 1).bincount(minlength=bins).to(x.dtype)
-    return Histogram(counts / (len(x) * edges.diff()) if density else counts, edges)
+def bucketize(
+    input: Operand, boundaries: Tensor, *, out_int32: bool = False, right: bool = False
+) -> Tensor:
+    """The number of the interval between sorted `boundaries` that each value falls in."""
+    if boundaries.ndim != 1:
+        raise RuntimeError("boundaries must be a vector; searchsorted() takes a batch")
+    return searchsorted(boundaries, input, out_int32=out_int32, right=right)

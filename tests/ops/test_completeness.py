@@ -21,6 +21,7 @@ TESTS = Path(__file__).parent.parent
 # What cannot be a row: the reason, then the file that tests it instead, and the names.
 NO_ROW = {
     "draws at random": {
+        "ops/test_creation.py": "randint_like",
         "ops/test_random.py": "rand randn randn_like normal_ bernoulli_ exponential_ set_rng_state",
         "ops/test_tensor.py": "rand_like randint randperm normal bernoulli multinomial random_ "
         "uniform_",
@@ -28,12 +29,15 @@ NO_ROW = {
         "nn/test_gumbel_softmax.py": "gumbel_softmax",
     },
     "takes no tensor": {
-        "ops/test_creation.py": "zeros ones empty logspace",
+        "ops/test_creation.py": "zeros ones empty logspace tril_indices triu_indices",
         "ops/test_tensor.py": "tensor as_tensor from_numpy from_dlpack full eye arange linspace "
         "__init__",
     },
     "describes how a tensor is stored": {
         "ops/test_creation.py": "result_type element_size is_contiguous",
+        "ops/test_strides.py": "stride storage_offset data_ptr storage untyped_storage get_device "
+        "is_shared share_memory_",
+        "ops/test_sparse.py": "is_sparse layout",
     },
     "exports to Python or NumPy, or copies the object": {
         "ops/test_tensor.py": "item tolist numpy __bool__ __float__ __index__ __repr__ "
@@ -151,8 +155,10 @@ def test_a_wrong_exemption_is_found(name, path, fault):
 
 # These take a tensor first, and are not methods in PyTorch either.
 NOT_METHODS = {
-    "cdist", "empty_like", "full_like", "isin", "linspace", "logspace", "normal", "ones_like",
-    "pca_lowrank", "rand_like", "randn_like", "set_rng_state", "zeros_like",
+    "bucketize", "cdist", "empty_like", "full_like", "isin", "linspace", "logspace", "normal",
+    "ones_like", "pca_lowrank", "rand_like", "randint_like", "randn_like", "searchsorted",
+    "set_rng_state", "std_mean", "tensordot", "trapezoid", "trapz", "unravel_index", "var_mean",
+    "zeros_like",
 }  # fmt: skip
 
 

@@ -39,3 +39,33 @@ def test_element_size_is_in_bytes():
 def test_a_transpose_is_not_contiguous_until_it_is_copied():
     x = minitorch.ones(2, 3)
     assert [y.is_contiguous() for y in (x, x.T, x.T.contiguous())] == [True, False, True]
+
+
+def test_indices_of_triangles():
+    for offset in (-1, 0, 2):
+        assert (
+            minitorch.tril_indices(3, 4, offset).tolist()
+            == np.array(np.tril_indices(3, offset, 4)).tolist()
+        )
+        assert (
+            minitorch.triu_indices(3, 4, offset).tolist()
+            == np.array(np.triu_indices(3, offset, 4)).tolist()
+        )
+    assert minitorch.tril_indices(0, 0).shape == (2, 0)
+
+
+def test_randint_like():
+    x = minitorch.zeros(200, dtype=minitorch.float64)
+    assert minitorch.randint_like(x, 3).dtype is x.dtype
+    assert minitorch.randint_like(x, 3).unique().tolist() == [0, 1, 2]
+    assert minitorch.randint_like(x, 2, 4).unique().tolist() == [2, 3]
+    assert minitorch.randint_like(x, high=2).unique().tolist() == [0, 1]
+
+
+def test_range_includes_its_end_and_leaves_pythons_alone():
+    assert minitorch.range(1, 2, 0.5).tolist() == [1, 1.5, 2]
+    assert minitorch.range(3, 1, -1).dtype is minitorch.float32
+    with pytest.raises(RuntimeError, match="do not lead"):
+        minitorch.range(3, 1)
+    exec("from minitorch import *", imported := {})
+    assert "arange" in imported and "range" not in imported

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import minitorch
+from tests.ops.test_strides import VIEWS, geometry
 from tests.table.harness import assert_same
 
 DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"]
@@ -106,3 +107,8 @@ def test_dlpack_both_ways():
     torch.from_dlpack(ours).add_(1)
     minitorch.from_dlpack(theirs).add_(2)
     assert (ours.tolist(), theirs.tolist()) == ([1, 1], [2, 2])
+
+
+@pytest.mark.parametrize("expression", VIEWS)
+def test_strides_and_offsets(expression):
+    assert geometry(torch, expression) == VIEWS[expression]

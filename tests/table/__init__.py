@@ -12,9 +12,11 @@ from tests.table import (
     layers,
     linalg,
     losses,
+    placing,
     reductions,
     shapes,
     sorting,
+    statistics,
 )
 from tests.table.row import ROWS
 
@@ -31,7 +33,9 @@ __all__ = [
     "layers",
     "linalg",
     "losses",
+    "placing",
     "reductions",
     "shapes",
     "sorting",
+    "statistics",
 ]

@@ -4,6 +4,7 @@ import operator
 
 import numpy as np
 
+import minitorch
 from tests.table.elementwise import SPECIAL, sigmoid
 from tests.table.indexing import add_at, along, assign, fill_slices, gather_sample, with_source
 from tests.table.row import INF, M, Row, f, i, ones, scalar
@@ -160,3 +161,53 @@ for name, write, distinct in [("scatter_", assign, True), ("scatter_add_", add_a
         edges=[(i(0, 0), 0, i(1), i(3))],
         errors=[(RuntimeError, M, 1, i([3]), M), (RuntimeError, M, 1, i([0]), i([0]))],
     )
+
+
+def like_the_operation(names, sample, **options):
+    """A row for the in-place forms of some operations, whose own rows check their values.
+
+    Each is held to its ordinary form, computed in float64. The derivatives are checked as usual.
+    """
+
+    def reference(*args):
+        x, *others = (minitorch.tensor(a) if isinstance(a, np.ndarray) else a for a in args)
+        return [getattr(x, name)(*others).to(x.dtype).numpy() for name in names.split()]
+
+    Row(
+        f"{names.split()[0]}_ and its kind",
+        lambda t, *args: [in_place(f"{name}_")(t, *args) for name in names.split()],
+        reference,
+        sample,
+        **options,
+    )
+
+
+like_the_operation(
+    """sin cos tan asin acos atan sinh cosh asinh rsqrt square sign expm1 exp2 log1p log2
+    log10 logit erf erfc erfinv lgamma digamma trunc frac deg2rad rad2deg""",
+    lambda d: (d.any(0, 1, low=0.3, high=0.8),),
+    errors=NEEDS_FLOATS,
+)
+Row(
+    "atanh_ and acosh_",  # which PyTorch cannot differentiate
+    lambda t, x: (x.detach().clone().atanh_(), (2 + x.detach()).acosh_()),
+    lambda x: (np.arctanh(x), np.arccosh(2 + x)),
+    lambda d: (d.any(low=-0.8, high=0.8),),
+    derivatives=0,
+)
+like_the_operation(
+    "atan2 clamp_min clamp_max xlogy fmod hypot copysign true_divide",
+    operands,
+    errors=[TOO_LARGE],
+    by_value=True,
+)
+like_the_operation(
+    """eq ne lt le gt ge logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor
+    bitwise_left_shift bitwise_right_shift heaviside""",
+    lambda d: (x := d.indices(4, *d.shape()), d.indices(4, *x.shape[1:])),
+)
+like_the_operation("bitwise_not logical_not", lambda d: (d.indices(3, *d.shape()),))
+like_the_operation("cumsum cumprod", lambda d: d.with_dim())
+like_the_operation("addmm", lambda d: (d.array(2, 2), d.array(2, 3), d.array(3, 2)))
+like_the_operation("addmv", lambda d: (d.array(2), d.array(2, 3), d.array(3)))
+like_the_operation("baddbmm", lambda d: (d.array(2, 1, 2), d.array(2, 1, 3), d.array(2, 3, 2)))

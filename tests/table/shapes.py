@@ -329,3 +329,76 @@ Row(
         (NotImplementedError, M, (1, 1), "mirror"),
     ],
 )
+
+
+Row(
+    "atleast_nd",
+    lambda t, x, y: (t.atleast_1d(x), *t.atleast_2d(x, y), *t.atleast_3d([x, y])),
+    lambda x, y: (np.atleast_1d(x), *np.atleast_2d(x, y), *np.atleast_3d(x, y)),
+    lambda d: (d.any(), d.any()),
+    edges=[(ones(0), ones(2, 0))],
+)
+Row(
+    "broadcast_tensors",
+    lambda t, x, y: (*t.broadcast_tensors(x, y), x.expand(t.broadcast_shapes(x.shape, y.shape))),
+    lambda x, y: (*np.broadcast_arrays(x, y), np.broadcast_arrays(x, y)[0]),
+    lambda d: d.pair(),
+    errors=[(RuntimeError, M, ones(2))],
+)
+Row(
+    "dstack and column_stack",
+    lambda t, x, y: (t.dstack([x, y]), t.column_stack([x, y])),
+    lambda x, y: (np.dstack([x, y]), np.column_stack([x, y])),
+    lambda d: (x := d.any(), d.array(*x.shape)),
+    errors=[(RuntimeError, M, ones(3, 3))],
+)
+Row(
+    "tensor_split",
+    lambda t, x, cuts: (*t.tensor_split(x, cuts, -1), *t.hsplit(x, 2), *t.vsplit(x, [1])),
+    lambda x, cuts: (*np.array_split(x, cuts, -1), *np.hsplit(x, 2), *np.vsplit(x, [1])),
+    lambda d: (d.array(3, 4), d.choice(3, 1, 5, (1, 3), (3, 1, 9), (-1,))),
+    errors=[(RuntimeError, ones(2, 2), 0), (RuntimeError, M, 1), (RuntimeError, ones(2), 1)],
+)
+Row(
+    "flips and rotations",
+    lambda t, x, k: (t.fliplr(x), t.flipud(x), t.rot90(x, k, (-1, 0))),
+    lambda x, k: (np.fliplr(x), np.flipud(x), np.rot90(x, k, (-1, 0))),
+    lambda d: (d.any(2), d.int(-2, 5)),
+    errors=[(RuntimeError, ones(2), 1)],
+)
+Row(
+    "transposing in place",
+    lambda t, x: (x.clone().t_(), x.clone().transpose_(0, -1).mul_(2)),
+    lambda x: (x.T, 2 * x.T),
+    lambda d: (d.any(1, 2),),
+    errors=[(RuntimeError, ones(2, 2, 2))],
+)
+Row(
+    "cartesian_prod",
+    lambda t, *vectors: t.cartesian_prod(*vectors),
+    lambda x, y: np.array([[a, b] for a in x for b in y]).reshape(-1, 2),
+    lambda d: (d.any(1, 1), d.any(1, 1)),
+    edges=[(f(), f(1))],
+    errors=[(RuntimeError, M, f(1)), (RuntimeError, f(1), i(1))],
+)
+
+
+def block_diag(x, y):
+    x, y = np.atleast_2d(x, y)
+    return np.block([[x, np.zeros((len(x), y.shape[1]))], [np.zeros((len(y), x.shape[1])), y]])
+
+
+Row(
+    "block_diag",
+    lambda t, *blocks: t.block_diag(*blocks),
+    block_diag,
+    lambda d: (d.any(0, 2), d.any(0, 2)),
+    edges=[(ones(0, 2), M), (i(1), M)],
+    errors=[(RuntimeError, ones(1, 1, 1), M)],
+)
+Row(
+    "diagonals with offsets",
+    lambda t, x, k: (t.diagflat(x, k), t.diag_embed(x[0], k, 1, 0), x.clone().fill_diagonal_(7)),
+    lambda x, k: (np.diagflat(x, k), np.diag(x[0], -k), np.where(np.eye(*x.shape), 7, x)),
+    lambda d: (d.any(2, 2), d.int(-2, 2)),
+)

@@ -1,0 +1,159 @@
+"""Which values occur in a tensor, and how often."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from minitorch._checks import integer
+from minitorch._tensor import Tensor
+from minitorch.autograd.precision import widen
+from minitorch.backend import dtypes
+from minitorch.ops.checks import require_float, require_indices
+from minitorch.ops.creation import arange, linspace, options_like
+from minitorch.ops.dispatch import public
+from minitorch.ops.gathering import take_along
+from minitorch.ops.rearranging import cat
+from minitorch.ops.sorting import ValuesAndIndices, found_at, searchsorted
+
+__all__ = ["bincount", "histc", "histogram", "isin", "mode", "unique", "unique_consecutive"]
+
+
+@public
+def isin(elements: Tensor, test_elements: Tensor, *, invert: bool = False) -> Tensor:
+    """For each element, whether it is among `test_elements`."""
+    dtype = dtypes.promote_types(elements.dtype, test_elements.dtype)
+    x, known = (widen(z.detach().to(dtype)).reshape(-1) for z in (elements, test_elements))
+    if len(known):  # a binary search for each element, rather than a comparison of every pair
+        known = known.sort().values
+        at = searchsorted(known, x)
+        found = (x == take_along(known, 0, at.clamp(max=len(known) - 1))).view(elements.shape)
+    else:
+        found = elements.new_zeros(elements.shape, dtype=dtypes.bool_)
+    return ~found if invert else found
+
+
+@public
+def unique(
+    input: Tensor,
+    sorted: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+) -> Any:
+    """The distinct elements, or slices along `dim`, always sorted.
+
+    On request, also where each of the input's is among them, and how often each occurs.
+    """
+    return _merge_runs(input, dim, return_inverse, return_counts, sort_first=True)
+
+
+@public
+def unique_consecutive(
+    input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
+) -> Any:
+    """Like `unique`, but without sorting: each run of equal neighbours becomes one element.
+
+    >>> minitorch.tensor([1, 1, 2, 2, 1]).unique_consecutive()
+    tensor([1, 2, 1])
+    """
+    return _merge_runs(input, dim, return_inverse, return_counts, sort_first=False)
+
+
+def _merge_runs(
+    input: Tensor, dim: int | None, return_inverse: bool, return_counts: bool, sort_first: bool
+) -> Any:
+    items = input.flatten() if dim is None else input.movedim(dim, 0)
+    if not items.ndim:
+        raise IndexError(f"a 0-d tensor has no dimension {dim}")
+    keys = items.detach().reshape(len(items), math.prod(items.shape[1:]))
+    order = arange(len(keys), device=keys.device)
+    if sort_first:
+        for column in reversed(keys.unbind(1)):  # stable sorts, from the last key to the first
+            order = order[column[order].argsort()]
+        keys = keys[order]
+    is_new = cat([keys.new_ones(min(len(keys), 1)).bool(), (keys[1:] != keys[:-1]).any(1)])
+    values = items[order[is_new]]
+    values = values if dim is None else values.movedim(0, dim)
+    if not (return_inverse or return_counts):
+        return values
+    results, group = [values], is_new.cumsum(0) - 1
+    if return_inverse:
+        results.append(group[order.argsort()].view(input.shape if dim is None else order.shape))
+    if return_counts:
+        results.append(bincount(group))
+    return tuple(results)
+
+
+@public
+def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> ValuesAndIndices:
+    """The most frequent value along `dim`, and its last index. In a tie, the smallest value."""
+    if not input.ndim:
+        return input.sort(dim)
+    if not input.size(dim):
+        raise IndexError("there is no most frequent of no elements")
+    ordered, order = input.detach().movedim(dim, -1).sort()
+    places = arange(input.size(dim), dtype=dtypes.int32, device=input.device)
+    run_starts = (places * (ordered != ordered.roll(1, -1))).cummax(-1).values
+    end_of_longest = (places - run_starts).argmax(-1, keepdim=True)
+    index = take_along(order, input.ndim - 1, end_of_longest)
+    return found_at(input, dim, index.movedim(-1, dim).clone(), keepdim)
+
+
+@public
+def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
+    """How often each of 0, 1, 2, ... occurs in a vector, or the sum of its weights."""
+    require_indices(input, "input")
+    if input.ndim != 1 or minlength < 0 or (input < 0).any():
+        raise RuntimeError("expected a vector of integers, and a minlength, that are not negative")
+    weights = (
+        input.new_ones(len(input), dtype=dtypes.int64)
+        if weights is None
+        else weights.to(dtypes.float32 if weights.dtype is dtypes.float32 else dtypes.float64)
+    )
+    if weights.shape != input.shape:
+        raise RuntimeError("weights must have the shape of the input")
+    length = max(minlength, int(input.max()) + 1 if len(input) else 0)
+    return weights.new_zeros(length).index_add_(0, input, weights)
+
+
+class Histogram(NamedTuple):
+    hist: Tensor
+    bin_edges: Tensor
+
+
+@public
+def histogram(
+    input: Tensor, bins: int = 100, *, range: Sequence[float] | None = None, density: bool = False
+) -> Histogram:
+    """The counts in equal bins, and the bins' edges. With `density`, the area under them is 1."""
+    require_float(input)
+    x = input.detach().reshape(-1)
+    low, high = range or ((x.min().item(), x.max().item()) if len(x) else (0, 1))
+    if integer(bins, "bins") < 1 or not 0 <= high - low < math.inf:
+        raise RuntimeError(f"cannot make {bins} bins from {low} to {high}")
+    if low == high:
+        low, high = low - 0.5, high + 0.5
+    edges = linspace(low, high, bins + 1, **options_like(x, {}))
+    x = x[(x >= edges[0]) & (x <= edges[-1])]
+    place = ((x.double() - low) * bins / (high - low)).long().clamp(0, bins - 1)
+    place += (x >= edges[place + 1]).long() - (x < edges[place]).long()  # the edges are rounded
+    counts = place.clamp(max=bins - 1).bincount(minlength=bins).to(x.dtype)
+    return Histogram(counts / (len(x) * edges.diff()) if density else counts, edges)
+
+
+@public
+def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Tensor:
+    """The counts in equal bins from `min` to `max`. If the two are equal, over the data's range."""
+    require_float(input)
+    x = widen(input.detach()).reshape(-1)
+    if min == max and len(x):
+        min, max = x.min().item(), x.max().item()
+    if min == max:
+        min, max = min - 1, max + 1
+    if integer(bins, "bins") < 1 or not 0 < max - min < math.inf:
+        raise RuntimeError(f"cannot make {bins} bins from {min} to {max}")
+    is_inside = (x >= min) & (x <= max)
+    place = ((x - min) * bins / (max - min)).clamp(max=bins - 1).where(is_inside, bins)
+    return bincount(place.long(), minlength=bins)[:bins].to(input.dtype)
