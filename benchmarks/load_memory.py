@@ -33,6 +33,11 @@ WAYS = {
         minitorch.load(folder / "float32")
     ),
     "save_model": lambda model, folder: save_model(model, folder / "again"),
+    "load_into, from PyTorch's": lambda model, folder: load_into(model, folder / "torch"),
+    "load, from PyTorch's": lambda model, folder: minitorch.load(folder / "torch"),
+    "save, as PyTorch's": lambda model, folder: minitorch.save(
+        model.state_dict(), folder / "again", format="torch"
+    ),
 }
 
 
@@ -53,6 +58,7 @@ def measure(way, folder):
 def write_files(folder):
     model = build()
     save_model(model, folder / "float32")
+    minitorch.save(model.state_dict(), folder / "torch", format="torch")
     halves = {name: x.numpy().astype(ml_dtypes.bfloat16) for name, x in model.state_dict().items()}
     safetensors.numpy.save_file(halves, folder / "bfloat16")
 

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import os
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from minitorch._tensor import Tensor
 from minitorch.backend import devices
 from minitorch.io import objects, reading
 
-__all__ = ["download", "load_safetensors"]
+__all__ = ["download", "load_file", "load_safetensors"]
 
 
 def download(
@@ -34,6 +35,19 @@ def download(
     return path
 
 
+def load_file(
+    repo: str,
+    filename: str,
+    *,
+    revision: str,
+    cache_dir: str | os.PathLike[str] | None = None,
+    map_location: devices.Place | None = None,
+) -> Any:
+    """`download`, and then `minitorch.load`. The file may be safetensors or PyTorch's."""
+    path = download(repo, filename, revision=revision, cache_dir=cache_dir)
+    return objects.load(path, map_location)
+
+
 def load_safetensors(
     repo: str,
     filename: str = "model.safetensors",
@@ -42,9 +56,10 @@ def load_safetensors(
     cache_dir: str | os.PathLike[str] | None = None,
     map_location: devices.Place | None = None,
 ) -> dict[str, Tensor]:
-    """`download`, and read every tensor. To fill a model, `io.load_into` takes less memory."""
-    path = download(repo, filename, revision=revision, cache_dir=cache_dir)
-    tensors: dict[str, Tensor] = objects.load(path, map_location)
+    """`load_file`, for a model's usual file. To fill a model, `io.load_into` takes less memory."""
+    tensors: dict[str, Tensor] = load_file(
+        repo, filename, revision=revision, cache_dir=cache_dir, map_location=map_location
+    )
     return tensors
 
 

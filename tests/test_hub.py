@@ -30,6 +30,11 @@ def test_options(asked, tmp_path, device):
     assert list(tmp_path.glob("mine/**/model.safetensors"))
 
 
+def test_a_file_of_pytorchs(asked):
+    loaded = hub.load_file("course/tiny", "pytorch_model.bin", revision=COMMIT)
+    assert (loaded["weight"].item(), loaded["epoch"]) == (4, 2)
+
+
 def test_an_index_brings_the_shards_of_its_own_commit(asked):
     model = nn.Linear(1, 1)
     path = hub.download("course/tiny", "big/model.index.json", revision="main")

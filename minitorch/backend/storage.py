@@ -52,6 +52,11 @@ def read(stream: IO[bytes], dtype: np.dtype[Any], count: int, byte_order: str) -
     return data.view(dtype)
 
 
+def raw_bytes(array: Array) -> memoryview:
+    """The elements' bytes in row-major order, without a copy if they lie that way already."""
+    return np.asarray(array, order="C").reshape(-1).view(np.uint8).data
+
+
 def numeric_dtype(code: str) -> np.dtype[Any] | None:
     """The dtype for a code such as "<f4", or None if that is not one of bools or numbers."""
     return np.dtype(code) if re.fullmatch(r"[<>|=][biufc]\d\d?", code) else None

@@ -1,4 +1,6 @@
-"""The errors for a file that cannot be loaded."""
+"""The errors for a file that cannot be loaded, and for an object that cannot be saved."""
+
+from typing import Any
 
 
 class BadFile(Exception):
@@ -7,3 +9,14 @@ class BadFile(Exception):
 
 def unreadable(name: object, cause: str) -> RuntimeError:
     return RuntimeError(f"cannot load {name}: {cause}")
+
+
+def unsavable(name: str, path: tuple[Any, ...], what: str) -> TypeError:
+    """`path` holds the keys and indices that lead to the part at fault."""
+    where = "".join(f"[{key!r}]" for key in path) or "the object"
+    return TypeError(f"cannot save {name}: {where} is {what}")
+
+
+def too_deep(name: str, limit: int) -> ValueError:
+    cause = f"the object is nested over {limit} deep, or contains itself"
+    return ValueError(f"cannot save {name}: {cause}")

@@ -10,12 +10,15 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
+from minitorch._checks import one_of
 from minitorch._tensor import Tensor
 from minitorch.backend import Array, devices, host, storage
 from minitorch.backend.random import STATE_SIZES
-from minitorch.io.reading import MAX_DEPTH, Reader, unreadable
+from minitorch.io.errors import too_deep, unreadable, unsavable
+from minitorch.io.reading import MAX_DEPTH, Reader
+from minitorch.io.torch_writing import as_plain_data, write_zip
 from minitorch.io.writing import File, name_of, write
 from minitorch.nn.parameter import Parameter
 from minitorch.ops.random import Generator
@@ -25,13 +28,24 @@ __all__ = ["load", "save"]
 Placement: TypeAlias = Callable[[str], devices.device]
 
 
-def save(obj: Any, f: File) -> None:
+def save(obj: Any, f: File, *, format: Literal["safetensors", "torch"] = "safetensors") -> None:
     """Write an object to a path, atomically, or to an open binary file.
 
     It may be a tensor, a NumPy array, a `Generator`, a number, a string or None, or dicts, lists
     and tuples of those. A flat dict of tensors gives a file that any safetensors reader opens.
+
+    `format="torch"` writes a file that PyTorch opens, with `torch.load(f, weights_only=True)`.
+    Such a file cannot hold NumPy arrays or generators. The file's name never decides its format.
+
+    >>> from io import BytesIO
+    >>> minitorch.save({"w": minitorch.ones(2), "epoch": 3}, file := BytesIO(), format="torch")
+    >>> minitorch.load(BytesIO(file.getvalue()))
+    {'w': tensor([1., 1.]), 'epoch': 3}
     """
-    save_as("object", obj, f)
+    if one_of(["safetensors", "torch"], format, "format") == "torch":
+        write_zip(as_plain_data(obj, name_of(f)), f)
+    else:
+        save_as("object", obj, f)
 
 
 def load(f: File, map_location: devices.Place | None = None, *, weights_only: bool = True) -> Any:
@@ -112,10 +126,7 @@ class Encoder:
 
     def _container(self, x: Any, path: tuple[Any, ...]) -> Any:
         if len(path) >= MAX_DEPTH:
-            raise ValueError(
-                f"cannot save {self.file_name}: the object is nested over {MAX_DEPTH} deep, or "
-                "contains itself"
-            )
+            raise too_deep(self.file_name, MAX_DEPTH)
         if not isinstance(x, dict):
             items = [self.encode(item, (*path, i)) for i, item in enumerate(x)]
             return items if isinstance(x, list) else {"tuple": items}
@@ -148,8 +159,7 @@ class Encoder:
         return name
 
     def _refusal(self, path: tuple[Any, ...], what: str) -> TypeError:
-        where = "".join(f"[{key!r}]" for key in path) or "the object"
-        return TypeError(f"cannot save {self.file_name}: {where} is {what}")
+        return unsavable(self.file_name, path, what)
 
 
 class Decoder:

@@ -22,8 +22,8 @@ from minitorch.io.errors import BadFile
 from minitorch.io.torch_tensors import Rebuilder, Storage, StorageClass, require_counts
 from minitorch.io.unpickling import unpickle
 
-_MAGIC_NUMBER = 0x1950A86A20F9469CFC6C  # the first pickle of a stream
-_STREAM_VERSION = 1001  # the second
+MAGIC_NUMBER = 0x1950A86A20F9469CFC6C  # the first pickle of a stream
+STREAM_VERSION = 1001  # the second
 _BEST_COMPRESSION = 1032  # no deflated data is smaller than this share of the original
 
 
@@ -33,7 +33,7 @@ def container_for(start: bytes) -> type[Container] | None:
         return None
     if start.startswith(b"PK\3\4"):
         return Zip
-    marks = _MAGIC_NUMBER.to_bytes(10, "little"), b"L%d" % _MAGIC_NUMBER
+    marks = MAGIC_NUMBER.to_bytes(10, "little"), b"L%d" % MAGIC_NUMBER
     if start.startswith((b"\x80", b"L")) and any(mark in start[:32] for mark in marks):
         return Stream
     return Tar if start[257:262] == b"ustar" else None
@@ -180,7 +180,7 @@ class Stream(Container):
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file)
-        if (unpickle(file, {}), unpickle(file, {})) != (_MAGIC_NUMBER, _STREAM_VERSION):
+        if (unpickle(file, {}), unpickle(file, {})) != (MAGIC_NUMBER, STREAM_VERSION):
             raise BadFile("it has an unknown version of PyTorch's old format")
         unpickle(file, {})  # the bytes are little-endian, whatever the machine was
         self.pickle_position = file.tell()
@@ -202,8 +202,11 @@ class Tar(Container):
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file)
-        with tarfile.open(fileobj=file, mode="r:") as archive:
-            starts = {member.name: member.offset_data for member in archive}
+        try:
+            with tarfile.open(fileobj=file, mode="r:") as archive:
+                starts = {member.name: member.offset_data for member in archive}
+        except MemoryError:  # tarfile makes room for whatever size a header claims
+            raise BadFile("one of its headers claims a size beyond the file's") from None
         if not {"pickle", "storages", "tensors"} <= starts.keys():
             raise BadFile(
                 f"it is cut short, or is a tar archive that torch.save did not write, with "

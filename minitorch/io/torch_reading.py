@@ -87,10 +87,15 @@ class TorchFile:
             raise unreadable(self.name, f"{cause}; copy or download it again") from None
 
 
+def lacking(name: str) -> str | None:
+    """The kind of tensor that a pickle makes with this name, if minitorch lacks that kind."""
+    found = (what for part, what in _LACKING.items() if name.startswith("torch.") and part in name)
+    return next(found, None)
+
+
 def _why_forbidden(name: str) -> str:
-    for part, what in _LACKING.items():
-        if name.startswith("torch.") and part in name:
-            return f"it holds {what}"
+    if what := lacking(name):
+        return f"it holds {what}"
     return (
         f"its pickle names {name!r:.100}, which is not a tensor or plain data, and could run any "
         "code. Save a state_dict() rather than a whole model or other object. If you trust the "
@@ -141,6 +146,7 @@ def _find_state_dict(file: TorchFile) -> dict[str, StoredTensor]:
             f"load_into(model, load(PATH)[{next(iter(nested))!r:.60}])",
         )
     found = tensors_in(next(iter(nested.values()), file.contents))
-    if not found and file.contents != {}:
+    is_empty = isinstance(file.contents, dict) and not file.contents  # a model without weights
+    if not (found or is_empty):
         raise unreadable(file.name, "it has no state dict; look at what load() gives for it")
     return found

@@ -181,6 +181,8 @@ class Rebuilder:
 
 
 def _with_grad(x: Tensor | StoredTensor, requires_grad: Any) -> Any:
+    if not isinstance(requires_grad, int):
+        raise BadFile("a tensor's requires_grad is not True or False")
     if isinstance(x, Tensor):
         return x.requires_grad_(bool(requires_grad))
     if not x.storage.dtype.is_differentiable and requires_grad:

@@ -242,7 +242,7 @@ def _numpy_dtype(code: str, align: bool, copy: bool) -> Unfinished:
 
 def _numpy_array(*placeholders: Any) -> Unfinished:
     def finish(version: int, shape: Any, dtype: Any, is_fortran: bool, data: Any) -> Any:
-        return storage.from_bytes(_bytes(data), dtype, shape, "F" if is_fortran else "C")
+        return storage.from_bytes(_bytes(data), dtype, shape, "F" if is_fortran is True else "C")
 
     return Unfinished(finish)
 

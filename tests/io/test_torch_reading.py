@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 import struct
+import tarfile
 import tracemalloc
 import zipfile
 from collections import Counter, OrderedDict
@@ -115,6 +116,7 @@ def test_load_into_finds_the_state_dict(contents):
     [
         ({"model": STATE, "ema": STATE}, r"several state dicts, \['model', 'ema'\]"),
         ([tensor()], "no state dict"),
+        (np.ones(2), "no state dict"),
         ({"a": {"b": STATE}}, "no state dict"),
     ],
 )
@@ -159,6 +161,12 @@ def with_sizes(contents, compressed, whole):
     """The archive, with other sizes for the storage in its directory."""
     at = contents.rindex(b"model/data/0") - 26
     return contents[:at] + struct.pack("<II", compressed, whole) + contents[at + 8 :]
+
+
+def huge_header():
+    header = tarfile.TarInfo("header")
+    header.type, header.size = tarfile.XHDTYPE, 2**60
+    return header.tobuf(tarfile.GNU_FORMAT) + bytes(512)
 
 
 def doubled(times):
@@ -208,6 +216,8 @@ BAD = {
         zipped(tensor(of=storage(kind="Int"), requires_grad=True)),
         "cannot require grad",
     ),
+    "tensor for a flag": (zipped(tensor(requires_grad=tensor())), "not True or False"),
+    "huge header in a tar": (huge_header(), "size beyond the file's"),
     "huge storage": (zipped(tensor(of=storage(2**50))), "should have 4503599627370496 bytes"),
     "huge storage in a stream": (streamed(tensor(of=storage(2**50)), 2**50), "only 24"),
     "huge storage in a tar": (tarred(reference("7"), count=2**50), "should have"),

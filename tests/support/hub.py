@@ -14,9 +14,9 @@ import minitorch
 REPO, COMMIT = "course/tiny", "ab" * 20
 
 
-def saved(**tensors):
+def saved(format="safetensors", **tensors):
     file = io.BytesIO()
-    minitorch.save(tensors, file)
+    minitorch.save(tensors, file, format=format)
     return file.getvalue()
 
 
@@ -26,6 +26,7 @@ def index(**weight_map):
 
 FILES = {
     "model.safetensors": saved(weight=minitorch.ones(1, 1)),
+    "pytorch_model.bin": saved("torch", weight=minitorch.full((1, 1), 4.0), epoch=2),
     "big/model.index.json": index(weight="1.safetensors", bias="2.safetensors"),
     "big/1.safetensors": saved(weight=minitorch.full((1, 1), 2.0)),
     "big/2.safetensors": saved(bias=minitorch.full((1,), 3.0)),
