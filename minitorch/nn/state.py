@@ -106,7 +106,8 @@ def compare(
     supplied = {id(own[name]) for name in given if name in own}
     for name, x in own.items():
         if id(x) not in supplied:
-            report.missing.append(name)
+            if not _is_newer_counter(name, given):
+                report.missing.append(name)
         elif name in given:
             found, expected = given[name], outline(x)
             if is_placeholder(x):
@@ -118,6 +119,12 @@ def compare(
             elif found.shape == expected.shape:
                 report.loaded.append(name)
     return report
+
+
+def _is_newer_counter(name: str, given: Mapping[str, Outline]) -> bool:
+    """Weights from before PyTorch 0.4.1 have batch norm's statistics, but not its count."""
+    layer = name.removesuffix("num_batches_tracked")
+    return layer != name and f"{layer}running_mean" in given
 
 
 def unwritable(own: Mapping[str, Tensor], report: LoadReport) -> list[str]:
