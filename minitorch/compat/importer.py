@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 
 import minitorch
 from minitorch._substitutes import substitute
-from minitorch.compat import gatekeeper, libraries, spellings, switches
+from minitorch.compat import files, gatekeeper, libraries, spellings, switches
 
 # The packages that have the same path in both. Any other of ours is not PyTorch's of that name.
 _SHARED = (
@@ -45,7 +45,7 @@ _STAND_INS = {
     "torchvision.transforms.transforms": "torchvision.transforms",
 }
 
-_ADDITIONS = (libraries.NAMES, spellings.NAMES, switches.NAMES)
+_ADDITIONS = (files.NAMES, libraries.NAMES, spellings.NAMES, switches.NAMES)
 
 
 def _lack(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import textwrap
 from collections import Counter, OrderedDict
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 import minitorch
 from minitorch.io import load_into
 from tests.parity.test_files import LAYOUTS, network, sample, values
+from tests.support.processes import RUN, python
 from tests.support.saving import DTYPES
 from tests.support.torch_files import OLD_FILES
 
@@ -70,6 +72,16 @@ def test_load_into_takes_a_model_with_tied_weights_from_a_checkpoint(path, zippe
     assert values(ours) == values(theirs)
 
 
+def test_old_weights_need_no_count_of_batches(path):
+    theirs = network(torch.nn)
+    torch.save({k: x for k, x in theirs.state_dict().items() if "num_batches" not in k}, path)
+    theirs.load_state_dict(torch.load(path))
+    first, second = network(minitorch.nn), network(minitorch.nn)
+    first.load_state_dict(minitorch.load(path))
+    load_into(second, path)
+    assert values(first) == values(second) == values(theirs)
+
+
 def test_a_file_without_checksums(path):
     torch.serialization.set_crc32_options(False)
     try:
@@ -112,3 +124,64 @@ def test_a_torchscript_archive_is_named():
     torch.jit.save(torch.jit.trace(torch.nn.Linear(1, 1), torch.ones(1)), file := io.BytesIO())
     with pytest.raises(RuntimeError, match="TorchScript archive"):
         minitorch.load(io.BytesIO(file.getvalue()))
+
+
+# Writing
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+@pytest.mark.parametrize("dtype", [*DTYPES, "bfloat16"])
+def test_they_open_every_dtype_and_layout(path, dtype, mmap):
+    x = sample(dtype)
+    own = minitorch.tensor(x.tolist(), dtype=getattr(minitorch, dtype))
+    minitorch.save({name: view(own) for name, view in VIEWS.items()}, path, format="torch")
+    loaded = torch.load(path, weights_only=True, mmap=mmap)
+    assert {k: facts(x) for k, x in loaded.items()} == {k: facts(f(x)) for k, f in VIEWS.items()}
+    assert all(x.is_contiguous() and x.data_ptr() % 64 == 0 for x in loaded.values())
+
+
+def test_they_open_plain_data_and_parameters(path):
+    def data(lib):
+        plain = [None, True, -(2**2039) + 1, 1j, "é", b"", b"\xff", bytearray(), bytearray(b"a")]
+        containers = [{1}, Counter([1, 1]), OrderedDict(a=(1,)), {(1, 2): []}]
+        return [*plain, *containers, lib.Size([2]), lib.bfloat16, lib.device("cuda", 1)]
+
+    weight = minitorch.nn.Parameter(minitorch.ones(2))
+    saved = data(minitorch), np.float64(0.5), weight, weight, weight * 2
+    minitorch.save(saved, path, format="torch")
+    loaded, half, first, second, product = torch.load(path, weights_only=True)
+    assert [(type(x), x) for x in loaded] == [(type(x), x) for x in data(torch)]
+    assert half == 0.5 and first is second and type(first) is torch.nn.Parameter
+    assert [facts(first), facts(product)] == [facts(weight), facts(weight * 2)]
+
+
+def test_they_open_a_model_with_tied_weights(path):
+    ours, theirs = network(minitorch.nn), network(torch.nn)
+    minitorch.save(ours.state_dict(), path, format="torch")
+    theirs.load_state_dict(state := torch.load(path, weights_only=True))
+    assert values(theirs) == values(ours)
+    assert state["2.weight"].data_ptr() == state["3.weight"].data_ptr()
+
+
+def test_files_cross_to_and_from_a_script_under_minitorch_run(tmp_path):
+    saved = {"args": argparse.Namespace(lr=0.5), "w": torch.arange(6).view(2, 3).T}
+    torch.save(saved, tmp_path / "zip.pt")
+    torch.save(saved, tmp_path / "stream.pt", _use_new_zipfile_serialization=False)
+    torch.save(torch.nn.Sequential(torch.nn.Linear(1, 1)), tmp_path / "whole.pt")
+    torch.save([torch.FloatTensor, torch.nn.Parameter], tmp_path / "classes.pt")
+    script = """
+        import pytest, torch
+        classes = torch.load("classes.pt", weights_only=False)
+        assert classes == [torch.FloatTensor, torch.nn.Parameter]
+        for name in "zip.pt", "stream.pt":
+            saved = torch.load(name, weights_only=False)
+            state = {"w": saved["w"] * saved["args"].lr}
+            torch.save(state, name, _use_new_zipfile_serialization=name == "zip.pt")
+        with pytest.raises(RuntimeError, match="whole.pt: it holds a whole .* state_dict"):
+            torch.load("whole.pt", weights_only=False)
+    """
+    (tmp_path / "main.py").write_text(textwrap.dedent(script))
+    code, _, errors = python(*RUN, "main.py", cwd=tmp_path)
+    assert (code, errors) == (0, "")
+    for name in "zip.pt", "stream.pt":
+        assert torch.equal(torch.load(tmp_path / name, weights_only=True)["w"], saved["w"] / 2)

@@ -1,0 +1,149 @@
+"""`torch.save` and `torch.load`, which unlike minitorch's own can pickle any object.
+
+This is the only place where a file may run code, and only after an explicit `weights_only=False`.
+"""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Mapping
+from typing import IO, Any
+
+import minitorch
+from minitorch import nn
+from minitorch.backend import devices
+from minitorch.io import torch_writing
+from minitorch.io.errors import BadFile, unreadable
+from minitorch.io.objects import Placement, placement, read_object
+from minitorch.io.reading import Reader
+from minitorch.io.torch_reading import TorchFile, lacking
+from minitorch.io.torch_tensors import Rebuilder
+from minitorch.io.unpickling import ForbiddenName
+from minitorch.io.writing import File, name_of
+
+
+def save(
+    obj: Any,
+    f: File,
+    pickle_module: Any = pickle,
+    pickle_protocol: int = 2,
+    _use_new_zipfile_serialization: bool = True,
+) -> None:
+    """Write PyTorch's format, or safetensors if the name ends in ".safetensors"."""
+    _require_pickle(pickle_module, "save")
+    if name_of(f).endswith(".safetensors"):
+        minitorch.save(obj, f)
+        return
+    if pickle_protocol == 0:  # it has no way to refer to a storage
+        raise ValueError("torch.save(): pickle_protocol must be 1 or more")
+    is_zip = _use_new_zipfile_serialization
+    write = torch_writing.write_zip if is_zip else torch_writing.write_stream
+    write(obj, f, pickle_protocol, whole_objects=True)
+
+
+def load(
+    f: File,
+    map_location: Any = None,
+    pickle_module: Any = None,
+    *,
+    weights_only: bool | None = None,
+    mmap: bool | None = None,  # a switch for speed, which changes no result
+) -> Any:
+    """Read PyTorch's format or safetensors, whatever the file's name."""
+    _require_pickle(pickle_module or pickle, "load")
+    if not isinstance(weights_only, bool | None):
+        raise TypeError(f"torch.load(): weights_only must be True or False, not {weights_only!r}")
+    device_for = _placement(map_location)
+    with Reader(f, _TrustedFile if weights_only is False else TorchFile) as reader:
+        return read_object(reader, device_for)
+
+
+def _require_pickle(module: Any, caller: str) -> None:
+    if module is not pickle:
+        raise NotImplementedError(f"torch.{caller}(): minitorch takes no other pickle_module")
+
+
+def _placement(map_location: Any) -> Placement:
+    """PyTorch also takes a dict from device to device, and a function of a storage and a device."""
+    if isinstance(map_location, Mapping):
+        return lambda saved: placement(map_location.get(saved))(saved)
+    if not callable(map_location):
+        return placement(map_location)
+
+    def device_for(saved: str) -> devices.device:
+        moved = map_location(minitorch.empty(0, device="cpu"), saved)  # in place of the storage
+        return placement(None if moved is None else moved.device)(saved)
+
+    return device_for
+
+
+class _TrustedFile(TorchFile):
+    """A file whose pickle may name anything. Python's own unpickler reads it, if ours will not."""
+
+    _has_objects = False
+
+    def _unpickle(self, rebuilder: Rebuilder) -> Any:
+        if not self._has_objects:
+            try:
+                return super()._unpickle(rebuilder)
+            except BadFile:  # if it is damaged, that will show again
+                self._has_objects = True
+        unpickler = _Unpickler(
+            self.container.pickle(), rebuilder, lambda x: self.container.resolve(x, rebuilder)
+        )
+        try:
+            obj = unpickler.load()
+        except Exception as error:
+            error.add_note(f"while unpickling {self.name}")
+            raise
+        for each in unpickler.memo.copy().values():  # every object that it made
+            if isinstance(each, nn.Module) and "_ignored" not in vars(each):
+                raise unreadable(
+                    self.name,
+                    f"it holds a whole {type(each).__name__} that PyTorch pickled, and minitorch's "
+                    "modules are built differently. In PyTorch, save its state_dict() instead",
+                )
+        return obj
+
+
+class _Unpickler(pickle.Unpickler):
+    """The first of `TorchFile`'s two readings only finds the storages, and so imports nothing."""
+
+    def __init__(
+        self, stream: IO[bytes], rebuilder: Rebuilder, resolve: Callable[[Any], Any]
+    ) -> None:
+        super().__init__(stream, encoding="latin-1")  # what NumPy's arrays from Python 2 need
+        self.is_first_reading, self.resolve = rebuilder.make is None, resolve
+        self.names = rebuilder.names()
+        if not self.is_first_reading:  # these are to be the real classes, not the stand-ins
+            classes = ("Parameter", "Tensor", "Variable")
+            self.names = {path: x for path, x in self.names.items() if not path.endswith(classes)}
+
+    def persistent_load(self, reference: Any) -> Any:
+        return self.resolve(reference)
+
+    def find_class(self, module: str, name: str) -> Any:
+        path = f"{module}.{name}"
+        if path in self.names:
+            return self.names[path]
+        if lacking(path):
+            raise ForbiddenName(path)
+        return _Skipped if self.is_first_reading else super().find_class(module, name)
+
+
+class _Skipped:
+    """Stands in for any class, function or object, and accepts whatever a pickle does to it."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def __call__(self, *args: Any, **kwargs: Any) -> _Skipped:
+        return _Skipped()
+
+    __setstate__ = __setitem__ = add = append = extend = __init__
+
+
+NAMES: dict[str, dict[str, Any]] = {
+    "torch": {"load": load, "save": save},
+    "torch.serialization": {"load": load, "save": save},
+}
