@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from minitorch._checks import step_count
+from minitorch.optim.lr_scheduler import pytorch_states
 from minitorch.optim.optimizer import Optimizer
 
 
@@ -85,32 +86,57 @@ class LRScheduler:
         return ["lr", "initial_lr"]
 
     def state_dict(self) -> dict[str, Any]:
-        """The attributes and the optimizer's present rates, as plain data. Code is left out."""
+        """The attributes and the optimizer's present rates, as plain data. Code is left out.
+
+        PyTorch's scheduler of the same name can load this too.
+        """
         self._adopt_groups()
         groups = [{key: g[key] for key in self._controls()} for g in self.optimizer.param_groups]
         state = vars(self) | {"_class": type(self).__name__, "_groups": groups}
-        return {name: _saved(x) for name, x in state.items() if name != "optimizer"}
+        plain = {name: _saved(x) for name, x in state.items() if name != "optimizer"}
+        return pytorch_states.for_both(self, plain)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Continue from a saved state, and put its rates back. After an error, nothing changed."""
-        name, count = type(self).__name__, len(self.optimizer.param_groups)
-        if not isinstance(state_dict, Mapping) or state_dict.get("_class") != name:
-            raise ValueError(f"load_state_dict(): expected what {name}.state_dict() returned")
-        if len(state_dict["_groups"]) != count:
+        """Continue from a saved state, and put its rates back. After an error, nothing changed.
+
+        PyTorch's states load too. They leave the rates to the optimizer's state, so load both.
+        """
+        state, count = self._understood(state_dict), len(self.optimizer.param_groups)
+        saved_count = len(state.get("_groups") or state_dict.get("_last_lr") or range(count))
+        if saved_count != count:
             raise ValueError(
-                f"load_state_dict(): the state is for {len(state_dict['_groups'])} parameter "
-                f"groups, but the optimizer has {count}"
+                f"load_state_dict(): the state is for {saved_count} parameter groups, but the "
+                f"optimizer has {count}"
             )
-        before = self.state_dict()
+        before = self._understood(self.state_dict())
         try:
-            self._load(state_dict)
+            self._load(state)
         except ValueError:  # from a scheduler inside this one
             self._load(before)
             raise
 
+    def _understood(self, saved: Mapping[str, Any]) -> dict[str, Any]:
+        """A saved state under our names, if it is the state of a scheduler of this class."""
+        name = type(self).__name__
+        wrong = ValueError(f"load_state_dict(): expected what {name}.state_dict() returned")
+        if not isinstance(saved, Mapping) or saved.get("_class", name) != name:
+            raise wrong
+        try:
+            state = pytorch_states.as_ours(self, saved)
+        except (KeyError, TypeError, ValueError) as error:
+            raise wrong from error
+        if "_class" not in saved:  # PyTorch saves no class, so the settings have to tell
+            own, given = ({key for key in x if str(key)[:1] != "_"} for x in (vars(self), state))
+            is_known = pytorch_states.is_built_in(type(self))  # a subclass may gain attributes
+            if "last_epoch" not in given or (is_known and given != own - {"optimizer"}):
+                raise wrong
+        return state
+
     def _load(self, state: Mapping[str, Any]) -> None:
-        _restore(self, {name: x for name, x in state.items() if name not in ("_class", "_groups")})
-        for group, saved in zip(self.optimizer.param_groups, state["_groups"], strict=True):
+        _restore(self, {name: x for name, x in state.items() if name != "_groups"})
+        for group, saved in zip(
+            self.optimizer.param_groups, state.get("_groups", ()), strict=False
+        ):
             group.update({key: tuple(x) if key == "betas" else x for key, x in saved.items()})
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from minitorch._checks import one_of, step_count, within
 from minitorch.optim.lr_scheduler.base import LRScheduler, per_group, require_optimizer
@@ -188,6 +188,19 @@ class OneCycleLR(_WithMomentum):
             for group, peak in zip(optimizer.param_groups, self.max_lrs, strict=True):
                 group["initial_lr"] = peak / div_factor
         LRScheduler.__init__(self, optimizer, last_epoch)
+        self._note_in_groups()
+
+    def _note_in_groups(self) -> None:
+        """PyTorch's OneCycleLR reads its limits from the optimizer, so they must be saved there."""
+        for i, group in enumerate(self.optimizer.param_groups[: len(self.max_lrs)]):
+            group.update(max_lr=self.max_lrs[i], min_lr=self.base_lrs[i] / self.final_div_factor)
+            if self.cycle_momentum:
+                group["base_momentum"] = self.base_momentums[i]
+                group["max_momentum"] = self.max_momentums[i]
+
+    def _load(self, state: Mapping[str, Any]) -> None:
+        super()._load(state)
+        self._note_in_groups()
 
     def _phase(self) -> tuple[int, float]:
         """The number of the present phase, from 0, and the share of its change that is made."""
