@@ -1,4 +1,4 @@
-"""Rules that turn the names in someone else's file into the names in your model."""
+"""Rules that turn the names in someone else's file into the names in your model, and back."""
 
 from __future__ import annotations
 
@@ -23,24 +23,39 @@ class Rule:
     pattern: re.Pattern[str]
     template: str | None  # None drops the name
     transform: Transform | None = None
+    source: str = ""  # the pattern, as it was written
+    inverse: Transform | None = None
 
     def __post_init__(self) -> None:
         if self.transform is not None and not callable(self.transform):
             raise TypeError(f"{self}: transform must be a function of a tensor")
+        if self.inverse is not None and not (callable(self.inverse) and self.transform):
+            raise TypeError(f"{self}: inverse must be a function that undoes the transform")
 
     def __repr__(self) -> str:
         return self.call
 
 
-def rename(old: str, new: str, transform: Transform | None = None) -> Rule:
-    """Load the tensor whose whole name is `old` as `new`, after passing it through `transform`."""
+def rename(
+    old: str, new: str, transform: Transform | None = None, *, inverse: Transform | None = None
+) -> Rule:
+    """Load the tensor whose whole name is `old` as `new`, after passing it through `transform`.
+
+    `save_model` goes the other way, and needs the transform's `inverse`. `Tensor.t` is its own.
+    """
     call = f"rename({old!r}, {new!r})"
     if _captures(old, call) or _captures(new, call):
         raise ValueError(f"{call}: only rewrite() takes captures")
-    return Rule(call, re.compile(re.escape(old)), new, transform)
+    return Rule(call, re.compile(re.escape(old)), new, transform, old, inverse)
 
 
-def rewrite(pattern: str, template: str, transform: Transform | None = None) -> Rule:
+def rewrite(
+    pattern: str,
+    template: str,
+    transform: Transform | None = None,
+    *,
+    inverse: Transform | None = None,
+) -> Rule:
     """`rename`, for a family of names: `rewrite("encoder.layer.{n}.weight", "layers.{n}.weight")`.
 
     A capture such as `{n}` stands for one whole segment, which is the text between two dots.
@@ -51,11 +66,20 @@ def rewrite(pattern: str, template: str, transform: Transform | None = None) -> 
         raise ValueError(f"{call}: each capture in the pattern needs a name of its own")
     if unknown := set(_captures(template, call)) - set(captures):
         raise ValueError(f"{call}: the pattern does not capture {', '.join(sorted(unknown))}")
-    segments = [
-        f"(?P<{segment[1:-1]}>[^.]+)" if segment in captures else re.escape(segment)
-        for segment in pattern.split(".")
-    ]
-    return Rule(call, re.compile(r"\.".join(segments)), template, transform)
+    return Rule(call, _matcher(pattern), template, transform, pattern, inverse)
+
+
+def _matcher(pattern: str) -> re.Pattern[str]:
+    """The regular expression for a name with captures. A repeated capture must match alike."""
+    segments, parts = pattern.split("."), []
+    for i, segment in enumerate(segments):
+        if not segment.startswith("{"):
+            parts.append(re.escape(segment))
+        elif segment in segments[:i]:
+            parts.append(f"(?P={segment[1:-1]})")
+        else:
+            parts.append(f"(?P<{segment[1:-1]}>[^.]+)")
+    return re.compile(r"\.".join(parts))
 
 
 def ignore_suffix(suffix: str) -> Rule:
@@ -96,7 +120,7 @@ class Routing:
 
 
 class NameMapping:
-    """A set of rules, for the `mapping=` of `load_into`.
+    """A set of rules, for the `mapping=` of `load_into`, and in reverse for that of `save_model`.
 
     They have no order, and each sees only the name in the source, never another's result. A name
     that no rule matches is kept. One that matches two, or two with one target, is an error.
@@ -130,6 +154,26 @@ class NameMapping:
                 origins = " and ".join(route.origin for route in routes)
                 routing.conflicts.append(f"{origins} are all mapped to {target}")
         return routing
+
+    def _reverse(self, name: str) -> tuple[str, Rule | None]:
+        """The name in a file that loads as the model's `name`, and the rule that maps it.
+
+        Raises a ValueError unless there is exactly one such name.
+        """
+        origins: dict[str, Rule | None] = {}
+        for rule in self._rules:
+            if rule.template and (found := _matcher(rule.template).fullmatch(name)):
+                try:
+                    origins[rule.source.format_map(found.groupdict())] = rule
+                except KeyError as error:
+                    lost = f"{{{error.args[0]}}}"
+                    raise ValueError(f"{name} does not tell what {lost} is in {rule}") from None
+        if len(origins) > 1:
+            raise ValueError(f"{name} could be saved as {' or as '.join(origins)}")
+        origin, used = next(iter(origins.items()), (name, None))
+        if name not in self._route([origin]).routes:
+            raise ValueError(f"{name} would be saved as {origin}, which would not load as {name}")
+        return origin, used
 
     def __repr__(self) -> str:
         return f"NameMapping({list(self._rules)})"

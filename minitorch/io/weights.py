@@ -8,8 +8,8 @@ from typing import Any
 
 from minitorch._tensor import Tensor
 from minitorch.autograd.modes import no_grad
-from minitorch.backend import host, storage
-from minitorch.io.names import NameMapping
+from minitorch.backend import dtypes, host, storage
+from minitorch.io.names import NameMapping, Rule
 from minitorch.io.objects import Encoder
 from minitorch.io.reading import Reader
 from minitorch.io.writing import File, name_of, write
@@ -20,11 +20,67 @@ from minitorch.ops.creation import tensor
 __all__ = ["load_into", "save_model"]
 
 
-def save_model(model: Module, path: File) -> None:
-    """Write the parameters and buffers as a plain safetensors file; a tied one once only."""
-    encoder = Encoder(name_of(path))
-    encoder.encode(weights_of(model), ())
+def save_model(model: Module, path: File, *, mapping: NameMapping | None = None) -> None:
+    """Write the parameters and buffers as a plain safetensors file; a tied one once only.
+
+    `mapping` is the one that `load_into` takes. Here it is applied in reverse, transforms included,
+    so that the file has the other library's names and layouts. If that cannot be done, one error
+    lists every cause, and nothing is written.
+    """
+    _check_mapping(mapping)
+    encoder, weights = Encoder(name_of(path)), weights_of(model)
+    encoder.encode(_mapped_back(weights, mapping, name_of(path)) if mapping else weights, ())
     write(path, encoder.arrays)
+
+
+def _mapped_back(
+    weights: dict[str, Tensor], mapping: NameMapping, file_name: str
+) -> dict[str, Tensor]:
+    theirs, problems = {}, []
+    for name, x in weights.items():
+        try:
+            origin, rule = mapping._reverse(name)
+            theirs[origin] = x if rule is None else _untransformed(x, name, rule)
+        except ValueError as error:
+            problems.append(str(error))
+    if problems:
+        heading = f"cannot save {file_name}: the mapping cannot be reversed, because:"
+        raise ValueError("\n  ".join([heading, *dict.fromkeys(problems)]))
+    return theirs
+
+
+@no_grad()
+def _untransformed(x: Tensor, name: str, rule: Rule) -> Tensor:
+    """The tensor that the rule's transform turns into `x`. The transform is run, to be sure."""
+    if rule.transform is None:
+        return x
+    if rule.transform is Tensor.t and rule.inverse is None and x.ndim <= 2:
+        return x.t()
+    if rule.inverse is None:
+        raise ValueError(f"{rule} has a transform, so it needs inverse=, a function to undo that")
+    try:  # on copies, since either function may work in place
+        original = rule.inverse(x.clone())
+        again = rule.transform(original.clone())
+        is_undone = again.shape == x.shape and _agree(again, x, original)
+    except Exception as error:
+        raise ValueError(f"{rule} failed on {name}, {x._describe()}: {error}") from error
+    if not is_undone:
+        raise ValueError(f"the inverse of {rule} does not undo its transform, for {name}")
+    return original
+
+
+def _agree(again: Tensor, x: Tensor, stored: Tensor) -> bool:
+    """Whether `again` is `x`, apart from the rounding of a few operations in the coarser dtype."""
+    eps = max((dtypes.finfo(a.dtype).eps for a in (x, stored) if a.is_floating_point()), default=0)
+    wanted = x.double()
+    largest = wanted.nan_to_num(0, 0, 0).abs().max().item() if x.numel() else 0
+    close = again.to(wanted).isclose(wanted, rtol=0, atol=8 * eps * largest, equal_nan=True)
+    return bool(close.all())
+
+
+def _check_mapping(mapping: NameMapping | None) -> None:
+    if not isinstance(mapping, NameMapping | None):
+        raise TypeError(f"mapping must be a NameMapping([...]), not a {type(mapping).__name__}")
 
 
 def load_into(
@@ -42,8 +98,7 @@ def load_into(
     Otherwise what matches is loaded, and the report has the rest. 16-bit floats are widened; no
     other dtype is converted. Only the tensors that the model needs are read, one at a time.
     """
-    if not isinstance(mapping, NameMapping | None):
-        raise TypeError(f"mapping must be a NameMapping([...]), not a {type(mapping).__name__}")
+    _check_mapping(mapping)
     own = tensors_of(model)
     with _opened(source, own) as opened:
         loading = Loading(own, opened, mapping or NameMapping([]))
