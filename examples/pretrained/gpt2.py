@@ -8,13 +8,15 @@ https://huggingface.co/distilbert/distilgpt2 (by Hugging Face, Apache 2.0).
 
 import argparse
 import json
+import shutil
+from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 import minitorch
 from minitorch import Tensor, hub, nn
-from minitorch.io import NameMapping, ignore_suffix, load_into, rename, rewrite
+from minitorch.io import NameMapping, ignore_suffix, load_into, rename, rewrite, save_model
 from minitorch.nn import functional as F
 from minitorch.text import KVCache, Tokenizer, generate
 
@@ -44,6 +46,7 @@ class Block(nn.Module):
 class GPT2(nn.Module):
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__()
+        self.config = config
         width, eps = config["n_embd"], config["layer_norm_epsilon"]
         self.context_length, self.end_of_text = config["n_positions"], config["eos_token_id"]
         self.tokens = nn.Embedding(config["vocab_size"], width)
@@ -81,12 +84,35 @@ NAMES = NameMapping(
 )
 
 
-def load() -> GPT2:
-    """The pretrained model. Loading is strict: a missing, spare or misshapen tensor is an error."""
-    config = json.loads(hub.download(REPO, "config.json", revision=REVISION).read_bytes())
-    model = GPT2(config)
-    load_into(model, hub.download(REPO, "model.safetensors", revision=REVISION), mapping=NAMES)
+def load(folder: Path | None = None) -> GPT2:
+    """The pretrained model, or the one that `save` put in a folder.
+
+    Loading is strict: a missing, spare or misshapen tensor is an error.
+    """
+    config, weights = (
+        folder / name if folder else hub.download(REPO, name, revision=REVISION)
+        for name in ("config.json", "model.safetensors")
+    )
+    model = GPT2(json.loads(config.read_bytes()))
+    load_into(model, weights, mapping=NAMES)
     return model.eval()
+
+
+def save(model: GPT2, folder: Path) -> None:
+    """Write a folder that `from_pretrained` in the transformers library loads.
+
+    That library makes up any weight that it does not find under its own name, with only a warning.
+    So the names and the transposes have to be undone, and the model must have no other layers.
+    """
+    layers = {"tokens", "positions", "norm", "norm1", "norm2", *LINEARS.values()}
+    for name in model.state_dict():
+        *_, layer, kind = ["", *name.split(".")]
+        if layer not in layers or kind not in ("weight", "bias"):
+            raise ValueError(f"GPT-2 has no place for {name}; merge any adapters before saving")
+    save_model(model, folder / "model.safetensors", mapping=NAMES)
+    (folder / "config.json").write_text(json.dumps(model.config, indent=2))
+    tokenizer = hub.download(REPO, "tokenizer.json", revision=REVISION)
+    shutil.copyfile(tokenizer, folder / "tokenizer.json")
 
 
 def main() -> None:
@@ -94,6 +120,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("prompt", help="the text to continue")
+    parser.add_argument("--model", type=Path, help="a folder from lora.py, in place of DistilGPT2")
     parser.add_argument("--tokens", type=int, default=30, help="the most tokens to add")
     parser.add_argument(
         "--temperature", type=float, help="0 (greedy), or 1 with --top-k or --top-p"
@@ -109,7 +136,7 @@ def main() -> None:
     try:
         tokenizer = Tokenizer.from_hub(REPO, revision=REVISION)
         prompt = tokenizer.encode(args.prompt, device=args.device)
-        model = load().to(args.device)
+        model = load(args.model).to(args.device)
         minitorch.manual_seed(args.seed)
         tokens = generate(
             model, prompt, args.tokens,

@@ -180,3 +180,43 @@ def test_help_says_where_the_weights_come_from(example, run, capsys):
     with pytest.raises(SystemExit, match="0"):
         run("--help")
     assert example.REPO in capsys.readouterr().out
+
+
+only_gpt2 = pytest.mark.parametrize("example", [gpt2], ids=["gpt2"])
+
+
+@only_gpt2
+def test_gpt2_is_saved_as_the_hub_has_it(example, tmp_path):
+    gpt2.save(gpt2.load(), tmp_path / "saved")
+    saved, original = (minitorch.load(tmp_path / x / "model.safetensors") for x in ("saved", "."))
+    expected = {name: x for name, x in original.items() if not name.endswith(".attn.bias")}
+    assert_close(saved, expected, rtol=0, atol=0)
+
+
+@only_gpt2
+def test_gpt2_with_other_layers_is_not_saved(example, tmp_path):
+    model = gpt2.load()
+    model.blocks[0].qkv = minitorch.nn.Sequential(model.blocks[0].qkv)
+    with pytest.raises(ValueError, match=r"blocks.0.qkv.0.weight.*merge"):
+        gpt2.save(model, tmp_path / "saved")
+    assert not (tmp_path / "saved").exists()
+
+
+@only_gpt2
+def test_lora_changes_only_attention_and_merging_keeps_the_function(
+    example, tmp_path, monkeypatch, capsys, device
+):
+    monkeypatch.setitem(sys.modules, "gpt2", gpt2)  # the script imports its neighbour by this name
+    from examples.pretrained import lora
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "text").write_text(text := "abcdefg " * 10)
+    options = f"--data text --steps 10 --lr 0.02 --context 7 --rank 2 --tokens 2 --device {device}"
+    monkeypatch.setattr(sys, "argv", ["lora.py", *options.split()])
+    lora.main()
+    before, after = map(float, re.findall(r"held-out loss \w+: (.*)", capsys.readouterr().out))
+    tuned, original = gpt2.load(tmp_path / "tuned"), gpt2.load().state_dict()
+    window = Tokenizer(tmp_path / "tuned" / "tokenizer.json").encode(text)[None, -8:]
+    assert lora.held_out_loss(tuned, window) == pytest.approx(after, abs=1e-4) and after < before
+    changed = {name for name, x in tuned.state_dict().items() if not x.equal(original[name])}
+    assert changed == {f"blocks.{n}.{layer}.weight" for n in (0, 1) for layer in ("qkv", "out")}
