@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
-import textwrap
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from minitorch.learn.course.assignment import Assignment
 
 
 def _seconds(text: str) -> int:
@@ -14,17 +18,54 @@ def _seconds(text: str) -> int:
     return int(text)
 
 
+def _jobs(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
+    return int(text)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     start = actions.add_parser("start", help="write a workspace; files that exist are kept")
     start.add_argument("folder", type=Path, metavar="DIR")
     start.add_argument("--solved", action="store_true", help="with the answers, for teachers")
-    check = actions.add_parser("check", help="grade the workspace that you are in")
-    check.add_argument("lesson", nargs="?", metavar="LESSON", help="a number or a name (all)")
-    check.add_argument("--json", type=Path, metavar="FILE", help="write results for Gradescope")
-    check.add_argument(
-        "--timeout", type=_seconds, default=30, metavar="SECONDS", help="a lesson (%(default)s)"
+    start.add_argument("--notebooks", action="store_true", help="also each lesson as a notebook")
+    start.add_argument(
+        "--update", action="store_true", help="renew the pages too, and keep the old in backups/"
     )
+    check = actions.add_parser("check", help="grade the workspace that you are in")
+    check.add_argument("--json", type=Path, metavar="FILE", help="write results for Gradescope")
+    grade = actions.add_parser("grade", help="grade a class, with a folder for each student")
+    grade.add_argument("folder", type=Path, metavar="DIR")
+    grade.add_argument("--csv", type=Path, metavar="FILE", help="write a table of the points")
+    grade.add_argument("--reports", type=Path, metavar="DIR", help="write each student's report")
+    grade.add_argument(
+        "--jobs", type=_jobs, default=os.cpu_count() or 1, help="students at a time (%(default)s)"
+    )
+    for each in check, grade:
+        each.add_argument(
+            "lessons",
+            nargs="*",
+            metavar="LESSON",
+            help="a number, a range such as 3-6, or a name (all but the projects)",
+        )
+        each.add_argument(
+            "--timeout", type=_seconds, metavar="SECONDS", help="for a lesson (30), or a project"
+        )
+        data = each.add_mutually_exclusive_group()
+        data.add_argument(
+            "--data", type=Path, default="data", metavar="DIR", help="the projects' data (data)"
+        )
+        data.add_argument("--quick", action="store_true", help="projects on small bundled data")
+    for each in start, check, grade:
+        each.add_argument(
+            "--assignment",
+            type=Path,
+            action="append",
+            default=[],
+            metavar="FOLDER",
+            help="a teacher's own assignment; repeat this for several",
+        )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -32,44 +73,85 @@ def run(args: argparse.Namespace) -> int:
     from minitorch.learn.course.lesson import CourseError
 
     try:
-        if args.action == "start":
-            return _start(args.folder, args.solved)
-        return _check(args.lesson, args.json, args.timeout)
-    except (CourseError, OSError) as error:
+        return {"start": _start, "check": _check, "grade": _grade}[args.action](args)
+    except (CourseError, OSError, UnicodeDecodeError) as error:
         print(f"minitorch course {args.action}: {error}", file=sys.stderr)
         return 2
 
 
-def _start(folder: Path, solved: bool) -> int:
-    from minitorch.learn.course import workspace
+def _print(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"  # a student may print what a pipe cannot take
+    print(text.encode(encoding, "replace").decode(encoding), flush=True)
 
-    written, kept = workspace.start(folder, solved)
-    print(f"Wrote {len(written)} files in {folder}.")
-    if kept:
-        print(f"Kept as they were: {', '.join(kept)}.")
-    if kept and solved:
+
+def _start(args: argparse.Namespace) -> int:
+    from minitorch.learn.course import catalog, workspace
+
+    folder, assignments = args.folder, catalog.teachers_folders(args.assignment)
+    files = workspace.start(folder, args.solved, args.notebooks, args.update, assignments)
+    print(f"Wrote {len(files.written)} files in {folder}.")
+    if files.updated:
+        print(f"Updated {len(files.updated)}; the old ones are in {folder / workspace.BACKUPS}.")
+    if files.kept:
+        print(f"Kept as they were: the {len(files.kept)} files that were already there.")
+    if files.kept and args.solved:
         print("The lesson files that were kept are not solved; use a new folder for the answers.")
     print(f"Begin with {folder / 'README.md'}.")
     return 0
 
 
-def _check(name: str | None, results: Path | None, timeout: int) -> int:
-    from minitorch.learn.course import editions, grading, lessons, workspace
+def _teachers_assignments(args: argparse.Namespace) -> list[Assignment]:
+    from minitorch.learn.course import catalog
 
-    workspace.require(Path.cwd())
-    everything = [lesson for lesson in lessons.ALL if editions.is_set(lesson, Path.cwd())]
-    chosen = everything if name is None else [lessons.find(name)]
-    if results is not None:
-        grading.require_writable(results)
+    return [x for folder in catalog.teachers_folders(args.assignment) for x in folder.assignments()]
+
+
+def _check(args: argparse.Namespace) -> int:
+    from minitorch.learn.course import catalog, editions, grading, lessons, results, workspace
+    from minitorch.learn.course.assignment import handed_out
+
+    workspace.require(here := Path.cwd())
+    # With the teacher's own checks at hand, those that a student has handed in count for nothing.
+    assignments = _teachers_assignments(args) or handed_out(here)
+    tasks = catalog.choose(args.lessons, assignments)
+    tasks = tasks or [*(x for x in lessons.ALL if editions.is_set(x, here)), *assignments]
+    tasks = catalog.with_data(tasks, None if args.quick else args.data)
+    if args.json is not None:
+        results.require_writable(args.json, ".json")
     grades = []
-    for lesson in chosen:
-        grades.append(grade := grading.grade(lesson, timeout))
-        text = f"{'PASS' if grade.passed else 'FAIL'}  {lesson.title}\n"
-        text += textwrap.indent(grade.report, "      ")
-        encoding = sys.stdout.encoding or "utf-8"  # a student may print what a pipe cannot take
-        print(text.encode(encoding, "replace").decode(encoding), flush=True)
-    if results is not None:
-        grading.write_results(results, grades)
+    for task in tasks:
+        grades.append(grading.grade(task, here, args.timeout))
+        _print(str(grades[-1]))
+    if args.json is not None:
+        results.write_json(args.json, grades)
+    score, possible = sum(x.score for x in grades), sum(x.possible for x in grades)
     passed = sum(grade.passed for grade in grades)
-    print(f"{passed} of {len(grades)} passed.")
+    print(f"{score:g} of {possible:g} points. {passed} of {len(grades)} passed.")
     return 0 if passed == len(grades) else 1
+
+
+def _grade(args: argparse.Namespace) -> int:
+    from minitorch.learn.course import catalog, classroom, results
+    from minitorch.learn.course.lesson import CourseError
+
+    folders, assignments = classroom.students(args.folder), _teachers_assignments(args)
+    tasks = catalog.choose(args.lessons, assignments)
+    tasks = tasks or [*classroom.lessons_set(folders), *assignments]
+    if not tasks:
+        raise CourseError(f"no folder in {args.folder} holds a workspace, or the file of a lesson")
+    tasks = catalog.with_data(tasks, None if args.quick else args.data)
+    if args.reports is not None and args.reports.resolve().parent == args.folder.resolve():
+        raise CourseError(f"the reports need a folder outside {args.folder}, which is for students")
+    if args.csv is not None:
+        results.require_writable(args.csv, ".csv")
+    if args.reports is not None:
+        args.reports.mkdir(parents=True, exist_ok=True)
+    submissions = []
+    for each in classroom.grade(folders, tasks, args.timeout, args.jobs):
+        submissions.append(each)
+        _print(f"{each.name}: {each.score:g} of {each.possible:g} points. {each.note}".rstrip())
+        if args.reports is not None:
+            (args.reports / f"{each.name}.txt").write_text(each.report, "utf-8", "replace")
+    if args.csv is not None:
+        results.write_csv(args.csv, tasks, submissions)
+    return 0

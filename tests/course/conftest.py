@@ -38,11 +38,30 @@ class Installation:
         return folder
 
     def check(self, folder, *options):
-        """The finished command, and the tests of its results by the numbers of their lessons."""
+        """The finished command, and its results by a lesson's number, or else by title."""
         done = self.course("check", "--json", "results.json", *options, cwd=folder)
         assert not done.stderr
         tests = json.loads((folder / "results.json").read_text())["tests"]
-        return done, {int(test["name"].partition(".")[0]): test for test in tests}
+        starts = [test["name"].partition(".")[0] for test in tests]
+        keys = [int(start) if start.isdigit() else start for start in starts]
+        return done, dict(zip(keys, tests, strict=True))
+
+    def check_here(self, folder, cases):
+        """The report of each (file, text) in a workspace, all from a single process."""
+        code = """if True:
+            import json, pathlib, sys
+            from minitorch.learn.course import check
+            for name, text in json.loads(pathlib.Path("cases.json").read_text()):
+                path = pathlib.Path(name)
+                before = path.read_bytes()
+                path.write_text(text, "utf-8")
+                check(name, quick=True)
+                print("\\f")
+                path.write_bytes(before)"""
+        (folder / "cases.json").write_text(json.dumps(cases))
+        done = self.run("python", "-X", "utf8", "-c", code, cwd=folder)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.split("\f\n")[:-1]
 
 
 @pytest.fixture(scope="session")

@@ -65,8 +65,18 @@ def test_an_endless_loop_is_stopped_and_found(installed, tmp_path, body):
     edited(tmp_path, {1: ("    x[index] = start\n", f"    while True: {body}\n")})
     done, tests = installed.check(tmp_path, "1", "--timeout", "1")
     assert done.returncode == 1
-    assert f"line 15: while True: {body}\nStopped after 1 s" in tests[1]["output"]
+    assert f"line 15: while True: {body}\n  Stopped after 1 s" in tests[1]["output"]
+    assert tests[1]["output"].endswith("ok     _jacobian\n")
+    assert tests[1]["score"] == 1
     assert len(done.stdout) < 10_000
+
+
+def test_a_crash_costs_only_its_functions_point(installed, tmp_path):
+    edited(tmp_path, {2: ("return grad * self.y**-1", "import os; os._exit(3)")})
+    test = installed.check(tmp_path, "2")[1][2]
+    assert "FAILED Div.backward_x\n  Python crashed or was ended, with status 3." in test["output"]
+    assert (test["score"], test["max_score"]) == (6, 8)
+    assert test["output"].count("ok     Mul.forward") == 1
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_a_blank_lesson_fails(graded, workspace, number):
     test = graded[workspace][1][number]
     assert test["status"] == "failed"
     assert re.fullmatch(
-        r"FAILED \S+\n  \w+\.py, line \d+: \w+ is not written yet\.\n", test["output"]
+        r"(FAILED \S+\n  \w+\.py, line \d+: \w+ is not written yet\.\n)+", test["output"]
     )
 
 
@@ -78,5 +78,5 @@ def test_the_status_and_the_results_for_gradescope(graded, workspace, score):
     assert list(tests) == list(NUMBERS)
     for test in tests.values():
         assert test.keys() == {"name", "score", "max_score", "status", "output", "visibility"}
-        assert (test["score"], test["max_score"], test["visibility"]) == (score, 1, "visible")
+        assert (test["score"], test["visibility"]) == (score * test["max_score"], "visible")
         assert f"{'PASS' if score else 'FAIL'}  {test['name']}\n" in done.stdout

@@ -3,6 +3,7 @@
 import ast
 import json
 import shutil
+from collections import Counter
 
 import pytest
 
@@ -40,11 +41,11 @@ def test_help_runs_from_the_wheel_and_loads_no_lesson(installed, tmp_path):
 
 def test_a_workspace_has_each_page_and_file(fresh):
     pages = sorted(ROOT.glob("minitorch/learn/course/pages/[0-9]*.md"))
-    assert len(pages) == 12
+    assert len(pages) == len(lessons.ALL)
     for page in pages:
         assert (fresh / page.name).read_bytes() == page.read_bytes()
         assert f"]({page.name})" in (fresh / "README.md").read_text("utf-8")
-    assert [x.name for x in sorted(fresh.glob("*.py"))] == [f"{x.stem}.py" for x in pages]
+    assert [x.name for x in sorted(fresh.glob("[0-9]*.py"))] == [f"{x.stem}.py" for x in pages]
     assert json.loads((fresh / "course.json").read_text())["format"] == 2
 
 
@@ -86,12 +87,12 @@ def test_bodies_are_blank_and_docstrings_are_the_librarys_or_the_lessons(fresh):
 
 def test_the_signatures_are_those_of_format_2(fresh, tmp_path):
     answers = edited(tmp_path, {}, format=2, edition=2)
-    for path in fresh.glob("*.py"):
+    for path in fresh.glob("[0-9]*.py"):
         now, then = (
-            [(node.name, ast.unparse(node.args)) for node in functions(folder / path.name)]
+            Counter((node.name, ast.unparse(node.args)) for node in functions(folder / path.name))
             for folder in (fresh, answers)
         )
-        assert now == then
+        assert now <= then  # an answer may have helpers too
 
 
 @pytest.mark.parametrize("options", [[], ["--solved"]])
@@ -115,6 +116,37 @@ def test_one_lesson_is_graded_alone(installed, tmp_path, name):
     assert list(tests) == [4]
 
 
+def test_several_lessons_are_graded_once_each_in_the_order_given(installed, tmp_path):
+    done, tests = installed.check(edited(tmp_path, {}), "broadcasting", "1-2", "01")
+    assert list(tests) == [4, 1, 2]
+    assert done.stdout.endswith("15 of 15 points. 3 of 3 passed.\n")
+
+
+@pytest.mark.parametrize("format", [1, 2])
+def test_an_older_workspace_is_updated_and_loses_nothing(installed, tmp_path, format):
+    edited(tmp_path, {}, format)
+    (tmp_path / "01_differences.md").write_text("an old page, with my notes")
+    before = contents(tmp_path)
+    installed.start(tmp_path, "--update")
+    after = contents(tmp_path)
+    assert after["backups/01_differences.1.md"] == before.pop("01_differences.md")
+    assert after["01_differences.md"].startswith(b"# 1. ")
+    assert after["backups/12_attention.1.py"] == before["12_attention.py"]
+    assert after["12_attention.py"].startswith(before.pop("12_attention.py"))
+    assert before.items() <= after.items()
+    assert all(f"{lesson.name}.py" in after for lesson in lessons.ALL)
+    installed.start(tmp_path, "--update")
+    assert contents(tmp_path) == after
+    test = installed.check(tmp_path, "12")[1][12]
+    assert (test["score"], test["max_score"]) == (3, 7)
+    assert test["output"].count("forward is not written yet") == 3
+
+
+def test_the_added_part_of_lesson_12_can_be_solved(installed, tmp_path):
+    installed.start(edited(tmp_path, {}), "--update", "--solved")
+    assert installed.check(tmp_path, "12")[1][12]["score"] == 7
+
+
 @pytest.mark.parametrize(
     ("marker", "command", "says"),
     [
@@ -123,7 +155,11 @@ def test_one_lesson_is_graded_alone(installed, tmp_path, name):
         ("", "check", "does not hold a workspace's format number"),
         ("[1]", "check", "does not hold a workspace's format number"),
         (None, "check", "is not a workspace"),
-        ('{"format": 1}', "check 13", "there is no lesson '13'"),
+        ('{"format": 1}', "check 1 99", "there is no lesson '99'"),
+        ('{"format": 1}', "check 2-99", "there is no lesson '99'"),
+        ('{"format": 1}', "check 5-3", "runs backwards"),
+        ('{"format": 1}', "check 1 resnet --json a.json", "needs data/MNIST/raw"),
+        ('{"format": 1}', "check gpt --quick --data here", "not allowed with"),
         ('{"format": 1}', "check --timeout 0", "expected whole seconds"),
         ('{"format": 1}', "check --json 01_differences.py", "a .json file of their own"),
         ('{"format": 1}', "check --json course.json", "a .json file of their own"),

@@ -1,10 +1,15 @@
 """The course behind `minitorch course`. Programs import only the names in `__all__`.
 
 A lesson (`lessons/`, with its text in `pages/`) names some of the library's functions. `source`
-writes them out with blank bodies, into a `workspace`. `grading` starts a `worker` for each lesson,
-which puts the `student`'s bodies in the library's place, and runs checks that `compare` the two.
+writes them out with blank bodies, into a `workspace`. `marking` puts the `student`'s bodies in the
+library's place, and runs checks that `compare` the two. An `assignment` brings a file and checks of
+its own, and so does each of the `projects`.
+
+`marking` runs in the current process, and is all that the `interactive` functions need. `grading`
+runs it in a `worker` with a time limit, and `classroom` does that for every student.
 """
 
-from minitorch.learn.course.interactive import load, using
+from minitorch.learn.course.assignment import expect, points
+from minitorch.learn.course.interactive import check, load, load_ipython_extension, using
 
-__all__ = ["load", "using"]
+__all__ = ["check", "expect", "load", "load_ipython_extension", "points", "using"]

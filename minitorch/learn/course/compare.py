@@ -5,16 +5,22 @@ from __future__ import annotations
 import contextlib
 import inspect
 import textwrap
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import minitorch
 from minitorch import Tensor, is_tensor
 from minitorch._tree import tree_leaves
+from minitorch.autograd.node import Node
 from minitorch.learn.course.lesson import Mistake, require
 from minitorch.learn.course.student import Student
 
 _FEW = 12  # a tensor with more elements is shown by its shape
+_UNSAVED = (
+    "The forward pass keeps only the values that the class names in `saves`, `saves_for_x` and "
+    "`saves_for_y`. Write the rule with those, or name this one there too."
+)
 
 
 def sample(*shape: int) -> Tensor:
@@ -79,8 +85,14 @@ def attempt(student: Student, case: str, hint: str) -> Iterator[None]:
     except Mistake:
         raise
     except Exception as error:
-        error.add_note(f"{case}\n{hint}")
+        error.add_note(f"{case}\n{_UNSAVED if _reads_unsaved(error) else hint}")
         raise
+
+
+def _reads_unsaved(error: Exception) -> bool:
+    """Whether a rule read a value that was never saved. A hint on its maths would mislead."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return type(error) is RuntimeError and frame.f_code is Node.unpack.__code__
 
 
 def compare(

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from minitorch.learn.course.lesson import Lesson
 from minitorch.learn.course.lessons import attention
+from minitorch.learn.course.source import exercise_file
 
 EDITION = 2
 
@@ -36,3 +37,13 @@ def as_set(lesson: Lesson, folder: Path) -> Lesson:
         return lesson
     checks = {f: check for f, check in lesson.checks.items() if "." not in f.__qualname__}
     return replace(lesson, checks=checks)
+
+
+def functions_to_add(lesson: Lesson, folder: Path, solved: bool) -> str:
+    """What a first edition's file lacks, with its imports, as text to put at the file's end."""
+    had = as_set(lesson, folder).checks
+    checks = {function: check for function, check in lesson.checks.items() if function not in had}
+    if not checks:
+        return ""
+    text = exercise_file(replace(lesson, checks=checks), solved)
+    return "\n" + text.partition("from __future__ import annotations\n")[2]

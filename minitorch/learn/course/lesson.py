@@ -7,9 +7,13 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 Say: TypeAlias = Callable[[str], None]  # adds a line to the report
+
+PAGES = Path(__file__).parent / "pages"
+SECONDS = 30  # the time that a lesson may take
+TRAINING = "training"  # the name of a lesson's last step
 
 
 class CourseError(Exception):
@@ -25,11 +29,12 @@ def require(condition: object, message: str) -> None:
         raise Mistake(message)
 
 
-PAGES = Path(__file__).parent / "pages"
-
-
 def read_page(name: str, suffix: str = ".md") -> str:
     return (PAGES / (name + suffix)).read_text("utf-8")
+
+
+def title_of(page: str) -> str:
+    return page.strip().partition("\n")[0].removeprefix("# ")
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,9 @@ class Lesson:
     old_words: Mapping[str, str] = field(default_factory=dict)
     adapters: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
 
+    seconds: ClassVar = SECONDS
+    final: ClassVar = (TRAINING,)  # the steps that run only if all before them have passed
+
     def reworded(self, text: str) -> str:
         """A text in the words that the student's workspace uses."""
         for new, old in self.old_words.items():
@@ -56,5 +64,15 @@ class Lesson:
         return [inspect.unwrap(function) for function in self.checks]
 
     @property
+    def steps(self) -> dict[str, Callable[[Any], None]]:
+        """The checks, by the names that the student's file has for the functions."""
+        return {self.reworded(f.__qualname__): check for f, check in self.checks.items()}
+
+    @property
+    def points(self) -> Mapping[str, float]:
+        """One for each function, and one for the training."""
+        return dict.fromkeys([*self.steps, TRAINING], 1)
+
+    @property
     def title(self) -> str:
-        return read_page(self.name).partition("\n")[0].removeprefix("# ")
+        return title_of(read_page(self.name))

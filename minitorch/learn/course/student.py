@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import itertools
 import linecache
 import sys
 import traceback
@@ -15,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from minitorch.autograd.modes import textbook
-from minitorch.learn.course.lesson import Lesson, Mistake
+from minitorch.learn.course.lesson import Lesson, Mistake, require
 
 
 def _relay(*args: Any, _answer: Callable[..., Any], **options: Any) -> Any:
@@ -32,29 +33,35 @@ def run_file(path: Path) -> types.ModuleType:
 
 
 class Student:
-    """The answers in a lesson's file, to the library's functions that the lesson names."""
+    """The answers in a lesson's file, to the library's functions that the lesson names.
 
-    def __init__(self, path: Path, lesson: Lesson) -> None:
-        module = run_file(path)
+    An answer that reaches the library's version of itself is a mistake, unless `may_nest`. That is
+    for answers that have passed, in programs where a backward pass can rightly start another.
+    """
+
+    def __init__(self, path: Path, lesson: Lesson, may_nest: bool = False) -> None:
+        self.module, self.lesson, self.may_nest = run_file(path), lesson, may_nest
         self.calls: Counter[str] = Counter()
-        self.changes: list[tuple[Any, str, Any]] = []  # an object, an attribute and its value
-        for function in lesson.functions:
-            self._adopt(function, module, lesson)
+        self.originals = dict(zip(lesson.steps, lesson.functions, strict=True))
+        # For each function that the file defines: some objects, their attributes and new values
+        self.changes: dict[str, list[tuple[Any, str, Any]]] = {}
+        for name, function in self.originals.items():
+            self._adopt(name, function)
 
-    def _adopt(self, function: Any, module: types.ModuleType, lesson: Lesson) -> None:
+    def _adopt(self, name: str, function: Any) -> None:
         """Plan the changes that put the student's answer in the place of one function."""
-        name = lesson.reworded(function.__qualname__)
         class_name, _, own_name = name.rpartition(".")
-        scope = getattr(module, class_name, None) if class_name else module
+        scope = getattr(self.module, class_name, None) if class_name else self.module
         answer: Any = getattr(scope, own_name, None)
         code = getattr(inspect.unwrap(answer), "__code__", None)
-        if code is None or code.co_filename != module.__file__:
-            raise Mistake(f"The file must define {name} itself, under that name.")
-        if adapter := lesson.adapters.get(function.__qualname__):
+        if code is None or code.co_filename != self.module.__file__:
+            return
+        if adapter := self.lesson.adapters.get(function.__qualname__):
             answer = functools.partial(adapter, answer, scope)
 
         def guarded(*args: Any, **options: Any) -> Any:
-            if any(frame.f_code is code for frame, _ in traceback.walk_stack(sys._getframe())):
+            callers = () if self.may_nest else traceback.walk_stack(sys._getframe())
+            if any(frame.f_code is code for frame, _ in callers):
                 raise Mistake(
                     f"This calls the library's own {name}, directly or through another function. "
                     "That is the one you are writing, so build it from simpler operations."
@@ -65,23 +72,44 @@ class Student:
         if owner := function.__qualname__.rpartition(".")[0]:
             # With the method come the class's helpers, and maybe other `saves`.
             target = getattr(sys.modules[function.__module__], owner)
-            self.changes.append((target, function.__name__, guarded))
-            self.changes += [
+            self.changes[name] = [(target, function.__name__, guarded)] + [
                 (target, key, value)
                 for key, value in vars(scope).items()
                 if not key.startswith("__") and not inspect.isfunction(vars(target).get(key))
             ]
         else:  # swapping a function's code reaches every name that it was imported under
-            self.changes += [
+            self.changes[name] = [
                 (function, "__code__", _relay.__code__),
                 (function, "__kwdefaults__", {"_answer": guarded}),
             ]
+
+    def require_defined(self, name: str) -> None:
+        require(name in self.changes, f"The file must define {name} itself, under that name.")
+
+    def take_check(self, name: str) -> None:
+        """Raises an error if the answer to this function is wrong."""
+        self.require_defined(name)
+        for _, key, value in self.changes[name]:
+            if key in ("saves", "saves_for_x", "saves_for_y"):
+                require(
+                    type(value) is tuple and all(each in ("x", "y", "out") for each in value),
+                    f'`{key}` must be a tuple of some of "x", "y" and "out", not {value!r}. A '
+                    'tuple of one needs its comma: ("x",).',
+                )
+        self.lesson.steps[name](self)
+
+    def withdraw(self, name: str) -> None:
+        """Let the library's function stand in for an answer, also where the file calls it."""
+        self.changes.pop(name, None)
+        function = self.originals[name]
+        if "." not in name and function.__qualname__ not in self.lesson.adapters:
+            setattr(self.module, name, function)
 
     @contextlib.contextmanager
     def at_work(self) -> Iterator[None]:
         """Within this block the library runs on the student's code, with no kernel to hide it."""
         with textbook(), contextlib.ExitStack() as undo:
-            for target, key, value in self.changes:
+            for target, key, value in itertools.chain(*self.changes.values()):
                 if hasattr(target, key):
                     undo.callback(setattr, target, key, getattr(target, key))
                 else:

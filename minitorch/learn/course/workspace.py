@@ -2,48 +2,146 @@
 
 from __future__ import annotations
 
+import itertools
 import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import minitorch
-from minitorch.learn.course import editions, format1, lessons
-from minitorch.learn.course.lesson import PAGES, CourseError, read_page
+from minitorch.learn.course import editions, format1, lessons, projects
+from minitorch.learn.course.assignment import CHECKS, Folder
+from minitorch.learn.course.lesson import PAGES, CourseError, Lesson, read_page, title_of
+from minitorch.learn.course.notebooks import notebook
 from minitorch.learn.course.source import blanked, exercise_file
 
 MARKER = "course.json"
 FORMAT = 2  # covers the files' names, and the functions' names, arguments and helpers
+BACKUPS = "backups"  # the folder for every file that is about to be changed
+_LAST_SAVED = ".notebooks"  # the folder with each Python file as its notebook last knew it
 
 
-def start(folder: Path, solved: bool) -> tuple[list[str], list[str]]:
-    """Write the files that are missing. Returns their names, and those of the ones it kept."""
+def marker() -> str:
+    fields = {"format": FORMAT, "edition": editions.EDITION, "minitorch": minitorch.__version__}
+    return json.dumps(fields) + "\n"
+
+
+def as_set(lesson: Lesson, folder: Path) -> Lesson:
+    """The lesson as a workspace has it, in that workspace's format and edition."""
+    return editions.as_set(format1.convert(lesson) if require(folder) == 1 else lesson, folder)
+
+
+@dataclass
+class Writer:
+    """Writes files into a workspace, and lists what became of each."""
+
+    folder: Path
+    update: bool  # whether pages and figures are brought up to date
+    written: list[str] = field(default_factory=list)
+    updated: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+
+    def add(self, name: str, content: str | bytes, is_students: bool = False) -> None:
+        """A file that is the student's is never replaced."""
+        path, data = self.folder / name, content.encode() if isinstance(content, str) else content
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with open(path, "xb") as file:
+                file.write(data)
+            self.written.append(name)
+        except FileExistsError:
+            if self.update and not is_students and path.read_bytes() != data:
+                self.replace(name, data)
+            else:
+                self.kept.append(name)
+
+    def replace(self, name: str, data: bytes) -> None:
+        _back_up(self.folder, name)
+        (self.folder / name).write_bytes(data)
+        self.updated.append(name)
+
+    def add_notebook(self, name: str, page: str, quick: bool) -> None:
+        """Its cell starts as the student's file is now, with any work that is already in it."""
+        code = (self.folder / f"{name}.py").read_text("utf-8-sig", "replace")
+        self.add(f"{name}.ipynb", notebook(name, page, code, quick), is_students=True)
+        if f"{name}.ipynb" in self.written:
+            _remember(self.folder / f"{name}.py", code)
+
+
+def start(
+    folder: Path,
+    solved: bool = False,
+    notebooks: bool = False,
+    update: bool = False,
+    assignments: Sequence[Folder] = (),
+) -> Writer:
+    """Write the files that are missing."""
     if folder.exists() and not folder.is_dir():
         raise CourseError(f"{folder} is a file; name a folder, or one that does not exist yet")
     is_format_1 = (folder / MARKER).exists() and require(folder) == 1
-    marker = {"format": FORMAT, "edition": editions.EDITION, "minitorch": minitorch.__version__}
-    files = {
-        MARKER: json.dumps(marker) + "\n",
-        "README.md": read_page("workspace"),
-    }
-    for lesson in lessons.ALL:
-        files["README.md"] += f"- [{lesson.title}]({lesson.name}.md)\n"
-        if is_format_1 and lesson.name in format1.CHANGED:
-            page, code = (read_page(f"format1/{lesson.name}", end) for end in (".md", ".py.txt"))
-            code = code if solved else blanked(code)
-        else:
-            page, code = read_page(lesson.name), exercise_file(lesson, solved)
-        files[f"{lesson.name}.md"], files[f"{lesson.name}.py"] = page, code
-    for figure in sorted(PAGES.glob("figures/*.svg")):
-        files[f"figures/{figure.name}"] = figure.read_text("utf-8")
-    written, kept = [], []
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with open(folder / name, "x", encoding="utf-8") as file:
-                file.write(text)
-            written.append(name)
-        except FileExistsError:
-            kept.append(name)
-    return written, kept
+    work = {lesson.name: _page_and_code(lesson, is_format_1, solved) for lesson in lessons.ALL}
+    extras = {f"figures/{path.name}": path for path in sorted(PAGES.glob("figures/*.svg"))}
+    for each in *projects.ALL, *assignments:
+        work[each.name] = (each.path / "page.md").read_text("utf-8"), each.code(solved)
+    for each in assignments:
+        each.assignments()  # a fault in the checks is for the teacher to find, and not the class
+        extras[each.name + CHECKS] = each.path / "checks.py"
+        for path in filter(Path.is_file, sorted(each.path.glob("figures/*"))):
+            if extras.setdefault(f"figures/{path.name}", path) != path:
+                raise CourseError(f"the name of {path} is taken by another figure; rename it")
+
+    writer = Writer(folder, update)
+    writer.add(MARKER, marker(), is_students=True)
+    own = [lesson.name for lesson in lessons.ALL] + [project.name for project in projects.ALL]
+    links = [f"- [{title_of(work[name][0])}]({name}.md)\n" for name in own]
+    writer.add("README.md", read_page("workspace") + "".join(links))
+    for name, (page, code) in work.items():
+        writer.add(f"{name}.md", page)
+        writer.add(f"{name}.py", code, is_students=True)
+    for name, path in extras.items():
+        writer.add(name, path.read_bytes())
+    for lesson in lessons.ALL if update else ():
+        if more := editions.functions_to_add(lesson, folder, solved):
+            name = f"{lesson.name}.py"
+            writer.kept.remove(name)
+            writer.replace(name, (folder / name).read_bytes() + more.encode())
+    for name, (page, _) in work.items() if notebooks else ():
+        writer.add_notebook(name, page, quick=name in [project.name for project in projects.ALL])
+    return writer
+
+
+def _page_and_code(lesson: Lesson, is_format_1: bool, solved: bool) -> tuple[str, str]:
+    if is_format_1 and lesson.name in format1.CHANGED:
+        page, code = (read_page(f"format1/{lesson.name}", end) for end in (".md", ".py.txt"))
+        return page, code if solved else blanked(code)
+    return read_page(lesson.name), exercise_file(lesson, solved)
+
+
+def _back_up(folder: Path, name: str) -> Path:
+    """Copy a file to a name that is free, such as backups/06_softmax.2.py."""
+    path = folder / name
+    names = (folder / BACKUPS / f"{path.stem}.{i}{path.suffix}" for i in itertools.count(1))
+    backup = next(each for each in names if not each.exists())
+    backup.parent.mkdir(exist_ok=True)
+    backup.write_bytes(path.read_bytes())
+    return backup
+
+
+def _remember(path: Path, code: str) -> None:
+    (path.parent / _LAST_SAVED).mkdir(exist_ok=True)
+    (path.parent / _LAST_SAVED / path.name).write_text(code, "utf-8")
+
+
+def save_cell(path: Path, code: str) -> Path | None:
+    """Save a notebook's cell as a file. Returns a backup, if the file held some other work."""
+    known, last = [code], path.parent / _LAST_SAVED / path.name
+    if last.is_file():
+        known.append(last.read_text("utf-8"))
+    is_other_work = path.is_file() and path.read_text("utf-8-sig", "replace") not in known
+    backup = _back_up(path.parent, path.name) if is_other_work else None
+    path.write_text(code, "utf-8")
+    _remember(path, code)
+    return backup
 
 
 def require(folder: Path) -> int:

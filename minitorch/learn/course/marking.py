@@ -1,0 +1,166 @@
+"""Grading one lesson or assignment of the current folder, in this process.
+
+Nothing here starts a process or a thread, so it also runs in a notebook. An endless loop is
+therefore endless; `grading` adds the time limit, by running this in a worker.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import textwrap
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import minitorch
+from minitorch.learn.course import lessons, reports, workspace
+from minitorch.learn.course.assignment import Assignment, checks_in
+from minitorch.learn.course.catalog import Task
+from minitorch.learn.course.lesson import TRAINING, Lesson, require
+from minitorch.learn.course.student import Student, run_file
+
+
+@dataclass
+class Grade:
+    task: Task
+    results: dict[str, bool] = field(default_factory=dict)  # for each step that has been tried
+    report: str = ""
+
+    @property
+    def score(self) -> float:
+        return sum(self.task.points[step] for step, passed in self.results.items() if passed)
+
+    @property
+    def possible(self) -> float:
+        return sum(self.task.points.values())
+
+    @property
+    def passed(self) -> bool:
+        return all(map(self.results.get, self.task.points))
+
+    @property
+    def title(self) -> str:
+        task = self.task
+        is_quick = isinstance(task, Assignment) and bool(task.needs) and task.data is None
+        return task.title + " (quick)" * is_quick
+
+    def is_due(self, step: str) -> bool:
+        """Whether a step is still to be tried. A final one needs all before it to have passed."""
+        steps = list(self.task.points)
+        is_ready = all(map(self.results.get, steps[: steps.index(step)]))
+        return step not in self.results and (is_ready or step not in self.task.final)
+
+    def __str__(self) -> str:
+        body = f"{self.report}{self.score:g} of {self.possible:g} points\n"
+        return (
+            f"{'PASS' if self.passed else 'FAIL'}  {self.title}\n{textwrap.indent(body, ' ' * 6)}"
+        )
+
+
+class Marker:
+    """Tries the steps of a grade that are due, and fills in its results and its report."""
+
+    def __init__(self, grade: Grade) -> None:
+        self.grade = grade
+
+    def write(self, text: str) -> None:
+        self.grade.report += text
+
+    def begin(self, step: str) -> None:
+        """Called before each step, for a worker to note how far it has come."""
+
+    def mark(self) -> Grade:
+        task = self.grade.task
+        path = Path(f"{task.name}.py")
+        if not path.is_file():
+            advice = "For a blank one, run: minitorch course start ."
+            self.write(f"{path} is missing. {advice if _comes_with_course(task) else ''}".strip())
+            self.write("\n")
+            return self.grade
+        with reports.printing_to(self.write), self.failing_as(path.name):
+            self.begin(path.name)
+            if isinstance(task, Lesson):
+                self.mark_lesson(task, Student(path, task))
+            else:
+                self.mark_assignment(task, path)
+        return self.grade
+
+    @contextlib.contextmanager
+    def failing_as(self, step: str) -> Iterator[None]:
+        """Whatever a student's code raises goes into the report."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            why, task = reports.explain(error), self.grade.task
+            self.write(reports.failure(step, task.reworded(why) if type(task) is Lesson else why))
+
+    def attempt(self, step: str, run: Callable[[], object]) -> bool:
+        if self.grade.is_due(step):
+            self.begin(step)
+            self.grade.results[step] = False
+            with self.failing_as(step), minitorch.enable_grad():
+                minitorch.manual_seed(0)
+                remark = run()
+                self.grade.results[step] = True
+                self.write(f"ok     {step}\n")
+                if isinstance(remark, str):
+                    self.write(textwrap.indent(remark, "  ") + "\n")
+        return self.grade.results.get(step, False)
+
+    def mark_lesson(self, lesson: Lesson, student: Student) -> None:
+        for step in lesson.steps:
+            if not self.attempt(step, functools.partial(student.take_check, step)):
+                student.withdraw(step)  # so that one mistake costs one point
+
+        def train() -> None:
+            self.write("Training on your code:\n")
+            student.calls.clear()
+            with student.at_work():
+                lesson.train(lambda line: self.write(f"  {line}\n"))
+            calls = ", ".join(f"{name} {count}" for name, count in student.calls.items())
+            self.write(f"  calls from the library: {calls}\n")
+
+        self.attempt(TRAINING, train)
+
+    def mark_assignment(self, assignment: Assignment, path: Path) -> None:
+        students = _finished_lessons(assignment.uses) if assignment.uses else {}
+        with contextlib.ExitStack() as stack:
+            for student in students.values():
+                stack.enter_context(student.at_work())
+            answers = run_file(path)
+            for step, check in checks_in(run_file(assignment.checks)).items():
+                data = [assignment.data] * ("data" in list(inspect.signature(check).parameters)[1:])
+                self.attempt(step, functools.partial(check, answers, *data))
+        if any(student.calls for student in students.values()):
+            self.write("Calls from the library to your lessons:\n")
+            for name, student in students.items():
+                if student.calls:
+                    self.write(f"  {name}: {student.calls.total():,}\n")
+
+
+def _comes_with_course(task: Task) -> bool:
+    return isinstance(task, Lesson) or task.checks.is_relative_to(Path(__file__).resolve().parent)
+
+
+def _finished_lessons(required: tuple[str, ...]) -> dict[str, Student]:
+    """The student's code from every lesson whose functions all pass their checks."""
+    students = {}
+    for lesson in lessons.ALL:
+        lesson, path = workspace.as_set(lesson, Path()), Path(f"{lesson.name}.py")
+        with reports.printing_to(lambda text: None), contextlib.suppress(Exception, SystemExit):
+            student = Student(path, lesson)
+            for step in lesson.steps:
+                minitorch.manual_seed(0)
+                student.take_check(step)
+            students[lesson.name] = Student(path, lesson, may_nest=True)
+    unfinished = " ".join(str(int(name[:2])) for name in required if name not in students)
+    require(
+        not unfinished,
+        "This runs on your own code from the lessons, and some that it needs do not pass yet.\n"
+        f"To see why, run: minitorch course check {unfinished}",
+    )
+    return students

@@ -1,0 +1,9 @@
+"""The projects. Each is a folder like that of a teacher's assignment, and runs on the lessons."""
+
+from pathlib import Path
+
+from minitorch.learn.course.assignment import Folder
+
+ALL = [
+    Folder(f"project_{name}", Path(__file__).parent / name) for name in ("resnet", "gpt", "kernel")
+]

@@ -1,0 +1,1 @@
+"""Project 3: a new operation, with its fused kernel."""
