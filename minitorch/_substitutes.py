@@ -55,7 +55,6 @@ EQUIVALENTS = {
     "F.soft_margin_loss(x, y)": "F.softplus(-x * y).mean()",
     "F.softshrink(x, 0.5)": "x - x.clamp(-0.5, 0.5)",
     "F.tanhshrink(x)": "x - x.tanh()",
-    "nn.CircularPad1d(1)(xs)": "F.pad(xs, (1, 1), mode='circular')",
     "nn.MultiLabelSoftMarginLoss()(x, y)": "nn.BCEWithLogitsLoss()(x, y)",
     "nn.Softmax2d()(xs)": "nn.Softmax(dim=-3)(xs)",
     "nn.SoftMarginLoss()(x, y)": "F.softplus(-x * y).mean()",

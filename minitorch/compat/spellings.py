@@ -167,7 +167,7 @@ NAMES: dict[str, dict[str, Any]] = {
         },
     },
     "torch.nn.init": {name: getattr(nn.init, f"{name}_") for name in _INITS},
-    "torch.nn.modules.batchnorm": {"_BatchNorm": (nn.BatchNorm1d, nn.BatchNorm2d)},  # isinstance
+    "torch.nn.modules.batchnorm": {"_BatchNorm": nn.norm._BatchNorm},  # for isinstance
     "torch.nn.modules.loss": {"_Loss": losses._Loss, "_WeightedLoss": losses._WeightedLoss},
     "torch.nn.utils": {"clip_grad_norm": nn.utils.clip_grad_norm_},
     "torch.optim.lr_scheduler": {"_LRScheduler": optim.lr_scheduler.LRScheduler},

@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeAlias
 from minitorch.backend import Array, xp
 from minitorch.backend.blocks import Tile, tiles
 
-Pair: TypeAlias = tuple[int, ...]  # for the height and for the width
+Pair: TypeAlias = tuple[int, ...]  # for the height and the width; a volume's depth comes first
 Planes: TypeAlias = Callable[[slice, slice], Array]
 
 

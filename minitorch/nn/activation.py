@@ -9,16 +9,15 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Callable
-from typing import Unpack
 
 from minitorch._tensor import Tensor
 from minitorch.autograd.fused import fused
 from minitorch.autograd.in_place import in_place
 from minitorch.autograd.node import Op
-from minitorch.backend import Array, dtypes, xp
+from minitorch.backend import Array, devices, dtypes, xp
 from minitorch.backend.dtypes import float64
 from minitorch.kernels import activation as kernels
-from minitorch.nn.layer import Layer, Placement, new_parameter
+from minitorch.nn.layer import Layer, new_parameter
 from minitorch.ops.checks import require_float
 from minitorch.ops.creation import empty_like, zeros_like
 from minitorch.ops.dispatch import public
@@ -27,9 +26,10 @@ from minitorch.ops.exponential import sigmoid, tanh
 __all__ = [
     "CELU", "ELU", "GELU", "GLU", "SELU", "Hardsigmoid", "Hardswish", "Hardtanh", "LeakyReLU",
     "LogSigmoid", "LogSoftmax", "Mish", "PReLU", "ReLU", "ReLU6", "SiLU", "Sigmoid", "Softmax",
-    "Softplus", "Tanh", "celu", "elu", "gelu", "glu", "gumbel_softmax", "hardsigmoid", "hardswish",
-    "hardtanh", "leaky_relu", "log_softmax", "logsigmoid", "mish", "prelu", "relu", "relu6", "selu",
-    "sigmoid", "silu", "softmax", "softplus", "tanh",
+    "Softmin", "Softplus", "Softsign", "Tanh", "Threshold", "celu", "elu", "gelu", "glu",
+    "gumbel_softmax", "hardsigmoid", "hardswish", "hardtanh", "leaky_relu", "log_softmax",
+    "logsigmoid", "mish", "prelu", "relu", "relu6", "relu_", "selu", "sigmoid", "silu", "softmax",
+    "softmin", "softplus", "softsign", "tanh", "threshold",
 ]  # fmt: skip
 
 
@@ -42,6 +42,19 @@ def _apply(formula: Callable[[Tensor], Tensor], x: Tensor, inplace: bool) -> Ten
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """max(x, 0)"""
     return input.relu_() if inplace else input.relu()
+
+
+@public
+def relu_(input: Tensor) -> Tensor:
+    """max(x, 0), in place"""
+    return input.relu_()
+
+
+@public
+def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
+    """x where x > threshold, else `value`"""
+    below = input <= threshold
+    return input.masked_fill_(below, value) if inplace else input.masked_fill(below, value)
 
 
 @fused(kernels.leaky_relu)
@@ -152,6 +165,12 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
 
 
 @public
+def softsign(input: Tensor) -> Tensor:
+    """x / (1 + |x|), which is like tanh, but nears ±1 more slowly"""
+    return input / (1 + input.abs())
+
+
+@public
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
     """x · tanh(softplus(x))"""
     return _apply(lambda x: x * (-logsigmoid(-x)).tanh(), input, inplace)
@@ -178,7 +197,7 @@ def hardtanh(
     """x, held between `min_val` and `max_val`."""
     if min_val > max_val:
         raise ValueError(f"min_val {min_val} is above max_val {max_val}")
-    return _apply(lambda x: _hard(x, min_val, max_val), input, inplace)
+    return in_place(_hard)(input, min_val, max_val) if inplace else _hard(input, min_val, max_val)
 
 
 @public
@@ -210,6 +229,12 @@ def _softmax_dim(x: Tensor, dim: int | None) -> int:
 def softmax(input: Tensor, dim: int | None = None, *, dtype: dtypes.dtype | None = None) -> Tensor:
     """eˣ / Σ eˣ along `dim`"""
     return input.softmax(_softmax_dim(input, dim), dtype)
+
+
+@public
+def softmin(input: Tensor, dim: int | None = None, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """softmax(-x) along `dim`, which gives the most weight to the smallest"""
+    return (-input).softmax(_softmax_dim(input, dim), dtype)
 
 
 @public
@@ -269,6 +294,17 @@ class ReLU6(_InPlace):
         return relu6(input, self.inplace)
 
 
+class Threshold(_InPlace):
+    """x where x > threshold, else `value`"""
+
+    def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.threshold, self.value = threshold, value
+
+    def forward(self, input: Tensor) -> Tensor:
+        return threshold(input, self.threshold, self.value, self.inplace)
+
+
 class LeakyReLU(_InPlace):
     """x where x > 0, else negative_slope · x"""
 
@@ -284,11 +320,15 @@ class PReLU(Layer):
     """A leaky ReLU whose slope is learned: one in all, or one for each channel."""
 
     def __init__(
-        self, num_parameters: int = 1, init: float = 0.25, **placement: Unpack[Placement]
+        self,
+        num_parameters: int = 1,
+        init: float = 0.25,
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
     ) -> None:
         super().__init__()
         self.num_parameters, self.init = num_parameters, init
-        self.weight = new_parameter(num_parameters, placement=placement)
+        self.weight = new_parameter(num_parameters, device=device, dtype=dtype)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -399,6 +439,13 @@ class Softplus(Layer):
         return softplus(input, self.beta, self.threshold)
 
 
+class Softsign(Layer):
+    """x / (1 + |x|)"""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return softsign(input)
+
+
 class LogSigmoid(Layer):
     """log sigmoid(x)"""
 
@@ -406,23 +453,28 @@ class LogSigmoid(Layer):
         return logsigmoid(input)
 
 
-class Softmax(Layer):
-    """eˣ / Σ eˣ along `dim`"""
-
+class _AlongDim(Layer):
     def __init__(self, dim: int | None = None) -> None:
         super().__init__()
         self.dim = dim
+
+
+class Softmax(_AlongDim):
+    """eˣ / Σ eˣ along `dim`"""
 
     def forward(self, input: Tensor) -> Tensor:
         return softmax(input, self.dim)
 
 
-class LogSoftmax(Layer):
-    """x - log Σ eˣ along `dim`"""
+class Softmin(_AlongDim):
+    """e⁻ˣ / Σ e⁻ˣ along `dim`"""
 
-    def __init__(self, dim: int | None = None) -> None:
-        super().__init__()
-        self.dim = dim
+    def forward(self, input: Tensor) -> Tensor:
+        return softmin(input, self.dim)
+
+
+class LogSoftmax(_AlongDim):
+    """x - log Σ eˣ along `dim`"""
 
     def forward(self, input: Tensor) -> Tensor:
         return log_softmax(input, self.dim)

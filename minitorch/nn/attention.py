@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import math
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 from minitorch._tensor import Tensor
 from minitorch.autograd.fused import fused
 from minitorch.autograd.modes import modes
 from minitorch.autograd.node import compute
-from minitorch.backend import dtypes
+from minitorch.backend import devices, dtypes
 from minitorch.backend.blocks import block_bytes
 from minitorch.kernels import attention as kernels
 from minitorch.kernels import flash_attention as flash
 from minitorch.nn import init
 from minitorch.nn.dropout import dropout, dropout_mask, require_probability
-from minitorch.nn.layer import Layer, Placement, new_parameter
+from minitorch.nn.layer import Layer, new_parameter
 from minitorch.nn.linear import Linear, linear
 from minitorch.nn.padding import pad
 from minitorch.nn.parameter import Parameter
@@ -203,7 +203,8 @@ class MultiheadAttention(Layer):
         kdim: int | None = None,
         vdim: int | None = None,
         batch_first: bool = False,
-        **placement: Unpack[Placement],
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
     ) -> None:
         super().__init__()
         if min(embed_dim, num_heads) < 1 or embed_dim % num_heads:
@@ -216,7 +217,7 @@ class MultiheadAttention(Layer):
         self.batch_first = batch_first
 
         def maybe(wanted: bool, *shape: int) -> Parameter | None:
-            return new_parameter(*shape, placement=placement) if wanted else None
+            return new_parameter(*shape, device=device, dtype=dtype) if wanted else None
 
         joint = self.kdim == self.vdim == embed_dim  # then the three projections are one matrix
         self.in_proj_weight = maybe(joint, 3 * embed_dim, embed_dim)
@@ -225,7 +226,7 @@ class MultiheadAttention(Layer):
         self.v_proj_weight = maybe(not joint, embed_dim, self.vdim)
         self.in_proj_bias = maybe(bias, 3 * embed_dim)
         self.bias_k, self.bias_v = (maybe(add_bias_kv, 1, 1, embed_dim) for _ in "kv")
-        self.out_proj = Linear(embed_dim, embed_dim, bias, **placement)
+        self.out_proj = Linear(embed_dim, embed_dim, bias, device=device, dtype=dtype)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:

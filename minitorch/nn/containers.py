@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from minitorch._tensor import Tensor
 from minitorch.nn.module import Module
 from minitorch.nn.parameter import Parameter
 
-__all__ = ["ModuleDict", "ModuleList", "ParameterList", "Sequential"]
+__all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
+
+T = TypeVar("T")
 
 
 class _List(Module):
@@ -138,24 +140,19 @@ class ParameterList(_List):
         return super()._checked(Parameter(item) if type(item) is Tensor else item)
 
 
-class ModuleDict(Module, MutableMapping[str, Module]):
-    """A dict of modules."""
+class _Dict(Module, MutableMapping[str, T]):
+    """A dict whose items are attributes."""
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # by identity, like any other module
+    _kind: type[T]
 
-    def __init__(
-        self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None
-    ) -> None:
-        super().__init__()
-        self.update(() if modules is None else modules)
-
-    def __getitem__(self, key: str) -> Module:
-        if not isinstance(module := vars(self).get(key), Module):
+    def __getitem__(self, key: str) -> T:
+        if not isinstance(item := vars(self).get(key), self._kind):
             raise KeyError(key)
-        return module
+        return item
 
-    def __setitem__(self, key: str, module: Module) -> None:
-        self.add_module(key, module)
+    def __setitem__(self, key: str, item: T) -> None:
+        self._add(key, item, self._kind)
 
     def __delitem__(self, key: str) -> None:
         if key not in self:
@@ -163,7 +160,39 @@ class ModuleDict(Module, MutableMapping[str, Module]):
         delattr(self, key)
 
     def __iter__(self) -> Iterator[str]:
-        return iter([name for name, value in vars(self).items() if isinstance(value, Module)])
+        return iter([name for name, value in vars(self).items() if isinstance(value, self._kind)])
 
     def __len__(self) -> int:
         return len(list(iter(self)))
+
+
+class ModuleDict(_Dict[Module]):
+    """A dict of modules."""
+
+    _kind = Module
+
+    def __init__(
+        self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None
+    ) -> None:
+        super().__init__()
+        self.update(() if modules is None else modules)
+
+
+class ParameterDict(_Dict[Parameter]):
+    """A dict of parameters. A tensor that is put in becomes one.
+
+    As in PyTorch, a plain dict is taken in the order of its sorted keys.
+    """
+
+    _kind = Parameter
+
+    def __init__(self, parameters: Any = None) -> None:
+        super().__init__()
+        self.update(() if parameters is None else parameters)
+
+    def __setitem__(self, key: str, item: Tensor) -> None:
+        self._add(key, Parameter(item) if type(item) is Tensor else item, Parameter)
+
+    def update(self, parameters: Any) -> None:  # type: ignore[override]
+        """Add the items of a dict, or some (name, parameter) pairs."""
+        super().update(sorted(parameters.items()) if type(parameters) is dict else parameters)

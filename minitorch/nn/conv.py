@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
-from typing import ClassVar, Unpack
+from typing import ClassVar
 
 from minitorch._tensor import Tensor
 from minitorch.autograd.fused import fused
+from minitorch.backend import devices, dtypes
 from minitorch.kernels import conv as kernels
+from minitorch.kernels import volumes
 from minitorch.kernels.windows import Pair, Window
-from minitorch.nn.layer import Layer, Placement, new_parameter
+from minitorch.nn.layer import Layer, new_parameter
 from minitorch.nn.linear import init_weights
 from minitorch.nn.padding import pad
 from minitorch.nn.windows import (
@@ -27,8 +30,8 @@ from minitorch.ops.dispatch import public
 from minitorch.ops.einsum import einsum
 
 __all__ = [
-    "Conv1d", "Conv2d", "ConvTranspose1d", "ConvTranspose2d", "conv1d", "conv2d",
-    "conv_transpose1d", "conv_transpose2d",
+    "Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d", "conv1d",
+    "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d",
 ]  # fmt: skip
 
 _SAVES = {"x": ("weight",), "weight": ("x",), "bias": ()}  # what each input's gradient reads
@@ -55,27 +58,50 @@ def _convolution(
     return out if bias is None else out + bias[:, None, None]
 
 
+@fused(volumes.convolution, saves=_SAVES)
+def _volume_convolution(
+    x: Tensor, weight: Tensor, bias: Tensor | None, *, window: Window, groups: int
+) -> Tensor:
+    """A 2-d convolution gives each plane of the output, if the planes that it sees are channels.
+
+    `x` is (N, C, D, H, W), and `weight` is (O, C / groups, KD, KH, KW).
+    """
+    x = pad(x, (0, 0, 0, 0, window.before[0], window.after[0]))
+    slabs = x.unfold(2, window.span[0], window.stride[0])[..., :: window.dilation[0]]
+    slabs = slabs.permute(0, 2, 1, 5, 3, 4)  # (N, D', C, KD, H, W)
+    images, filters = slabs.flatten(2, 3).flatten(0, 1), weight.flatten(1, 2)
+    out = _convolution(images, filters, bias, window=volumes.in_plane(window), groups=groups)
+    return out.unflatten(0, slabs.shape[:2]).transpose(1, 2).clone()
+
+
 @fused(kernels.transposed_convolution, saves=_SAVES)
 def _transposed_convolution(
     x: Tensor, weight: Tensor, bias: Tensor | None, *, window: Window, groups: int, image: Pair
 ) -> Tensor:
     """Each input, times a filter, is added to a window of the output."""
-    filters = weight.unflatten(0, (groups, -1))  # (G, C/G, O/G, KH, KW)
-    patches = einsum("ngcyx,gcoij->ngoyxij", x.unflatten(1, (groups, -1)), filters).flatten(1, 2)
-    canvas = x.new_zeros(*patches.shape[:2], *window.padded(image))
-    (rows, columns), (down, across) = x.shape[2:], window.stride
-    for i in range(window.size[0]):
-        for j in range(window.size[1]):
-            places = canvas[:, :, i * window.dilation[0] :: down, j * window.dilation[1] :: across]
-            places[:, :, :rows, :columns] += patches[..., i, j]
-    out = canvas.narrow(2, window.before[0], image[0]).narrow(3, window.before[1], image[1])
-    return out.clone() if bias is None else out + bias[:, None, None]
+    filters = weight.flatten(2).unflatten(0, (groups, -1))  # (G, C / G, O / G, KH · KW)
+    patches = einsum("ngc...,gcok->kngo...", x.unflatten(1, (groups, -1)), filters).flatten(2, 3)
+    out = x.new_zeros(*patches.shape[1:3], *window.padded(image))
+    for place, values in zip(itertools.product(*map(range, window.size)), patches, strict=True):
+        axes = zip(place, window.dilation, window.stride, x.shape[2:], strict=True)
+        pixels = out[:, :, *[slice(i * d, i * d + n * stride, stride) for i, d, stride, n in axes]]
+        pixels += values  # at this one place of every window
+    out = out[:, :, *[slice(p, p + n) for p, n in zip(window.before, image, strict=True)]]
+    return out.clone() if bias is None else out + bias.view(-1, *[1] * len(image))
+
+
+@fused(volumes.transposed_convolution, saves=_SAVES)
+def _transposed_volume_convolution(
+    x: Tensor, weight: Tensor, bias: Tensor | None, *, window: Window, groups: int, image: Pair
+) -> Tensor:
+    """The definition for images holds for volumes too. Only the kernel differs."""
+    return _transposed_convolution(x, weight, bias, window=window, groups=groups, image=image)
 
 
 def _operands(
     n: int, input: Tensor, weight: Tensor, bias: Tensor | None, groups: int, transposed: bool
 ) -> tuple[Tensor, Tensor]:
-    """The input and the weight with two spatial dimensions, after checking that they agree."""
+    """The input and the weight with 2 or 3 spatial dimensions, after checking that they agree."""
     x = as_images(input, n)
     require_same_dtype(x, weight, bias)
     require_float(x)
@@ -93,7 +119,7 @@ def _operands(
         raise RuntimeError(
             f"the bias must have one element for each of the {outputs} output channels"
         )
-    return x, weight if n == 2 else weight.unsqueeze(2)
+    return x, weight if n > 1 else weight.unsqueeze(2)
 
 
 def padded_window(
@@ -105,7 +131,7 @@ def padded_window(
     window = make_window(n, size, stride, 0, dilation)
     if padding == "valid":
         return window
-    if padding != "same" or window.stride != (1, 1):
+    if padding != "same" or max(window.stride) > 1:
         raise RuntimeError(f"padding {padding!r} must be 'valid', or 'same' with a stride of 1")
     return window._replace(
         before=tuple((s - 1) // 2 for s in window.span), after=tuple(s // 2 for s in window.span)
@@ -125,7 +151,8 @@ def _conv(
     x, filters = _operands(n, input, weight, bias, groups, transposed=False)
     window = padded_window(n, weight.shape[2:], stride, padding, dilation)
     require_window_fits(window, x)
-    return like_input(_convolution(x, filters, bias, window=window, groups=groups), input, n)
+    convolve = _volume_convolution if n == 3 else _convolution
+    return like_input(convolve(x, filters, bias, window=window, groups=groups), input, n)
 
 
 @public
@@ -172,6 +199,23 @@ def conv2d(
     return _conv(2, input, weight, bias, stride, padding, dilation, groups)
 
 
+@public
+def conv3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide filters of shape (O, C / groups, KD, KH, KW) through volumes of shape (N, C, D, H, W).
+
+    The depth D may be a third direction in space, as in a CT scan, or the frames of a video.
+    """
+    return _conv(3, input, weight, bias, stride, padding, dilation, groups)
+
+
 def _conv_transpose(
     n: int,
     input: Tensor,
@@ -186,21 +230,20 @@ def _conv_transpose(
     x, filters = _operands(n, input, weight, bias, groups, transposed=True)
     window = make_window(n, weight.shape[2:], stride, padding, dilation)
     extra = pair(output_padding, n, "output_padding", least=0)
-    if any(e >= s for e, s in zip(extra, window.stride, strict=True)):
+    if any(e >= max(s, d) for e, s, d in zip(extra, window.stride, window.dilation, strict=True)):
         raise RuntimeError(
-            f"output_padding {output_padding} must be smaller than the stride {stride}"
+            f"output_padding {output_padding} must be smaller than the stride {stride} or the "
+            f"dilation {dilation}"
         )
-    image = tuple(
-        (x.shape[2 + i] - 1) * window.stride[i] + window.span[i] - 2 * window.before[i] + extra[i]
-        for i in (0, 1)
-    )
+    axes = zip(x.shape[2:], window.stride, window.span, window.before, extra, strict=True)
+    image = tuple((length - 1) * s + span - 2 * p + e for length, s, span, p, e in axes)
     if min(image) < 1:
         raise RuntimeError(f"a padding of {padding} leaves an output of size {image}; use less")
-    return like_input(
-        _transposed_convolution(x, filters, bias, window=window, groups=groups, image=image),
-        input,
-        n,
-    )
+    more = [e // s for e, s in zip(extra, window.stride, strict=True)]
+    if any(more):  # the output has room for further windows, and each window needs an input
+        x = pad(x, [width for count in more[::-1] for width in (0, count)])
+    spread = _transposed_volume_convolution if n == 3 else _transposed_convolution
+    return like_input(spread(x, filters, bias, window=window, groups=groups, image=image), input, n)
 
 
 @public
@@ -237,6 +280,23 @@ def conv_transpose2d(
     )
 
 
+@public
+def conv_transpose3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> Tensor:
+    """The gradient of `conv3d` as an operation, with filters (C, O / groups, KD, KH, KW)."""
+    return _conv_transpose(
+        3, input, weight, bias, stride, padding, output_padding, groups, dilation
+    )
+
+
 class _Conv(Layer):
     _n: ClassVar[int]  # the number of spatial dimensions
     _transposed = False
@@ -252,7 +312,8 @@ class _Conv(Layer):
         groups: int = 1,
         bias: bool = True,
         padding_mode: str = "zeros",
-        **placement: Unpack[Placement],
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
     ) -> None:
         name, n = type(self).__name__, self._n
         if groups < 1 or in_channels % groups or out_channels % groups:
@@ -272,8 +333,10 @@ class _Conv(Layer):
             (in_channels, out_channels) if self._transposed else (out_channels, in_channels)
         )
         super().__init__()
-        self.weight = new_parameter(first, second // groups, *window.size[-n:], placement=placement)
-        self.bias = new_parameter(out_channels, placement=placement) if bias else None
+        self.weight = new_parameter(
+            first, second // groups, *window.size[-n:], device=device, dtype=dtype
+        )
+        self.bias = new_parameter(out_channels, device=device, dtype=dtype) if bias else None
         self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
         self.kernel_size, self.stride = window.size[-n:], window.stride[-n:]
         self.dilation = window.dilation[-n:]
@@ -288,9 +351,10 @@ class _Conv(Layer):
         padding: Sizes | str = self.padding
         if self.padding_mode != "zeros":
             window = padded_window(self._n, self.kernel_size, self.stride, padding, self.dilation)
-            widths = (window.before[1], window.after[1], window.before[0], window.after[0])
+            pairs = zip(window.before[::-1], window.after[::-1], strict=True)
+            widths = [width for both in pairs for width in both]  # from the last dimension
             input, padding = pad(input, widths[: 2 * self._n], self.padding_mode), 0
-        conv = conv1d if self._n == 1 else conv2d
+        conv = (conv1d, conv2d, conv3d)[self._n - 1]
         return conv(input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups)
 
 
@@ -317,6 +381,12 @@ class Conv2d(_Conv):
     _n = 2
 
 
+class Conv3d(_Conv):
+    """Filters that slide through volumes: (N, in_channels, D, H, W). See `Conv2d`."""
+
+    _n = 3
+
+
 class _ConvTranspose(_Conv):
     _transposed = True
 
@@ -332,7 +402,8 @@ class _ConvTranspose(_Conv):
         bias: bool = True,
         dilation: Sizes = 1,
         padding_mode: str = "zeros",
-        **placement: Unpack[Placement],
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
     ) -> None:
         if padding_mode != "zeros" or isinstance(padding, str):
             raise ValueError(f"{type(self).__name__}: padding must be a number of zeros")
@@ -345,7 +416,8 @@ class _ConvTranspose(_Conv):
             dilation,
             groups,
             bias,
-            **placement,
+            device=device,
+            dtype=dtype,
         )
         self.output_padding = per_axis(output_padding, self._n, "output_padding", least=0)
 
@@ -362,7 +434,7 @@ class _ConvTranspose(_Conv):
             )
             least = [(n - 1) * s - 2 * p + d * (k - 1) + 1 for n, s, p, d, k in settings]
             extra = tuple(size - n for size, n in zip(output_size[-self._n :], least, strict=True))
-        conv = conv_transpose1d if self._n == 1 else conv_transpose2d
+        conv = (conv_transpose1d, conv_transpose2d, conv_transpose3d)[self._n - 1]
         return conv(
             input, self.weight, self.bias, self.stride, padding, extra, self.groups, self.dilation
         )
@@ -392,3 +464,9 @@ class ConvTranspose2d(_ConvTranspose):
     """
 
     _n = 2
+
+
+class ConvTranspose3d(_ConvTranspose):
+    """A learned way to enlarge volumes of shape (N, C, D, H, W). See `ConvTranspose2d`."""
+
+    _n = 3

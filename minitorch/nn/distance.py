@@ -8,8 +8,10 @@ from minitorch.nn.layer import Layer
 from minitorch.ops.checks import Dims, axis_of, broadcast_shapes
 from minitorch.ops.dispatch import public
 from minitorch.ops.einsum import einsum
+from minitorch.ops.norms import cdist
+from minitorch.ops.rearranging import cat
 
-__all__ = ["CosineSimilarity", "cosine_similarity", "normalize", "pairwise_distance"]
+__all__ = ["CosineSimilarity", "cosine_similarity", "normalize", "pairwise_distance", "pdist"]
 
 
 @public
@@ -39,6 +41,16 @@ def pairwise_distance(
 ) -> Tensor:
     """‖x1 - x2 + eps‖ along the last dimension."""
     return (x1 - x2 + eps).norm(p, -1, keepdim)
+
+
+@public
+def pdist(input: Tensor, p: float = 2.0) -> Tensor:
+    """The distance between each pair of rows of a matrix: 0 to 1, 0 to 2, ..., 1 to 2, ..."""
+    if input.ndim != 2:
+        raise RuntimeError("expected a matrix, with a point in each row")
+    distances = cdist(input, input, p)
+    above_diagonal = [distances[i, i + 1 :] for i in range(len(input))]
+    return cat(above_diagonal) if above_diagonal else distances.flatten()
 
 
 class CosineSimilarity(Layer):

@@ -11,7 +11,10 @@ from minitorch.ops.checks import require_float
 from minitorch.ops.dispatch import public
 from minitorch.ops.random import rand
 
-__all__ = ["Dropout", "Dropout2d", "dropout", "dropout2d"]
+__all__ = [
+    "Dropout", "Dropout1d", "Dropout2d", "Dropout3d", "dropout", "dropout1d", "dropout2d",
+    "dropout3d",
+]  # fmt: skip
 
 
 def require_probability(p: float) -> float:
@@ -51,6 +54,16 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
 
 
 @public
+def dropout1d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """Zero each whole channel of (N, C, L) or (C, L) with probability `p`."""
+    if input.ndim not in (2, 3):
+        raise RuntimeError("expected an input of shape (N, C, L) or (C, L)")
+    return _drop(input, p, training, inplace, (*input.shape[:-1], 1))
+
+
+@public
 def dropout2d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
@@ -58,6 +71,16 @@ def dropout2d(
     if input.ndim < 2:
         raise RuntimeError("expected an input of shape (N, C, H, W)")
     return _drop(input, p, training, inplace, input.shape[:2] + (1,) * (input.ndim - 2))
+
+
+@public
+def dropout3d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """Zero each whole channel of (N, C, D, H, W) or (C, D, H, W) with probability `p`."""
+    if input.ndim not in (4, 5):
+        raise RuntimeError("expected an input of shape (N, C, D, H, W) or (C, D, H, W)")
+    return _drop(input, p, training, inplace, (*input.shape[:-3], 1, 1, 1))
 
 
 class _Dropout(Layer):
@@ -76,6 +99,13 @@ class Dropout(_Dropout):
         return dropout(input, self.p, self.training, self.inplace)
 
 
+class Dropout1d(_Dropout):
+    """Dropout of whole channels of (N, C, L)."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return dropout1d(input, self.p, self.training, self.inplace)
+
+
 class Dropout2d(_Dropout):
     """Dropout of whole channels of (N, C, H, W).
 
@@ -84,3 +114,10 @@ class Dropout2d(_Dropout):
 
     def forward(self, input: Tensor) -> Tensor:
         return dropout2d(input, self.p, self.training, self.inplace)
+
+
+class Dropout3d(_Dropout):
+    """Dropout of whole channels of (N, C, D, H, W)."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return dropout3d(input, self.p, self.training, self.inplace)

@@ -14,11 +14,13 @@ from minitorch._tensor import Tensor
 from minitorch.autograd.modes import no_grad
 from minitorch.autograd.node import compute
 from minitorch.backend import Array, dtypes, xp
+from minitorch.ops.creation import eye
 from minitorch.ops.random import Generator, rand, randn
 
 __all__ = [
-    "calculate_gain", "constant_", "kaiming_normal_", "kaiming_uniform_", "normal_", "ones_",
-    "orthogonal_", "trunc_normal_", "uniform_", "xavier_normal_", "xavier_uniform_", "zeros_",
+    "calculate_gain", "constant_", "dirac_", "eye_", "kaiming_normal_", "kaiming_uniform_",
+    "normal_", "ones_", "orthogonal_", "trunc_normal_", "uniform_", "xavier_normal_",
+    "xavier_uniform_", "zeros_",
 ]  # fmt: skip
 
 
@@ -36,6 +38,28 @@ def zeros_(tensor: Tensor) -> Tensor:
 def ones_(tensor: Tensor) -> Tensor:
     """Fill with 1."""
     return constant_(tensor, 1)
+
+
+@no_grad()
+def eye_(tensor: Tensor) -> Tensor:
+    """Fill a matrix with the identity, so that a linear layer starts by passing its input on."""
+    if tensor.ndim != 2:
+        raise ValueError(f"eye_(): expected a matrix, not {tensor._describe()}")
+    return tensor.copy_(eye(len(tensor), tensor.shape[1], device=tensor.device))
+
+
+@no_grad()
+def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
+    """Fill a convolution's weight so that it passes its input on: a 1 at each filter's centre."""
+    if tensor.ndim not in (3, 4, 5) or groups < 1 or len(tensor) % groups:
+        raise ValueError(
+            f"dirac_(): expected a convolution's weight, whose filters split into {groups} "
+            f"group(s), not {tensor._describe()}"
+        )
+    centres = tensor.zero_()[:, :, *[size // 2 for size in tensor.shape[2:]]]
+    for group in centres.chunk(groups):
+        eye_(group)
+    return tensor
 
 
 @no_grad()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-from typing import TypedDict
 
 from minitorch.backend import devices, dtypes
 from minitorch.nn.module import Module
@@ -11,17 +10,10 @@ from minitorch.nn.parameter import Parameter
 from minitorch.ops.creation import empty
 
 
-class Placement(TypedDict, total=False):
-    """The keywords that say where a layer's weights go."""
-
-    device: devices.Place | None
-    dtype: dtypes.dtype | None
-
-
-def new_parameter(*shape: int, placement: Placement) -> Parameter:
-    if unknown := placement.keys() - Placement.__optional_keys__:
-        raise TypeError(f"this layer does not support the argument {unknown.pop()!r}")
-    return Parameter(empty(shape, **placement))
+def new_parameter(
+    *shape: int, device: devices.Place | None = None, dtype: dtypes.dtype | None = None
+) -> Parameter:
+    return Parameter(empty(shape, device=device, dtype=dtype))
 
 
 class Layer(Module):

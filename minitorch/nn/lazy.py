@@ -5,15 +5,25 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from minitorch._tensor import Tensor
-from minitorch.nn.conv import Conv1d, Conv2d
+from minitorch.nn.conv import (
+    Conv1d,
+    Conv2d,
+    Conv3d,
+    ConvTranspose1d,
+    ConvTranspose2d,
+    ConvTranspose3d,
+)
 from minitorch.nn.linear import Linear
 from minitorch.nn.module import Module
-from minitorch.nn.norm import BatchNorm1d, BatchNorm2d
+from minitorch.nn.norm import BatchNorm1d, BatchNorm2d, BatchNorm3d
 from minitorch.nn.parameter import Parameter
 from minitorch.nn.state import mark_placeholder, materialize
 from minitorch.ops.random import get_rng_state, set_rng_state
 
-__all__ = ["LazyBatchNorm1d", "LazyBatchNorm2d", "LazyConv1d", "LazyConv2d", "LazyLinear"]
+__all__ = [
+    "LazyBatchNorm1d", "LazyBatchNorm2d", "LazyBatchNorm3d", "LazyConv1d", "LazyConv2d",
+    "LazyConv3d", "LazyConvTranspose1d", "LazyConvTranspose2d", "LazyConvTranspose3d", "LazyLinear",
+]  # fmt: skip
 
 
 class _Lazy(Module):
@@ -89,6 +99,30 @@ class LazyConv2d(_Lazy):
     _layer, _dim = Conv2d, -3
 
 
+class LazyConv3d(_Lazy):
+    """`Conv3d`, without `in_channels`."""
+
+    _layer, _dim = Conv3d, -4
+
+
+class LazyConvTranspose1d(_Lazy):
+    """`ConvTranspose1d`, without `in_channels`."""
+
+    _layer, _dim = ConvTranspose1d, -2
+
+
+class LazyConvTranspose2d(_Lazy):
+    """`ConvTranspose2d`, without `in_channels`."""
+
+    _layer, _dim = ConvTranspose2d, -3
+
+
+class LazyConvTranspose3d(_Lazy):
+    """`ConvTranspose3d`, without `in_channels`."""
+
+    _layer, _dim = ConvTranspose3d, -4
+
+
 class LazyBatchNorm1d(_Lazy):
     """`BatchNorm1d`, without `num_features`."""
 
@@ -99,3 +133,9 @@ class LazyBatchNorm2d(_Lazy):
     """`BatchNorm2d`, without `num_features`."""
 
     _layer, _dim = BatchNorm2d, 1
+
+
+class LazyBatchNorm3d(_Lazy):
+    """`BatchNorm3d`, without `num_features`."""
+
+    _layer, _dim = BatchNorm3d, 1

@@ -1,12 +1,14 @@
-"""Losses that compare a prediction with numbers, probabilities or other vectors.
+"""Losses that compare a prediction with numbers or with probabilities.
 
 The functions come first, and then the same as layers. `reduction` is "mean", "sum", or "none" for
-the loss of each element or sample. The losses for choosing a class are in `classification.py`.
+the loss of each element or sample. The losses for choosing a class are in `classification.py`, and
+those that want one score above another are in `margin.py`.
 """
 
 from __future__ import annotations
 
 import functools
+import math
 import sys
 import warnings
 from collections.abc import Callable
@@ -18,16 +20,15 @@ from minitorch.autograd.node import Op
 from minitorch.autograd.precision import widen
 from minitorch.backend import Array, xp
 from minitorch.nn.activation import logsigmoid
-from minitorch.nn.distance import pairwise_distance
 from minitorch.nn.layer import Layer
 from minitorch.ops.checks import broadcast_shapes, require_float
 from minitorch.ops.dispatch import public
 
 __all__ = [
-    "BCELoss", "BCEWithLogitsLoss", "CosineEmbeddingLoss", "HuberLoss", "KLDivLoss", "L1Loss",
-    "MSELoss", "SmoothL1Loss", "TripletMarginLoss", "binary_cross_entropy",
-    "binary_cross_entropy_with_logits", "cosine_embedding_loss", "huber_loss", "kl_div", "l1_loss",
-    "mse_loss", "smooth_l1_loss", "triplet_margin_loss",
+    "BCELoss", "BCEWithLogitsLoss", "GaussianNLLLoss", "HuberLoss", "KLDivLoss", "L1Loss",
+    "MSELoss", "PoissonNLLLoss", "SmoothL1Loss", "binary_cross_entropy",
+    "binary_cross_entropy_with_logits", "gaussian_nll_loss", "huber_loss", "kl_div", "l1_loss",
+    "mse_loss", "poisson_nll_loss", "smooth_l1_loss",
 ]  # fmt: skip
 
 
@@ -250,43 +251,58 @@ def kl_div(
 
 @public
 @in_float32
-def cosine_embedding_loss(
-    input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, *, reduction: str = "mean"
+def gaussian_nll_loss(
+    input: Tensor,
+    target: Tensor,
+    var: Tensor | float,
+    full: bool = False,
+    eps: float = 1e-6,
+    reduction: str = "mean",
 ) -> Tensor:
-    """1 - cos for pairs whose target is 1, and max(0, cos - margin) where it is -1."""
-    if target.ndim > 1 or {input1.ndim, input2.ndim} != {target.ndim + 1}:
-        raise RuntimeError("expected inputs of shape (N, D) and a target of shape (N,)")
-    lengths = (((input1**2).sum(-1) + 1e-12) * ((input2**2).sum(-1) + 1e-12)).sqrt()
-    cos = (input1 * input2).sum(-1) / lengths
-    return reduce(
-        (1 - cos) * (target == 1) + (cos - margin).clamp(min=0) * (target == -1), reduction
-    )
+    """-log of the target's density under a normal distribution, of a predicted mean and variance.
+
+        loss = ½ · (log var + (input - target)² / var), plus the constant ½ · log 2π if `full`
+
+    A model can so say how sure it is. `var` is a number, or has the input's shape, in which the
+    last size may be missing or one size may be 1. Below `eps` it counts as `eps`.
+    """
+    require_float(input)
+    var = var if isinstance(var, Tensor) else input.new_full(input.shape, var)
+    var = var.unsqueeze(-1) if input.ndim and var.shape == input.shape[:-1] else var
+    stretched = [n for n, size in zip(var.shape, input.shape, strict=False) if n != size]
+    if var.ndim != input.ndim or stretched not in ([], [1]):
+        raise ValueError("var must have the input's shape, or lack the last size, or have one 1")
+    if (var < 0).any():
+        raise ValueError("a variance cannot be negative; pass it through softplus or exp")
+    var = var + (eps - var).clamp(min=0).detach()  # a variance below eps keeps its gradient
+    losses = (var.log() + (input - target) ** 2 / var) / 2
+    return reduce(losses + math.log(2 * math.pi) / 2 if full else losses, reduction)
 
 
 @public
 @in_float32
-def triplet_margin_loss(
-    anchor: Tensor,
-    positive: Tensor,
-    negative: Tensor,
-    margin: float = 1.0,
-    p: float = 2,
-    eps: float = 1e-6,
-    swap: bool = False,
+def poisson_nll_loss(
+    input: Tensor,
+    target: Tensor,
+    log_input: bool = True,
+    full: bool = False,
     *,
+    eps: float = 1e-8,
     reduction: str = "mean",
 ) -> Tensor:
-    """max(0, d(anchor, positive) - d(anchor, negative) + margin).
+    """-log of the probability of a count under a Poisson distribution of a predicted rate.
 
-    With `swap`, the negative's distance is to whichever of the other two is nearer.
+        loss = rate - target · log rate
+
+    The input is the logarithm of the rate, or the rate itself if `log_input` is False. `full` adds
+    the constant log(target!), by Stirling's approximation.
     """
-    if not margin > 0:
-        raise ValueError(f"margin must be above 0, not {margin}")
-    far = pairwise_distance(anchor, negative, p, eps)
-    far = far.minimum(pairwise_distance(positive, negative, p, eps)) if swap else far
-    return reduce(
-        (pairwise_distance(anchor, positive, p, eps) - far + margin).clamp(min=0), reduction
-    )
+    losses = input.exp() - target * input if log_input else input - target * (input + eps).log()
+    if full:
+        n = target.clamp(min=1)
+        stirling = n * n.log() - n + (2 * math.pi * n).log() / 2
+        losses = losses + stirling.masked_fill(target <= 1, 0)
+    return reduce(losses, reduction)
 
 
 # To add up several batches as if they were one, the Trainer must know what each batch's mean was
@@ -298,17 +314,16 @@ def _count_elements(*labels: Any, reduction: str = "mean") -> int | None:
     return labels[-1].numel() if is_mean else None
 
 
-def _count_triplets(*labels: Any, reduction: str = "mean") -> int | None:
-    elements = _count_elements(*labels, reduction=reduction)
-    return elements and elements // labels[-1].size(-1)
+def _count_targets(*labels: Any, reduction: str = "mean") -> int | None:
+    return _count_elements(*labels[:1], reduction=reduction)  # a variance may follow the target
 
 
 for _function in (
     mse_loss, l1_loss, huber_loss, smooth_l1_loss, binary_cross_entropy,
-    binary_cross_entropy_with_logits, kl_div, cosine_embedding_loss,
+    binary_cross_entropy_with_logits, kl_div, poisson_nll_loss,
 ):  # fmt: skip
     vars(_function)["denominator"] = _count_elements
-vars(triplet_margin_loss)["denominator"] = _count_triplets
+vars(gaussian_nll_loss)["denominator"] = _count_targets
 
 
 class _Loss(Layer):
@@ -347,6 +362,8 @@ class HuberLoss(_Loss):
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
         self.delta = delta
+        if isinstance(delta, complex | str):
+            raise TypeError(f"HuberLoss: delta must be a real number, not {delta!r}")
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return huber_loss(input, target, self.reduction, self.delta)
@@ -401,36 +418,36 @@ class KLDivLoss(_Loss):
         return kl_div(input, target, reduction=self.reduction, log_target=self.log_target)
 
 
-class CosineEmbeddingLoss(_Loss):
-    """Pulls the vectors of a pair together if its target is 1, and pushes them apart if -1."""
+class GaussianNLLLoss(_Loss):
+    """½ · (log var + (input - target)² / var), for a predicted mean and variance."""
 
-    def __init__(self, margin: float = 0.0, *, reduction: str = "mean") -> None:
+    def __init__(self, *, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
         super().__init__(reduction=reduction)
-        self.margin = margin
+        self.full, self.eps = full, eps
 
-    def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
-        return cosine_embedding_loss(input1, input2, target, self.margin, reduction=self.reduction)
+    def denominator(self, *labels: Any) -> float | None:
+        """The number of targets; None if the loss is not a mean."""
+        return _count_targets(*labels, reduction=self.reduction)
+
+    def forward(self, input: Tensor, target: Tensor, var: Tensor | float) -> Tensor:
+        return gaussian_nll_loss(input, target, var, self.full, self.eps, self.reduction)
 
 
-class TripletMarginLoss(_Loss):
-    """Wants each anchor nearer to its positive than to its negative, by at least the margin."""
+class PoissonNLLLoss(_Loss):
+    """rate - target · log rate, for predicting counts. By default the input is log rate."""
 
     def __init__(
         self,
-        margin: float = 1.0,
-        p: float = 2.0,
-        eps: float = 1e-6,
-        swap: bool = False,
+        log_input: bool = True,
+        full: bool = False,
         *,
+        eps: float = 1e-8,
         reduction: str = "mean",
     ) -> None:
         super().__init__(reduction=reduction)
-        self.margin, self.p, self.eps, self.swap = margin, p, eps, swap
+        self.log_input, self.full, self.eps = log_input, full, eps
 
-    def denominator(self, *labels: Any) -> float | None:
-        """The number of triplets; None if the loss is not a mean."""
-        return _count_triplets(*labels, reduction=self.reduction)
-
-    def forward(self, anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
-        settings = self.margin, self.p, self.eps, self.swap
-        return triplet_margin_loss(anchor, positive, negative, *settings, reduction=self.reduction)
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return poisson_nll_loss(
+            input, target, self.log_input, self.full, eps=self.eps, reduction=self.reduction
+        )

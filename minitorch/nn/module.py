@@ -261,19 +261,34 @@ class Module(structure.Branch):
 
     @no_grad()
     def load_state_dict(
-        self, state_dict: Mapping[str, Tensor], strict: bool = True
+        self, state_dict: Mapping[str, Tensor], strict: bool = True, assign: bool = False
     ) -> state.IncompatibleKeys:
-        """Copy saved values in. After an error, nothing has changed. `strict` needs equal names."""
+        """Copy saved values in. After an error, nothing has changed. `strict` needs equal names.
+
+        With `assign`, nothing is copied. The module takes the given tensors' memory, and so their
+        dtypes and devices too.
+        """
         if not isinstance(state_dict, Mapping):
             raise TypeError(
                 f"load_state_dict(): expected a dict of tensors, not {type(state_dict).__name__}"
             )
         own = self.state_dict(keep_vars=True)
-        keys = state.validate(own, state_dict, strict)
-        for name, x in own.items():
-            if name in state_dict:
-                x.copy_(state_dict[name])
+        keys = state.validate(own, state_dict, strict, assign)
+        given = {x: state_dict[name] for name, x in own.items() if name in state_dict}
+        if assign:
+            for p in given.keys() & self.parameters():
+                p.data, p.grad = given[p], None
+            self._replace_buffers({x: new.detach() for x, new in given.items()})
+        else:
+            for x, new in given.items():
+                x.copy_(new)
         return keys
+
+    def _replace_buffers(self, new: Mapping[Tensor, Tensor]) -> None:
+        """Buffers become other objects, since the caller may still hold the old ones."""
+        for module in self.modules():
+            for name, x in list(module.named_buffers(recurse=False, remove_duplicate=False)):
+                setattr(module, name, new.get(x, x))
 
     # Changing the whole model
 
@@ -329,10 +344,7 @@ class Module(structure.Branch):
         for p in self.parameters():  # the same objects as before, since an optimizer holds them
             p.data = moved(p)
             p.grad = None if p._grad is None else p._grad.to(p)
-        buffers = {x: moved(x) for x in self.buffers()}  # new ones: the caller may hold the old
-        for module in self.modules():
-            for name, x in list(module.named_buffers(recurse=False, remove_duplicate=False)):
-                setattr(module, name, buffers[x])
+        self._replace_buffers({x: moved(x) for x in self.buffers()})
         return self
 
     def cpu(self) -> Self:

@@ -7,24 +7,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Unpack
+from typing import Any, ClassVar
 
 from minitorch._checks import integers
 from minitorch._tensor import Tensor
 from minitorch.autograd.fused import fused
 from minitorch.autograd.precision import widen
-from minitorch.backend import dtypes
+from minitorch.backend import devices, dtypes
 from minitorch.backend.dtypes import finfo
 from minitorch.kernels import norm as kernels
 from minitorch.nn import init
-from minitorch.nn.layer import Layer, Placement, new_parameter
+from minitorch.nn.layer import Layer, new_parameter
+from minitorch.nn.padding import pad
+from minitorch.nn.pooling import avg_pool2d
 from minitorch.ops.checks import require_float, require_same_dtype
 from minitorch.ops.creation import ones, zeros
 from minitorch.ops.dispatch import public
 
 __all__ = [
-    "BatchNorm1d", "BatchNorm2d", "GroupNorm", "InstanceNorm2d", "LayerNorm", "RMSNorm",
-    "batch_norm", "group_norm", "instance_norm", "layer_norm", "rms_norm",
+    "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "GroupNorm", "InstanceNorm1d", "InstanceNorm2d",
+    "InstanceNorm3d", "LayerNorm", "LocalResponseNorm", "RMSNorm", "batch_norm", "group_norm",
+    "instance_norm", "layer_norm", "local_response_norm", "rms_norm",
 ]  # fmt: skip
 
 
@@ -103,12 +106,14 @@ def batch_norm(
     uses the batch's mean and variance, and moves the running ones toward them by `momentum`.
     Evaluation uses the running ones, so that a sample's result does not depend on its batch.
 
-    >>> F.batch_norm(minitorch.tensor([[1.0, 10], [3, 50]]), None, None, training=True, eps=0)
-    tensor([[-1., -1.],
-            [ 1.,  1.]])
+    >>> F.batch_norm(minitorch.tensor([[1.0, 10], [3, 50]]), None, None, training=True)
+    tensor([[-1.0000, -1.0000],
+            [ 1.0000,  1.0000]])
     """
     _require_channels(input, running_mean, running_var, weight, bias)
     _require_eps(eps)
+    if training and eps == 0:
+        raise ValueError("eps must be above 0 in training, or a constant channel would give NaN")
     if (running_mean is None) != (running_var is None) or (running_mean is None and not training):
         raise ValueError("give both running statistics, or, in training only, neither")
     if not input.numel():
@@ -264,15 +269,44 @@ def instance_norm(
     return out
 
 
+@public
+def local_response_norm(
+    input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
+) -> Tensor:
+    """Damp each value of (N, C, ...) where its neighbouring channels are large, as AlexNet does.
+
+        out[c] = input[c] / (k + alpha · mean(input[c']²))^beta, over the `size` channels around c
+
+    Channels beyond the first and the last count as zeros.
+    """
+    if input.ndim < 3:
+        raise ValueError("expected an input of shape (N, C, ...), with at least 3 dimensions")
+    require_float(input)
+    if size < 1:
+        raise RuntimeError(f"size must be at least 1, not {size}")
+    if not input.numel():
+        return input.clone()
+    x = widen(input)
+    squares = pad(x.square().flatten(2), (0, 0, size // 2, (size - 1) // 2))
+    means = avg_pool2d(squares, (size, 1), stride=1)  # as one image, whose rows are the channels
+    return (x * (k + alpha * means.view(x.shape)) ** -beta).to(input.dtype)
+
+
 class _Norm(Layer):
     """The weight starts at 1 and the bias at 0."""
 
     def __init__(
-        self, shape: tuple[int, ...], eps: Any, weight: bool, bias: bool, placement: Placement
+        self,
+        shape: tuple[int, ...],
+        eps: Any,
+        weight: bool,
+        bias: bool,
+        device: devices.Place | None,
+        dtype: dtypes.dtype | None,
     ) -> None:
         super().__init__()
         self.eps = eps
-        scale, shift = (new_parameter(*shape, placement=placement) for _ in range(2))
+        scale, shift = (new_parameter(*shape, device=device, dtype=dtype) for _ in range(2))
         self.weight, self.bias = scale if weight else None, shift if weight and bias else None
         _Norm.reset_parameters(self)
 
@@ -295,17 +329,18 @@ class _RunningNorm(_Norm):
         momentum: float | None = 0.1,
         affine: bool = True,
         track_running_stats: bool = True,
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
         *,
         bias: bool = True,
-        **placement: Unpack[Placement],
     ) -> None:
-        super().__init__((num_features,), eps, affine, bias, placement)
+        super().__init__((num_features,), eps, affine, bias, device, dtype)
         self.num_features, self.momentum = num_features, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
         for name, start in {
-            "running_mean": zeros(num_features, **placement),
-            "running_var": ones(num_features, **placement),
-            "num_batches_tracked": zeros((), dtype=dtypes.int64, device=placement.get("device")),
+            "running_mean": zeros(num_features, device=device, dtype=dtype),
+            "running_var": ones(num_features, device=device, dtype=dtype),
+            "num_batches_tracked": zeros((), dtype=dtypes.int64, device=device),
         }.items():
             self.register_buffer(name, start if track_running_stats else None)
 
@@ -345,29 +380,30 @@ class _RunningNorm(_Norm):
         return out
 
 
-class BatchNorm1d(_RunningNorm):
+class _BatchNorm(_RunningNorm):
+    def forward(self, input: Tensor) -> Tensor:
+        return self._normalize(batch_norm, input)
+
+
+class BatchNorm1d(_BatchNorm):
     """Normalises each channel of (N, C) or (N, C, L) over the batch."""
 
     _ndims = (2, 3)
 
-    def forward(self, input: Tensor) -> Tensor:
-        return self._normalize(batch_norm, input)
 
-
-class BatchNorm2d(_RunningNorm):
+class BatchNorm2d(_BatchNorm):
     """Normalises each channel of (N, C, H, W) over the batch and the pixels."""
 
     _ndims = (4,)
 
-    def forward(self, input: Tensor) -> Tensor:
-        return self._normalize(batch_norm, input)
+
+class BatchNorm3d(_BatchNorm):
+    """Normalises each channel of (N, C, D, H, W) over the batch and the voxels."""
+
+    _ndims = (5,)
 
 
-class InstanceNorm2d(_RunningNorm):
-    """Normalises each channel of each image of (N, C, H, W) on its own."""
-
-    _ndims = (4,)
-
+class _InstanceNorm(_RunningNorm):
     def __init__(
         self,
         num_features: int,
@@ -375,18 +411,44 @@ class InstanceNorm2d(_RunningNorm):
         momentum: float | None = 0.1,
         affine: bool = False,
         track_running_stats: bool = False,
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
         *,
         bias: bool = True,
-        **placement: Unpack[Placement],
     ) -> None:
         super().__init__(
-            num_features, eps, momentum, affine, track_running_stats, bias=bias, **placement
+            num_features,
+            eps,
+            momentum,
+            affine,
+            track_running_stats,
+            bias=bias,
+            device=device,
+            dtype=dtype,
         )
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.ndim == 3:
+        if input.ndim == self._ndims[0] - 1:  # one sample
             return self._normalize(instance_norm, input.unsqueeze(0)).squeeze(0)
         return self._normalize(instance_norm, input)
+
+
+class InstanceNorm1d(_InstanceNorm):
+    """Normalises each channel of each signal of (N, C, L) on its own."""
+
+    _ndims = (3,)
+
+
+class InstanceNorm2d(_InstanceNorm):
+    """Normalises each channel of each image of (N, C, H, W) on its own."""
+
+    _ndims = (4,)
+
+
+class InstanceNorm3d(_InstanceNorm):
+    """Normalises each channel of each volume of (N, C, D, H, W) on its own."""
+
+    _ndims = (5,)
 
 
 class GroupNorm(_Norm):
@@ -398,15 +460,16 @@ class GroupNorm(_Norm):
         num_channels: int,
         eps: float = 1e-5,
         affine: bool = True,
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
         *,
         bias: bool = True,
-        **placement: Unpack[Placement],
     ) -> None:
         if num_groups < 1 or num_channels % num_groups:
             raise ValueError(
                 f"GroupNorm: {num_channels} channels do not split into {num_groups} groups"
             )
-        super().__init__((num_channels,), eps, affine, bias, placement)
+        super().__init__((num_channels,), eps, affine, bias, device, dtype)
         self.num_groups, self.num_channels, self.affine = num_groups, num_channels, affine
 
     def forward(self, input: Tensor) -> Tensor:
@@ -422,10 +485,11 @@ class LayerNorm(_Norm):
         eps: float = 1e-5,
         elementwise_affine: bool = True,
         bias: bool = True,
-        **placement: Unpack[Placement],
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
     ) -> None:
         shape = integers([normalized_shape])
-        super().__init__(shape, eps, elementwise_affine, bias, placement)
+        super().__init__(shape, eps, elementwise_affine, bias, device, dtype)
         self.normalized_shape, self.elementwise_affine = shape, elementwise_affine
 
     def forward(self, input: Tensor) -> Tensor:
@@ -440,11 +504,23 @@ class RMSNorm(_Norm):
         normalized_shape: int | Sequence[int],
         eps: float | None = None,
         elementwise_affine: bool = True,
-        **placement: Unpack[Placement],
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
     ) -> None:
         shape = integers([normalized_shape])
-        super().__init__(shape, eps, elementwise_affine, False, placement)
+        super().__init__(shape, eps, elementwise_affine, False, device, dtype)
         self.normalized_shape, self.elementwise_affine = shape, elementwise_affine
 
     def forward(self, x: Tensor) -> Tensor:
         return rms_norm(x, self.normalized_shape, self.weight, self.eps)
+
+
+class LocalResponseNorm(Layer):
+    """Damps each value where its neighbouring channels are large. See `F.local_response_norm`."""
+
+    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
+        super().__init__()
+        self.size, self.alpha, self.beta, self.k = size, alpha, beta, k
+
+    def forward(self, input: Tensor) -> Tensor:
+        return local_response_norm(input, self.size, self.alpha, self.beta, self.k)

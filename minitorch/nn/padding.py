@@ -12,7 +12,11 @@ from minitorch.ops.dispatch import public
 from minitorch.ops.rearranging import cat
 from minitorch.ops.shapes import replaced
 
-__all__ = ["ReflectionPad2d", "ZeroPad2d", "pad"]
+__all__ = [
+    "CircularPad1d", "CircularPad2d", "CircularPad3d", "ConstantPad1d", "ConstantPad2d",
+    "ConstantPad3d", "ReflectionPad1d", "ReflectionPad2d", "ReflectionPad3d", "ReplicationPad1d",
+    "ReplicationPad2d", "ReplicationPad3d", "ZeroPad1d", "ZeroPad2d", "ZeroPad3d", "pad",
+]  # fmt: skip
 
 
 def _borders(x: Tensor, dim: int, left: int, right: int, mode: str, value: float) -> list[Tensor]:
@@ -57,24 +61,117 @@ def pad(
     return x if widths else x.clone()
 
 
-class _Pad2d(Layer):
-    _mode: ClassVar[str]
+class _Pad(Layer):
+    _n: ClassVar[int]  # how many of the last dimensions get borders
+    _mode = "constant"
+    value: float | None = None
 
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
-        self.padding = (padding,) * 4 if isinstance(padding, int) else tuple(padding)
+        is_one = not isinstance(padding, Sequence)
+        self.padding = integers([padding], "a width") * (2 * self._n if is_one else 1)
 
     def forward(self, input: Tensor) -> Tensor:
-        return pad(input, self.padding, self._mode)
+        n = self._n
+        if self._mode != "constant" and input.ndim not in (n + 1, n + 2):
+            raise ValueError(
+                f"{type(self).__name__}: expected {n + 1} or {n + 2} dimensions, not "
+                f"{input._describe()}"
+            )
+        return pad(input, self.padding, self._mode, self.value)
 
 
-class ZeroPad2d(_Pad2d):
+class _ConstantPad(_Pad):
+    def __init__(self, padding: int | Sequence[int], value: float) -> None:
+        super().__init__(padding)
+        self.value = value
+
+
+class ZeroPad1d(_Pad):
+    """Adds borders of zeros: one width for all, or (left, right)."""
+
+    _n = 1
+
+
+class ZeroPad2d(_Pad):
     """Adds borders of zeros: one width for all, or (left, right, top, bottom)."""
 
-    _mode = "constant"
+    _n = 2
 
 
-class ReflectionPad2d(_Pad2d):
+class ZeroPad3d(_Pad):
+    """Adds borders of zeros: one width for all, or (left, right, top, bottom, front, back)."""
+
+    _n = 3
+
+
+class ConstantPad1d(_ConstantPad):
+    """Adds borders of one value: one width for all, or (left, right)."""
+
+    _n = 1
+
+
+class ConstantPad2d(_ConstantPad):
+    """Adds borders of one value: one width for all, or (left, right, top, bottom)."""
+
+    _n = 2
+
+
+class ConstantPad3d(_ConstantPad):
+    """Adds borders of one value: one width for all, or (left, right, top, bottom, front, back)."""
+
+    _n = 3
+
+
+class ReflectionPad1d(_Pad):
+    """Adds borders that mirror the signal: one width for all, or (left, right)."""
+
+    _n, _mode = 1, "reflect"
+
+
+class ReflectionPad2d(_Pad):
     """Adds borders that mirror the image: one width for all, or (left, right, top, bottom)."""
 
-    _mode = "reflect"
+    _n, _mode = 2, "reflect"
+
+
+class ReflectionPad3d(_Pad):
+    """Adds borders that mirror the volume: one width, or six, from left to back."""
+
+    _n, _mode = 3, "reflect"
+
+
+class ReplicationPad1d(_Pad):
+    """Adds copies of the signal's edges: one width for all, or (left, right)."""
+
+    _n, _mode = 1, "replicate"
+
+
+class ReplicationPad2d(_Pad):
+    """Adds copies of the image's edges: one width for all, or (left, right, top, bottom)."""
+
+    _n, _mode = 2, "replicate"
+
+
+class ReplicationPad3d(_Pad):
+    """Adds copies of the volume's edges: one width, or (left, right, top, bottom, front, back)."""
+
+    _n, _mode = 3, "replicate"
+
+
+class CircularPad1d(_Pad):
+    """Adds the signal's opposite edges: one width for all, or (left, right)."""
+
+    _n, _mode = 1, "circular"
+
+
+class CircularPad2d(_Pad):
+    """Adds the image's opposite edges: one width for all, or (left, right, top, bottom)."""
+
+    _n, _mode = 2, "circular"
+
+
+class CircularPad3d(_Pad):
+    """Adds the volume's opposite edges: one width, or (left, right, top, bottom, front, back)."""
+
+    _n, _mode = 3, "circular"

@@ -1,16 +1,20 @@
-"""Pooling: the maximum or the average of each window. A 1-d signal is an image of height 1."""
+"""Pooling: the maximum or the average of each window.
+
+A 1-d signal is an image of height 1. A volume is pooled as images, and then along its depth.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from minitorch._tensor import Tensor
 from minitorch.autograd.fused import fused
 from minitorch.autograd.node import compute
 from minitorch.kernels import pooling as kernels
+from minitorch.kernels.volumes import in_plane
 from minitorch.kernels.windows import Window
 from minitorch.nn.layer import Layer
 from minitorch.nn.windows import (
@@ -18,20 +22,19 @@ from minitorch.nn.windows import (
     as_images,
     like_input,
     make_window,
-    pair,
     require_window_fits,
     windows,
 )
 from minitorch.ops.checks import require_float
 from minitorch.ops.dispatch import public
-from minitorch.ops.rearranging import cat
+from minitorch.ops.gathering import take_along
 
 __all__ = [
-    "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AdaptiveMaxPool1d", "AdaptiveMaxPool2d", "AvgPool1d",
-    "AvgPool2d", "MaxPool1d", "MaxPool2d", "adaptive_avg_pool1d", "adaptive_avg_pool2d",
-    "adaptive_max_pool1d", "adaptive_max_pool2d", "avg_pool1d", "avg_pool2d", "max_pool1d",
-    "max_pool2d",
+    "AvgPool1d", "AvgPool2d", "AvgPool3d", "MaxPool1d", "MaxPool2d", "MaxPool3d", "avg_pool1d",
+    "avg_pool2d", "avg_pool3d", "max_pool1d", "max_pool2d", "max_pool3d",
 ]  # fmt: skip
+
+Pool: TypeAlias = Callable[[Tensor], Tensor]
 
 
 @fused(kernels.max_pool)
@@ -44,6 +47,66 @@ def _max_pool(x: Tensor, *, window: Window) -> Tensor:
 def _avg_pool(x: Tensor, divisor: Tensor, *, window: Window) -> Tensor:
     """The sum of each window of (N, C, H, W), over a divisor: one for all, or one per window."""
     return windows(x, window).sum((-2, -1)) / divisor
+
+
+def planes_then_depth(x: Tensor, pool_planes: Pool, pool_depth: Pool) -> Tensor:
+    """Pool volumes in two passes. The maximum of maxima is the maximum, and so with averages.
+
+    Each pass sees images. In the first, every plane is a channel. In the second, it is a row.
+    """
+    planes = pool_planes(x.flatten(1, 2))  # (N, C · D, H', W')
+    out = pool_depth(planes.unflatten(1, x.shape[1:3]).flatten(3))  # (N, C, D', H' · W')
+    return out.unflatten(3, planes.shape[2:])
+
+
+def _in_depth(window: Window) -> Window:
+    """The depth of a 3-d window, as a window that is one column wide."""
+    size, stride, dilation, before, after = (setting[0] for setting in window)
+    return Window((size, 1), (stride, 1), (dilation, 1), (before, 0), (after, 0))
+
+
+def _maxima(x: Tensor, window: Window) -> Tensor:
+    if x.ndim == 4:
+        return _max_pool(x, window=window)
+    return planes_then_depth(
+        x, partial(_max_pool, window=in_plane(window)), partial(_max_pool, window=_in_depth(window))
+    )
+
+
+def _places_of_maxima(x: Tensor, window: Window) -> Tensor:
+    """The number of each window's largest pixel, counted through its image or its volume."""
+    if x.ndim == 4:
+        return compute(partial(kernels.max_pool_indices, window=window), x)
+    planes, (n, channels, depth, height, width) = x.detach().flatten(1, 2), x.shape
+    maxima = _maxima(planes, in_plane(window))
+    area = math.prod(maxima.shape[2:])
+    best = _places_of_maxima(maxima.view(n, channels, depth, area), _in_depth(window))
+    within = _places_of_maxima(planes, in_plane(window)).view(n, channels, depth, area)
+    plane = best // area
+    return (plane * height * width + take_along(within, 2, plane)).unflatten(3, maxima.shape[2:])
+
+
+def _averages(
+    x: Tensor, window: Window, ceil_mode: bool, count_include_pad: bool, override: int | None
+) -> Tensor:
+    if x.ndim == 5:
+        flags = ceil_mode, count_include_pad
+        return planes_then_depth(
+            x,
+            lambda planes: _averages(planes, in_plane(window), *flags, override),
+            lambda stacks: _averages(stacks, _in_depth(window), *flags, 1 if override else None),
+        )
+    if override or (count_include_pad and not ceil_mode):
+        divisor = x.new_full((), override or math.prod(window.size), device="cpu")
+    else:  # count each window's pixels; the padding that ceil_mode adds never counts
+        counted = window.before if count_include_pad else (0, 0)
+        before, after = (
+            tuple(p - c for p, c in zip(pads, counted, strict=True))
+            for pads in (window.before, window.after)
+        )
+        ones = x.new_ones(1, 1, x.shape[2] + 2 * counted[0], x.shape[3] + 2 * counted[1])
+        divisor = windows(ones, window._replace(before=before, after=after)).sum((0, 1, 4, 5))
+    return _avg_pool(x, divisor, window=window)
 
 
 def _window(
@@ -83,10 +146,8 @@ def _max(
 ) -> Any:
     x = as_images(input, n)
     window = _window(n, x, size, stride, padding, dilation, ceil_mode)
-    out = like_input(_max_pool(x, window=window), input, n)
-    if not return_indices:
-        return out
-    return out, like_input(compute(partial(kernels.max_pool_indices, window=window), x), input, n)
+    out = like_input(_maxima(x, window), input, n)
+    return (out, like_input(_places_of_maxima(x, window), input, n)) if return_indices else out
 
 
 @public
@@ -128,6 +189,20 @@ def max_pool2d(
     return _max(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
+@public
+def max_pool3d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The maximum of each window of volumes (N, C, D, H, W), and on request where it was."""
+    return _max(3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+
 def _avg(
     n: int,
     input: Tensor,
@@ -142,17 +217,8 @@ def _avg(
     window = _window(n, x, size, stride, padding, 1, ceil_mode)
     if divisor_override == 0:
         raise RuntimeError("divisor_override cannot be 0")
-    if divisor_override or (count_include_pad and not ceil_mode):
-        divisor = x.new_full((), divisor_override or math.prod(window.size), device="cpu")
-    else:  # count each window's pixels; the padding that ceil_mode adds never counts
-        counted = window.before if count_include_pad else (0, 0)
-        before, after = (
-            tuple(p - c for p, c in zip(pads, counted, strict=True))
-            for pads in (window.before, window.after)
-        )
-        ones = x.new_ones(1, 1, x.shape[2] + 2 * counted[0], x.shape[3] + 2 * counted[1])
-        divisor = windows(ones, window._replace(before=before, after=after)).sum((0, 1, 4, 5))
-    return like_input(_avg_pool(x, divisor, window=window), input, n)
+    out = _averages(x, window, ceil_mode, count_include_pad, divisor_override)
+    return like_input(out, input, n)
 
 
 @public
@@ -194,50 +260,20 @@ def avg_pool2d(
     )
 
 
-def _adaptive(
-    n: int, input: Tensor, output_size: int | Sequence[int | None], pool: Callable[..., Tensor]
+@public
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
 ) -> Tensor:
-    """Pool with whatever windows give the output size. A size of None keeps the input's."""
-    x = as_images(input, n)
-    if isinstance(output_size, Sequence) and len(output_size) == n:
-        output_size = [
-            old if new is None else new for new, old in zip(output_size, x.shape[-n:], strict=True)
-        ]
-    (rows, columns), (height, width) = pair(output_size, n, "output_size"), x.shape[2:]  # type: ignore[arg-type]
-    if height % rows == 0 and width % columns == 0:
-        return like_input(pool(x, (height // rows, width // columns)), input, n)
-    for dim, length, count in (3, width, columns), (2, height, rows):
-        bounds = [(i * length // count, math.ceil((i + 1) * length / count)) for i in range(count)]
-        parts = [x.narrow(dim, start, end - start) for start, end in bounds]
-        x = cat(
-            [pool(part, (1, part.shape[3]) if dim == 3 else (part.shape[2], 1)) for part in parts],
-            dim,
-        )
-    return like_input(x, input, n)
-
-
-@public
-def adaptive_avg_pool1d(input: Tensor, output_size: int | Sequence[int]) -> Tensor:
-    """Average signals of any length down to `output_size` values for each channel."""
-    return _adaptive(1, input, output_size, avg_pool2d)
-
-
-@public
-def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
-    """Average images of any size down to `output_size`."""
-    return _adaptive(2, input, output_size, avg_pool2d)
-
-
-@public
-def adaptive_max_pool1d(input: Tensor, output_size: int | Sequence[int]) -> Tensor:
-    """Reduce signals of any length to `output_size` maxima for each channel."""
-    return _adaptive(1, input, output_size, max_pool2d)
-
-
-@public
-def adaptive_max_pool2d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
-    """Reduce images of any size to `output_size` maxima."""
-    return _adaptive(2, input, output_size, max_pool2d)
+    """The average of each window of volumes of shape (N, C, D, H, W)."""
+    return _avg(
+        3, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+    )
 
 
 class _Pool(Layer):
@@ -284,6 +320,15 @@ class MaxPool2d(_MaxPool):
         )
 
 
+class MaxPool3d(_MaxPool):
+    """The maximum of each window of (N, C, D, H, W)."""
+
+    def forward(self, input: Tensor) -> Any:
+        return max_pool3d(
+            input, *self._window(), self.dilation, self.ceil_mode, self.return_indices
+        )
+
+
 class AvgPool1d(_Pool):
     """The average of each window of (N, C, L)."""
 
@@ -302,9 +347,7 @@ class AvgPool1d(_Pool):
         return avg_pool1d(input, *self._window(), self.ceil_mode, self.count_include_pad)
 
 
-class AvgPool2d(_Pool):
-    """The average of each window of (N, C, H, W)."""
-
+class _AvgPool(_Pool):
     def __init__(
         self,
         kernel_size: Sizes,
@@ -317,41 +360,20 @@ class AvgPool2d(_Pool):
         super().__init__(kernel_size, stride, padding, ceil_mode)
         self.count_include_pad, self.divisor_override = count_include_pad, divisor_override
 
+
+class AvgPool2d(_AvgPool):
+    """The average of each window of (N, C, H, W)."""
+
     def forward(self, input: Tensor) -> Tensor:
         return avg_pool2d(
             input, *self._window(), self.ceil_mode, self.count_include_pad, self.divisor_override
         )
 
 
-class _AdaptivePool(Layer):
-    def __init__(self, output_size: Any) -> None:
-        super().__init__()
-        self.output_size = output_size
-
-
-class AdaptiveAvgPool1d(_AdaptivePool):
-    """Averages that turn (N, C, L) into (N, C, output_size), whatever L is."""
+class AvgPool3d(_AvgPool):
+    """The average of each window of (N, C, D, H, W)."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return adaptive_avg_pool1d(input, self.output_size)
-
-
-class AdaptiveAvgPool2d(_AdaptivePool):
-    """Averages that turn (N, C, H, W) into (N, C, *output_size), whatever H and W are."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return adaptive_avg_pool2d(input, self.output_size)
-
-
-class AdaptiveMaxPool1d(_AdaptivePool):
-    """Maxima that turn (N, C, L) into (N, C, output_size), whatever L is."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return adaptive_max_pool1d(input, self.output_size)
-
-
-class AdaptiveMaxPool2d(_AdaptivePool):
-    """Maxima that turn (N, C, H, W) into (N, C, *output_size), whatever H and W are."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return adaptive_max_pool2d(input, self.output_size)
+        return avg_pool3d(
+            input, *self._window(), self.ceil_mode, self.count_include_pad, self.divisor_override
+        )

@@ -11,16 +11,18 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, ClassVar, TypeAlias, Unpack
+from typing import Any, ClassVar, TypeAlias
 
+from minitorch._checks import at_least
 from minitorch._tensor import Tensor
 from minitorch.autograd.fused import fused
 from minitorch.autograd.modes import modes
+from minitorch.backend import devices, dtypes
 from minitorch.kernels import cells
 from minitorch.kernels import recurrent as kernels
 from minitorch.nn import init
 from minitorch.nn.dropout import dropout, require_probability
-from minitorch.nn.layer import Layer, Placement, new_parameter
+from minitorch.nn.layer import Layer, new_parameter
 from minitorch.nn.linear import linear
 from minitorch.nn.utils.rnn import PackedSequence, pad_packed_sequence, places
 from minitorch.ops.creation import arange
@@ -91,6 +93,19 @@ def _lstm_layer(
     return lstm(linear(x, w_ih), w_hh, bias, h, c)
 
 
+def _projected_lstm(
+    x: Tensor, weight: Tensor, bias: Bias, h: Tensor, c: Tensor, projection: Tensor
+) -> tuple[Tensor, Tensor]:
+    """`lstm`, in which a further matrix makes each new hidden state smaller (Sak et al., 2014)."""
+    hidden_states, cell_states = [], []
+    for x_t in x.split(1):
+        h, c = (states[0] for states in lstm(x_t, weight, bias, h, c))
+        h = linear(h, projection)
+        hidden_states.append(h)
+        cell_states.append(c)
+    return stack(hidden_states), stack(cell_states)
+
+
 @fused(cells.rnn_cell)
 def _rnn_cell(
     x: Tensor, h: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Bias, b_hh: Bias, *, nonlinearity: str
@@ -119,6 +134,7 @@ class _Recurrent(Layer):
 
     _gates: ClassVar[int]  # 1 for a plain RNN, 3 for a GRU, 4 for an LSTM
     nonlinearity = "tanh"
+    proj_size = 0  # the size of an LSTM's h, if that is smaller than its c
 
     def __init__(self, input_size: int, hidden_size: int, bias: bool) -> None:
         super().__init__()
@@ -128,14 +144,22 @@ class _Recurrent(Layer):
             )
         self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
 
-    def _add_weights(self, suffix: str, inputs: int, placement: Placement) -> None:
+    def _add_weights(
+        self, suffix: str, inputs: int, device: devices.Place | None, dtype: dtypes.dtype | None
+    ) -> None:
         rows = self._gates * self.hidden_size
-        shapes = (rows, inputs), (rows, self.hidden_size), (rows,), (rows,)
+        shapes = (rows, inputs), (rows, self.proj_size or self.hidden_size), (rows,), (rows,)
         for name, shape in zip(_WEIGHTS, shapes, strict=True):
             wanted = self.bias or name.startswith("weight")
             setattr(
-                self, name + suffix, new_parameter(*shape, placement=placement) if wanted else None
+                self,
+                name + suffix,
+                new_parameter(*shape, device=device, dtype=dtype) if wanted else None,
             )
+
+        if self.proj_size:
+            projection = new_parameter(self.proj_size, self.hidden_size, device=device, dtype=dtype)
+            setattr(self, "weight_hr" + suffix, projection)
 
     def _set_nonlinearity(self, nonlinearity: str) -> None:
         if nonlinearity not in ("tanh", "relu"):
@@ -157,17 +181,18 @@ class _Recurrent(Layer):
                 f"input_size {self.input_size}, but got {x._describe()}"
             )
 
-    def _first_states(self, given: Any, shape: tuple[int, ...], like: Tensor) -> list[Tensor]:
+    def _first_states(self, given: Any, batch: tuple[int, ...], like: Tensor) -> list[Tensor]:
         """[h], or [h, c] for an LSTM. They are zeros unless they are given."""
         count, name = 2 if self._gates == 4 else 1, type(self).__name__
+        shapes = [(*batch, self.proj_size or self.hidden_size), (*batch, self.hidden_size)][:count]
         if given is None:
-            return [like.new_zeros(shape)] * count
+            return [like.new_zeros(shape) for shape in shapes]
         states = list(given) if isinstance(given, tuple | list) else [given]
         if len(states) != count or not all(isinstance(each, Tensor) for each in states):
             raise TypeError(
                 f"{name}: the state must be {'a pair (h, c)' if count == 2 else 'a tensor'}"
             )
-        for each in states:
+        for each, shape in zip(states, shapes, strict=True):
             if (each.shape, each.dtype, each.device) != (shape, like.dtype, like.device):
                 raise RuntimeError(
                     f"{name}: expected a hidden state of shape {shape}, with the dtype and device "
@@ -195,16 +220,20 @@ def _as_result(states: Sequence[Tensor]) -> Any:
 
 class _Cell(_Recurrent):
     def __init__(
-        self, input_size: int, hidden_size: int, bias: bool = True, **placement: Unpack[Placement]
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
     ) -> None:
         super().__init__(input_size, hidden_size, bias)
-        self._add_weights("", input_size, placement)
+        self._add_weights("", input_size, device, dtype)
         self.reset_parameters()
 
     def forward(self, input: Tensor, hx: Any = None) -> Any:
         self._check_input(input, (1, 2))
-        shape = (*input.shape[:-1], self.hidden_size)
-        h, *c = first = self._first_states(hx, shape, input)
+        h, *c = first = self._first_states(hx, input.shape[:-1], input)
         if input.ndim == 1:  # a batch of one
             state = _Cell.forward(self, input[None], _as_result([each[None] for each in first]))
             return tuple(each[0] for each in state) if c else state[0]
@@ -225,9 +254,10 @@ class RNNCell(_Cell):
         hidden_size: int,
         bias: bool = True,
         nonlinearity: str = "tanh",
-        **placement: Unpack[Placement],
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
     ) -> None:
-        super().__init__(input_size, hidden_size, bias, **placement)
+        super().__init__(input_size, hidden_size, bias, device=device, dtype=dtype)
         self._set_nonlinearity(nonlinearity)
 
 
@@ -253,24 +283,31 @@ class _Stack(_Recurrent):
         batch_first: bool = False,
         dropout: float = 0.0,
         bidirectional: bool = False,
-        **placement: Unpack[Placement],
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
     ) -> None:
         super().__init__(input_size, hidden_size, bias)
-        if num_layers < 1:
-            raise ValueError(
-                f"{type(self).__name__}: num_layers must be at least 1, not {num_layers}"
+        at_least(1, input_size, f"{type(self).__name__}: input_size")
+        at_least(1, num_layers, f"{type(self).__name__}: num_layers")
+        if not (isinstance(bias, bool) and isinstance(batch_first, bool)):
+            raise TypeError(
+                f"{type(self).__name__}: bias and batch_first must be True or False, not {bias!r} "
+                f"and {batch_first!r}; check the order of the arguments"
             )
         if require_probability(dropout) and num_layers == 1:
             warnings.warn(
-                "dropout acts between layers, so with num_layers=1 it does nothing", stacklevel=2
+                "dropout acts between layers, so with num_layers=1 it does nothing",
+                stacklevel=2 if self._gates == 3 else 3,  # the others have an __init__ of their own
             )
         self.num_layers, self.batch_first = num_layers, batch_first
         self.dropout, self.bidirectional = dropout, bidirectional
         self._directions = ("", "_reverse") if bidirectional else ("",)
         for layer in range(num_layers):
             for direction in self._directions:
-                inputs = hidden_size * len(self._directions) if layer else input_size
-                self._add_weights(f"_l{layer}{direction}", inputs, placement)
+                inputs = (
+                    (self.proj_size or hidden_size) * len(self._directions) if layer else input_size
+                )
+                self._add_weights(f"_l{layer}{direction}", inputs, device, dtype)
         self.reset_parameters()
 
     def flatten_parameters(self) -> None:
@@ -287,8 +324,8 @@ class _Stack(_Recurrent):
         x = padded.transpose(0, 1) if swapped else padded
         if not len(x):
             raise RuntimeError(f"{type(self).__name__}: the sequence has no steps")
-        shape = (self.num_layers * len(self._directions), *x.shape[1:-1], self.hidden_size)
-        first = self._first_states(hx, shape, x)
+        batch = (self.num_layers * len(self._directions), *x.shape[1:-1])
+        first = self._first_states(hx, batch, x)
         if batched:
             x, last = self._layers(x, first, lengths)
         else:
@@ -304,6 +341,9 @@ class _Stack(_Recurrent):
         if self._gates == 3:  # only a GRU tells the two biases apart
             return [gru(linear(x, w_ih, b_ih), w_hh, b_hh, first[0])]
         bias = b_ih + b_hh if self.bias else None
+        if self.proj_size:
+            projection = getattr(self, "weight_hr" + suffix)
+            return _projected_lstm(linear(x, w_ih), w_hh, bias, first[0], first[1], projection)
         if self._gates == 4:
             return _lstm_layer(x, w_ih, w_hh, bias, first[0], first[1])
         return [rnn(linear(x, w_ih), w_hh, bias, first[0], nonlinearity=self.nonlinearity)]
@@ -362,7 +402,8 @@ class RNN(_Stack):
         batch_first: bool = False,
         dropout: float = 0.0,
         bidirectional: bool = False,
-        **placement: Unpack[Placement],
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
     ) -> None:
         super().__init__(
             input_size,
@@ -372,7 +413,8 @@ class RNN(_Stack):
             batch_first,
             dropout,
             bidirectional,
-            **placement,
+            device=device,
+            dtype=dtype,
         )
         self._set_nonlinearity(nonlinearity)
 
@@ -407,7 +449,8 @@ class LSTM(_Stack):
         h = o · tanh(c)
 
     No weight matrix stands between one c and the next, so where f is near 1, the gradient survives
-    many steps. The shapes are those of `RNN`, but the state is the pair (h, c).
+    many steps. The shapes are those of `RNN`, but the state is the pair (h, c). With `proj_size`,
+    each h is also multiplied by a matrix W_hr, which makes h and the output of that smaller size.
 
     >>> output, (h, c) = nn.LSTM(4, 8, num_layers=3)(minitorch.randn(5, 2, 4))
     >>> output.shape, c.shape
@@ -415,3 +458,22 @@ class LSTM(_Stack):
     """
 
     _gates = 4
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        if at_least(0, proj_size, "LSTM: proj_size") and proj_size >= hidden_size:
+            raise ValueError(f"LSTM: proj_size {proj_size} must be below hidden_size {hidden_size}")
+        self.proj_size = proj_size
+        options = num_layers, bias, batch_first, dropout, bidirectional
+        super().__init__(input_size, hidden_size, *options, device, dtype)

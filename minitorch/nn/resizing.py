@@ -8,18 +8,24 @@ from minitorch._tensor import Tensor
 from minitorch.autograd.fused import fused
 from minitorch.backend import dtypes
 from minitorch.kernels import resizing as kernels
+from minitorch.nn.adaptive_pooling import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
+)
 from minitorch.nn.layer import Layer
-from minitorch.nn.pooling import adaptive_avg_pool1d, adaptive_avg_pool2d
 from minitorch.nn.windows import Sizes, per_axis
 from minitorch.ops.checks import require_float
 from minitorch.ops.creation import arange
 from minitorch.ops.dispatch import public
 from minitorch.ops.indexing import ALL, own_indices, take
 
-__all__ = ["PixelShuffle", "Upsample", "interpolate", "pixel_shuffle"]
+__all__ = [
+    "PixelShuffle", "PixelUnshuffle", "Upsample", "interpolate", "pixel_shuffle", "pixel_unshuffle",
+]  # fmt: skip
 
 _DIMENSIONS = {
-    "nearest": (1, 2, 3), "nearest-exact": (1, 2, 3), "area": (1, 2),
+    "nearest": (1, 2, 3), "nearest-exact": (1, 2, 3), "area": (1, 2, 3),
     "linear": (1,), "bilinear": (2,), "bicubic": (2,), "trilinear": (3,),
 }  # fmt: skip
 
@@ -97,7 +103,8 @@ def interpolate(
         size or [int(n * f) for n, f in zip(old, factors, strict=True)], len(old), "size"
     )
     if mode == "area":
-        return (adaptive_avg_pool1d if len(old) == 1 else adaptive_avg_pool2d)(input, new)
+        pool = (adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d)[len(old) - 1]
+        return pool(input, new)
     for i in range(len(old)):
         step = 1 / factors[i] if factors and not recompute_scale_factor else old[i] / new[i]
         input = _resize(input, 2 + i, new[i], step, mode, bool(align_corners))
@@ -114,6 +121,17 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     x = input.reshape(*batch, channels // r**2, r, r, height, width)
     x = x.movedim((-4, -3), (-3, -1))  # (..., C, H, r, W, r)
     return x.reshape(*batch, channels // r**2, height * r, width * r)
+
+
+@public
+def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
+    """Trade pixels for channels: (..., C, H · r, W · r) becomes (..., C · r², H, W)."""
+    r = downscale_factor
+    if input.ndim < 3 or r < 1 or input.size(-2) % r or input.size(-1) % r:
+        raise RuntimeError(f"expected (..., C, H, W), with H and W multiples of {r}")
+    *batch, channels, height, width = input.shape
+    x = input.reshape(*batch, channels, height // r, r, width // r, r)
+    return x.movedim((-3, -1), (-4, -3)).clone().flatten(-5, -3)  # from (..., C, r, r, H, W)
 
 
 class Upsample(Layer):
@@ -145,3 +163,14 @@ class PixelShuffle(Layer):
 
     def forward(self, input: Tensor) -> Tensor:
         return pixel_shuffle(input, self.upscale_factor)
+
+
+class PixelUnshuffle(Layer):
+    """Trades pixels for channels: (..., C, H · r, W · r) becomes (..., C · r², H, W)."""
+
+    def __init__(self, downscale_factor: int) -> None:
+        super().__init__()
+        self.downscale_factor = downscale_factor
+
+    def forward(self, input: Tensor) -> Tensor:
+        return pixel_unshuffle(input, self.downscale_factor)

@@ -148,7 +148,14 @@ def _can_cast(found: str, expected: str) -> bool:
     return dtypes.can_cast(dtypes.BY_NAME[found], dtypes.BY_NAME[expected])
 
 
-def validate(own: Mapping[str, Tensor], given: Mapping[str, Any], strict: bool) -> IncompatibleKeys:
+def _can_stand_for(found: str, expected: str) -> bool:
+    """An assigned tensor keeps its dtype, so floats must be replaced by floats, and only they."""
+    return dtypes.BY_NAME[found].is_floating_point == dtypes.BY_NAME[expected].is_floating_point
+
+
+def validate(
+    own: Mapping[str, Tensor], given: Mapping[str, Any], strict: bool, assign: bool = False
+) -> IncompatibleKeys:
     """The check of `load_state_dict`, which casts freely, and forgives only names if not strict.
 
     If the check passes, the placeholders of lazy layers get their shapes, ready for the copying.
@@ -159,8 +166,9 @@ def validate(own: Mapping[str, Tensor], given: Mapping[str, Any], strict: bool) 
         if name in own and not isinstance(x, Tensor):
             problems.append(f"{name} must be a Tensor, not {type(x).__name__}")
             outlines[name] = outline(own[name])  # so that it is not reported twice
-    report = compare(own, outlines, _can_cast)
-    refuse("load_state_dict()", report._problems(names=strict) + problems + unwritable(own, report))
+    report = compare(own, outlines, _can_stand_for if assign else _can_cast)
+    problems += [] if assign else unwritable(own, report)
+    refuse("load_state_dict()", report._problems(names=strict) + problems)
     for name in report.loaded:
         materialize(own[name], given[name].shape)
     return IncompatibleKeys(report.missing, report.unexpected)

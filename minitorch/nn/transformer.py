@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from typing import ClassVar, TypeAlias, Unpack
+from typing import ClassVar, TypeAlias
 
 from minitorch._tensor import Tensor
 from minitorch.backend import devices, dtypes
@@ -13,7 +13,6 @@ from minitorch.nn import init
 from minitorch.nn.attention import MultiheadAttention, causal_mask
 from minitorch.nn.containers import ModuleList
 from minitorch.nn.dropout import Dropout
-from minitorch.nn.layer import Placement
 from minitorch.nn.linear import Linear
 from minitorch.nn.module import Module
 from minitorch.nn.norm import LayerNorm
@@ -44,7 +43,8 @@ class _Block(Module):
         batch_first: bool = False,
         norm_first: bool = False,
         bias: bool = True,
-        **placement: Unpack[Placement],
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
     ) -> None:
         super().__init__()
         if isinstance(activation, str) and activation not in ("relu", "gelu"):
@@ -55,14 +55,23 @@ class _Block(Module):
             self.add_module(
                 name,
                 MultiheadAttention(
-                    d_model, nhead, dropout, bias, batch_first=batch_first, **placement
+                    d_model,
+                    nhead,
+                    dropout,
+                    bias,
+                    batch_first=batch_first,
+                    device=device,
+                    dtype=dtype,
                 ),
             )
-        self.linear1 = Linear(d_model, dim_feedforward, bias, **placement)
+        self.linear1 = Linear(d_model, dim_feedforward, bias, device=device, dtype=dtype)
         self.dropout = Dropout(dropout)
-        self.linear2 = Linear(dim_feedforward, d_model, bias, **placement)
+        self.linear2 = Linear(dim_feedforward, d_model, bias, device=device, dtype=dtype)
         for i in range(1, len(self._attentions) + 2):
-            self.add_module(f"norm{i}", LayerNorm(d_model, layer_norm_eps, bias=bias, **placement))
+            self.add_module(
+                f"norm{i}",
+                LayerNorm(d_model, layer_norm_eps, bias=bias, device=device, dtype=dtype),
+            )
             self.add_module(f"dropout{i}", Dropout(dropout))
         self.activation = (
             getattr(activations, activation) if isinstance(activation, str) else activation
@@ -234,7 +243,8 @@ class Transformer(Module):
         batch_first: bool = False,
         norm_first: bool = False,
         bias: bool = True,
-        **placement: Unpack[Placement],
+        device: devices.Place | None = None,
+        dtype: dtypes.dtype | None = None,
     ) -> None:
         super().__init__()
         self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
@@ -249,14 +259,21 @@ class Transformer(Module):
             norm_first,
             bias,
         )
-        norms = [LayerNorm(d_model, layer_norm_eps, bias=bias, **placement) for _ in range(2)]
+        norms = [
+            LayerNorm(d_model, layer_norm_eps, bias=bias, device=device, dtype=dtype)
+            for _ in range(2)
+        ]
         if custom_encoder is None:
             custom_encoder = TransformerEncoder(
-                TransformerEncoderLayer(*settings, **placement), num_encoder_layers, norms[0]
+                TransformerEncoderLayer(*settings, device=device, dtype=dtype),
+                num_encoder_layers,
+                norms[0],
             )
         if custom_decoder is None:
             custom_decoder = TransformerDecoder(
-                TransformerDecoderLayer(*settings, **placement), num_decoder_layers, norms[1]
+                TransformerDecoderLayer(*settings, device=device, dtype=dtype),
+                num_decoder_layers,
+                norms[1],
             )
         self.encoder, self.decoder = custom_encoder, custom_decoder
         for p in self.parameters():

@@ -59,12 +59,12 @@ def _sample(
             by_axis[-1].append((index, at * 0 + 1 if mode == "nearest" else weight, exists))
 
     image = arange(len(x), device=x.device).view(-1, *[1] * (x.ndim - 2))
-    out: Any = 0
+    out = x.new_zeros(())
     for neighbour in itertools.product(*by_axis):
-        indices, weights, exists = zip(*neighbour, strict=True)
+        indices, weights, are_inside = zip(*neighbour, strict=True)
         pixels = x.movedim(1, -1)[image, *indices]  # (N, H', W', C)
-        pixels = pixels.masked_fill(~stack(exists).all(0).unsqueeze(-1), 0)
-        out = out + pixels * math.prod(weights).unsqueeze(-1)
+        pixels = pixels.masked_fill(~stack(are_inside).all(0).unsqueeze(-1), 0)
+        out = out + pixels * math.prod(weight.unsqueeze(-1) for weight in weights)
     return out.movedim(-1, 1).clone()
 
 

@@ -52,7 +52,7 @@ def per_axis(value: Sizes, n: int, name: str, least: int = 1) -> tuple[int, ...]
 
 
 def pair(value: Sizes, n: int, name: str, least: int = 1) -> Pair:
-    """An option for the height and the width. One dimension is a width, under a height of 1."""
+    """An option for each axis of a window. One dimension is a width, under a height of 1."""
     return (least,) * (2 - n) + per_axis(value, n, name, least)
 
 
@@ -93,19 +93,22 @@ def _with_unit_dims(x: Tensor, shape: tuple[int, ...]) -> Tensor:
 
 
 def as_images(x: Tensor, n: int) -> Tensor:
-    """Signals (`n` is 1) or images (`n` is 2), in a batch or not, as (N, C, H, W)."""
+    """Signals (`n` is 1) or images (2) as (N, C, H, W), or volumes (3) as (N, C, D, H, W).
+
+    The input may lack the batch dimension.
+    """
     if x.ndim not in (n + 1, n + 2) or 0 in x.shape[-n - 1 :]:
-        sizes = "H, W" if n == 2 else "L"
+        sizes = ("L", "H, W", "D, H, W")[n - 1]
         raise RuntimeError(
             f"expected an input of shape (N, C, {sizes}) or (C, {sizes}); try unsqueeze()"
         )
     x = x if x.ndim == n + 2 else x.unsqueeze(0)
-    return x if n == 2 else _with_unit_dims(x, (*x.shape[:2], 1, x.shape[2]))
+    return x if n > 1 else _with_unit_dims(x, (*x.shape[:2], 1, x.shape[2]))
 
 
 def like_input(images: Tensor, x: Tensor, n: int) -> Tensor:
     """The reverse of `as_images`."""
-    images = images if n == 2 else _with_unit_dims(images, (*images.shape[:2], images.shape[3]))
+    images = images if n > 1 else _with_unit_dims(images, (*images.shape[:2], images.shape[3]))
     return images if x.ndim == n + 2 else images.squeeze(0)
 
 

@@ -12,7 +12,7 @@ from minitorch._tensor import Tensor
 from minitorch.autograd.modes import no_grad
 from minitorch.backend import devices
 from minitorch.nn.module import Module
-from minitorch.nn.norm import BatchNorm1d, BatchNorm2d
+from minitorch.nn.norm import _BatchNorm
 from minitorch.nn.state import materialize
 from minitorch.ops.creation import tensor
 from minitorch.optim.lr_scheduler.base import LRScheduler, per_group, require_optimizer
@@ -132,7 +132,7 @@ def update_bn(loader: Iterable[Any], model: Module, device: devices.Place | None
     Averaged weights need this, as they never saw the data. Of a batch that is a list or a tuple,
     the first item is the input. After an error, the statistics are as they were.
     """
-    norms = [m for m in model.modules() if isinstance(m, BatchNorm1d | BatchNorm2d)]
+    norms = [m for m in model.modules() if isinstance(m, _BatchNorm)]
     if not norms:
         return
     modes = {module: module.training for module in model.modules()}

@@ -58,8 +58,11 @@ _FORMULAS: dict[str, Callable[..., int]] = {
     **dict.fromkeys(["linear", "matmul", "mm", "bmm", "mv", "dot"], _along_last("input")),
     "addmm": _along_last("mat1"),
     "baddbmm": _along_last("batch1"),
-    **dict.fromkeys(["conv1d", "conv2d"], _convolution),
-    **dict.fromkeys(["conv_transpose1d", "conv_transpose2d"], _transposed_convolution),
+    **dict.fromkeys(["conv1d", "conv2d", "conv3d"], _convolution),
+    **dict.fromkeys(
+        ["conv_transpose1d", "conv_transpose2d", "conv_transpose3d"], _transposed_convolution
+    ),
+    "bilinear": lambda out, given: 2 * out.numel() * math.prod(given["weight"].shape[1:]),
     "scaled_dot_product_attention": _attention,
     **dict.fromkeys(["rnn", "gru", "lstm"], _recurrence),
     **dict.fromkeys(["_lstm_layer", "_rnn_cell", "_gru_cell", "_lstm_cell"], _recurrent_layer),
@@ -76,8 +79,8 @@ def of_call(function: Callable[..., Any], args: Any, kwargs: dict[str, Any], res
 def of_node(node: Node, needed: Sequence[bool], forward: int) -> int:
     """The count for a node's rules. The gradient of each factor is a product of the same size."""
     name = node.name().removesuffix("Backward0")
-    if name in ("Matmul", "Linear", "Convolution", "TransposedConvolution"):
+    if name in ("Matmul", "Linear") or name.endswith("Convolution"):
         return backward_flops(forward, needed)
     if name in ("Rnn", "Gru", "Lstm"):  # the state's gradient is always needed, to go back in time
         return forward * (1 + needed[1])
-    return 2 * forward if name.endswith(("Attention", "LstmLayer", "Cell")) else 0
+    return 2 * forward if name.endswith(("Attention", "Bilinear", "LstmLayer", "Cell")) else 0

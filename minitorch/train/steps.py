@@ -15,7 +15,7 @@ from minitorch.amp import GradScaler, autocast
 from minitorch.autograd.modes import no_grad
 from minitorch.autograd.node import compute
 from minitorch.backend import Array, devices, dtypes, xp
-from minitorch.nn.lazy import LazyBatchNorm1d, LazyBatchNorm2d
+from minitorch.nn.lazy import LazyBatchNorm1d, LazyBatchNorm2d, LazyBatchNorm3d
 from minitorch.nn.module import Module, added_losses
 from minitorch.nn.norm import _RunningNorm
 from minitorch.nn.state import is_placeholder
@@ -29,7 +29,7 @@ from minitorch.train.scores import Result, metric_arguments
 
 __all__ = ["extra_losses"]
 
-_NORMS = (_RunningNorm, LazyBatchNorm1d, LazyBatchNorm2d)
+_NORMS = (_RunningNorm, LazyBatchNorm1d, LazyBatchNorm2d, LazyBatchNorm3d)
 
 
 class extra_losses:

@@ -36,7 +36,16 @@ def send(aggr):
     return job
 
 
-IMAGE, SIGNAL = (1, 8, 96, 96), (1, 8, 8000)
+def bags(mode):
+    return lambda table, x: F.embedding_bag((x.detach() * len(table)).long(), table, mode=mode)
+
+
+def transcribe(x):
+    steps, count, classes = x.shape
+    return F.ctc_loss(x, minitorch.randint(1, classes, (count, 30)), [steps] * count, [30] * count)
+
+
+IMAGE, SIGNAL, VOLUME = (1, 8, 96, 96), (1, 8, 8000), (1, 4, 24, 24, 24)
 
 # name: (the job, the shapes of its inputs)
 JOBS = {
@@ -53,10 +62,23 @@ JOBS = {
     "max pool": (lambda x: F.max_pool2d(x, 7, 1, 3), IMAGE),
     "max pool with indices": (lambda x: F.max_pool2d(x, 9, 2, return_indices=True)[0], IMAGE),
     "average pool": (lambda x: F.avg_pool2d(x, 7, 1, 3), IMAGE),
+    "convolution of a volume": (lambda x, w: F.conv3d(x, w, padding=4), VOLUME, (4, 4, 9, 3, 3)),
+    "transposed, of a volume": (F.conv_transpose3d, VOLUME, (4, 4, 9, 3, 3)),
+    "max pool of a volume": (lambda x: F.max_pool3d(x, 5, 2, return_indices=True)[0], VOLUME),
+    "average pool of a volume": (lambda x: F.avg_pool3d(x, 7, 1, 3), VOLUME),
+    "adaptive average of a volume": (lambda x: F.adaptive_avg_pool3d(x, 7), VOLUME),
+    "adaptive maxima of a volume": (lambda x: F.adaptive_max_pool3d(x, 7, True)[0], VOLUME),
+    "unpool": (lambda x: F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2), IMAGE),
+    "local response norm": (lambda x: F.local_response_norm(x, 15), IMAGE),
     "bicubic": (lambda x: F.interpolate(x, scale_factor=2, mode="bicubic"), IMAGE),
     "linear, on a long axis": (lambda x: F.interpolate(x, scale_factor=2, mode="linear"), SIGNAL),
     "grid_sample": (F.grid_sample, IMAGE, (1, 96, 96, 2)),
     "bicubic grid_sample": (lambda x, at: F.grid_sample(x, at, "bicubic"), IMAGE, (1, 96, 96, 2)),
+    "bilinear layer": (F.bilinear, (500, 60), (500, 60), (20, 60, 60)),
+    "sums of bags": (bags("sum"), (200, 128), (100, 200)),
+    "maxima of bags": (bags("max"), (200, 128), (100, 200)),
+    "ctc": (transcribe, (100, 16, 40)),
+    "pdist": (F.pdist, (300, 50)),
     "cdist": (minitorch.cdist, (100, 200), (150, 200)),
     "cdist, p=1": (lambda x, y: minitorch.cdist(x, y, 1), (100, 200), (150, 200)),
     "cosines of all pairs": (lambda x, y: F.cosine_similarity(x, y, -1), (150, 1, 99), (150, 99)),

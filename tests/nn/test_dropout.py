@@ -32,3 +32,14 @@ def test_the_extremes(drop):
     assert drop(x, 1).equal(0 * x)
     with pytest.raises(ValueError, match="from 0 to 1"):
         drop(x, 1.5)
+
+
+@pytest.mark.parametrize(("drop", "n"), [(F.dropout1d, 1), (F.dropout3d, 3)])
+@pytest.mark.parametrize("batch", [(), (3,)])
+def test_signals_and_volumes_lose_whole_channels(drop, n, batch, device):
+    channels = drop(minitorch.ones(*batch, 40, *[2] * n, device=device)).flatten(-n)
+    assert channels.amin(-1).equal(channels.amax(-1))
+    for sample in channels.reshape(-1, 40, 2**n):
+        assert sample.unique().tolist() == [0, 2]
+    with pytest.raises(RuntimeError, match="expected an input of shape"):
+        drop(minitorch.ones(*[2] * n))

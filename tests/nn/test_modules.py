@@ -133,8 +133,8 @@ class Forgetful(nn.Module):
         (lambda: nn.Sequential([nn.ReLU()]), TypeError, r"spread a list out with \*"),
         (lambda: nn.Sequential(nn.ReLU), TypeError, r"\(\) missing"),
         (lambda: nn.Module().register_buffer("a.b", None), KeyError, "dot"),
-        (lambda: nn.Embedding(2, 2, max_norm=1), TypeError, "max_norm"),
-        (lambda: nn.LSTM(2, 2, proj_size=1), TypeError, "proj_size"),
+        (lambda: nn.Embedding(2, 2, max_length=1), TypeError, "max_length"),
+        (lambda: nn.GRU(2, 2, proj_size=1), TypeError, "proj_size"),
         (lambda: nn.Conv2d(3, 4, 1, groups=2), ValueError, "groups=2"),
         (
             lambda: nn.Conv2d(3, 4, 1)(minitorch.ones(1, 2, 5, 5)),
@@ -299,3 +299,56 @@ def test_a_first_classifier_learns(device):
             loss(model(inputs), targets).backward()
             optimizer.step()
     assert ((model(x) > 0) == y).float().mean() > 0.95
+
+
+def test_assigning_state_takes_its_memory_and_dtype():
+    mean = minitorch.zeros(2)
+    model = nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2))
+    model[1].running_mean, weight = mean, model[0].weight
+    model[0].bias.requires_grad_(False)
+    model(minitorch.randn(3, 2)).sum().backward()
+    state = copy.deepcopy(model).double().state_dict()
+    model.load_state_dict(state, assign=True)
+    state["0.weight"].fill_(7), state["1.running_mean"].fill_(7)
+    assert model[0].weight is weight and weight.grad is None and not model[0].bias.requires_grad
+    assert weight.unique().tolist() == model[1].running_mean.unique().tolist() == [7]
+    assert mean.dtype is minitorch.float32 and 7 not in mean.tolist()
+    model(minitorch.randn(3, 2).double()).sum().backward()
+    assert weight.grad.dtype is minitorch.float64
+
+
+def test_assigning_integers_to_a_weight_changes_nothing():
+    layer = nn.Linear(1, 1)
+    state = {"weight": minitorch.full((1, 1), 7.0), "bias": minitorch.tensor([7])}
+    with pytest.raises(RuntimeError, match="dtype mismatch for bias"):
+        layer.load_state_dict(state, assign=True)
+    assert layer.weight.item() != 7
+
+
+def test_a_parameter_dict():
+    table = nn.ParameterDict({"b": minitorch.ones(1), "a": nn.Parameter(minitorch.zeros(2))})
+    table["c"] = minitorch.ones(3)
+    assert list(table) == names(table.named_parameters()) == ["a", "b", "c"]
+    assert table.pop("b").requires_grad and len(table) == 2 and table["a"] is table.a
+    assert list(pickle.loads(pickle.dumps(table)).state_dict()) == ["a", "c"]
+    with pytest.raises(TypeError, match="Parameter"):
+        table["d"] = nn.ReLU()
+
+
+@pytest.mark.parametrize(
+    ("mistake", "error", "message"),
+    [
+        (lambda: nn.LSTM(2, 3, 2, 0.5), TypeError, "order of the arguments"),
+        (lambda: nn.LSTM(2, 3, proj_size=3), ValueError, "below hidden_size"),
+        (lambda: nn.GRU(0, 3), ValueError, "input_size"),
+        (lambda: nn.Embedding(2, 3, sparse=True), NotImplementedError, "sparse=False"),
+        (lambda: nn.EmbeddingBag(2, 3, mode="min"), ValueError, "'sum', 'mean' or 'max'"),
+        (lambda: nn.EmbeddingBag(2, 3, padding_idx=2), IndexError, "padding_idx"),
+        (lambda: nn.ReflectionPad1d(1)(minitorch.ones(1, 1, 2, 2)), ValueError, "2 or 3"),
+        (lambda: nn.init.eye_(minitorch.ones(2)), ValueError, "a matrix"),
+        (lambda: nn.init.dirac_(minitorch.ones(3, 1, 1), 2), ValueError, "2 group"),
+    ],
+)
+def test_bad_settings_of_layers(mistake, error, message):
+    with pytest.raises(error, match=message):
+        mistake()

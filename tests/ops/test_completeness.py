@@ -25,7 +25,7 @@ NO_ROW = {
         "ops/test_random.py": "rand randn randn_like normal_ bernoulli_ exponential_ set_rng_state",
         "ops/test_tensor.py": "rand_like randint randperm normal bernoulli multinomial random_ "
         "uniform_",
-        "nn/test_dropout.py": "dropout dropout2d",
+        "nn/test_dropout.py": "dropout dropout1d dropout2d dropout3d",
         "nn/test_gumbel_softmax.py": "gumbel_softmax",
     },
     "takes no tensor": {

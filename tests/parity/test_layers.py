@@ -1,5 +1,6 @@
 """Every layer, with PyTorch's weights loaded, across its options."""
 
+import inspect
 import itertools
 import warnings
 
@@ -32,14 +33,24 @@ def case(name, args=(), inputs=(), call=None, **choices):
 BOTH = (False, True)
 SIGNALS, IMAGES, STEPS, MEMORY = [x(3, 4, 7)], [x(2, 4, 7, 6)], x(3, 3, 4), x(3, 3, 4)
 LATER, PADDING = np.triu(np.ones((3, 3), bool), 1), np.arange(3) >= np.array([[3], [2], [1]])
+VOLUMES = [x(2, 4, 5, 6, 5)]
 REDUCTIONS = ("mean", "sum", "none")
 
 case("Linear", (7, 2), SIGNALS, bias=BOTH)
 case("Embedding", (4, 2), [np.array([[0, 3, 3], [1, 0, 2]])], padding_idx=(None, 0, -1))
+IDS = np.array([[0, 3, 3], [1, 0, 2]])
+case("Embedding", (4, 2), [IDS], max_norm=(0.5,), norm_type=(1, 2), scale_grad_by_freq=BOTH)
+BAGS = {"mode": ("sum", "mean", "max"), "padding_idx": (None, -1), "max_norm": (None, 0.5)}
+case("EmbeddingBag", (4, 2), [IDS], **BAGS)
+case(
+    "EmbeddingBag", (4, 2), [IDS.ravel(), np.array([0, 1, 1, 6])], include_last_offset=BOTH, **BAGS
+)
+case("EmbeddingBag", (4, 2), [IDS, None, x(2, 3)], mode=("sum",), padding_idx=(None, 0))
+case("Bilinear", (7, 2, 3), [*SIGNALS, x(3, 4, 2)], bias=BOTH)
 case("Identity", (), SIGNALS)
 case("Flatten", (), IMAGES, start_dim=(0, 1), end_dim=(-1, 2))
 case("Unflatten", (1, (2, -1)), IMAGES)
-for n, inputs in ((1, SIGNALS), (2, IMAGES)):
+for n, inputs in ((1, SIGNALS), (2, IMAGES), (3, VOLUMES)):
     case(
         f"Conv{n}d",
         (4, 6, 3),
@@ -91,10 +102,19 @@ for n, inputs in ((1, SIGNALS), (2, IMAGES)):
     case(
         f"BatchNorm{n}d", (4,), inputs, momentum=(0.3, None), affine=BOTH, track_running_stats=BOTH
     )
+    case(f"AdaptiveMaxPool{n}d", (3, True), inputs)
+    case(f"InstanceNorm{n}d", (4,), inputs, affine=BOTH, track_running_stats=BOTH)
+    case(f"InstanceNorm{n}d", (4,), [inputs[0][0]])
+    case(f"Dropout{n}d", (), inputs, p=(0.0, 1.0))
+    case(f"MaxUnpool{n}d", (2,), [x(3, *[1] * n), np.array([1, 0, 1]).reshape(3, *[1] * n)])
+    case(f"ConstantPad{n}d", (2, 0.5), inputs)
+    for kind in ("Zero", "Reflection", "Replication", "Circular"):
+        case(f"{kind}Pad{n}d", (), inputs, padding=(1, (1, 0, 2, 3, 0, 2)[: 2 * n]))
 case("Conv2d", (8, 8, 3), [x(2, 8, 6, 5)], groups=(8,), stride=(1, 2), padding=(0, 1))
 case("ConvTranspose2d", (8, 8, 3), [x(2, 8, 3, 4)], groups=(8,), stride=(1, 2))
 case("ConvTranspose2d", (4, 2, 3, 2), IMAGES, {"output_size": (16, 13)})
 case("AvgPool2d", (2,), IMAGES, divisor_override=(3,))
+case("AvgPool3d", (2,), VOLUMES, divisor_override=(3,))
 case("AdaptiveAvgPool2d", ((None, 2),), IMAGES)
 case(
     "Upsample",
@@ -106,17 +126,16 @@ case(
 )
 case("Upsample", ((9, 4),), IMAGES, mode=("bilinear", "bicubic"), align_corners=BOTH)
 case("PixelShuffle", (2,), IMAGES)
-case("ZeroPad2d", (), IMAGES, padding=(1, (1, 0, 2, 3)))
-case("ReflectionPad2d", (), IMAGES, padding=(1, (1, 0, 2, 3)))
+case("PixelUnshuffle", (2,), [x(2, 3, 4, 6)])
+case("LocalResponseNorm", (), IMAGES, size=(2, 3), alpha=(0.5,))
 case("CosineSimilarity", (), [STEPS, MEMORY], dim=(0, -1))
 case("LazyLinear", (2,), SIGNALS, bias=BOTH)
-for n, inputs in ((1, SIGNALS), (2, IMAGES)):
+for n, inputs in ((1, SIGNALS), (2, IMAGES), (3, VOLUMES)):
     case(f"LazyConv{n}d", (6, 3), inputs, groups=(1, 2))
+    case(f"LazyConvTranspose{n}d", (6, 3), inputs, groups=(1, 2))
     case(f"LazyBatchNorm{n}d", (), inputs, affine=BOTH)
 case("Upsample", (9,), SIGNALS, mode=("linear", "nearest", "area"))
-case("Upsample", (3,), [x(1, 2, 2, 4, 5)], mode=("trilinear",))
-case("InstanceNorm2d", (4,), IMAGES, affine=BOTH, track_running_stats=BOTH)
-case("InstanceNorm2d", (4,), [x(4, 3, 3)])
+case("Upsample", (3,), [x(1, 2, 2, 4, 5)], mode=("trilinear", "area"))
 case("GroupNorm", (2, 4), IMAGES, affine=BOTH)
 case("LayerNorm", (), IMAGES, normalized_shape=(6, (7, 6)), elementwise_affine=BOTH, bias=BOTH)
 case("RMSNorm", (), IMAGES, normalized_shape=(6, (7, 6)), eps=(None, 0.1), elementwise_affine=BOTH)
@@ -125,6 +144,8 @@ for name in ("RNN", "GRU", "LSTM"):
     case(name, (4, 5), [x(3, 4)], batch_first=BOTH, bidirectional=BOTH)
     for inputs in ([x(3, 4)], [x(4)]):
         case(name + "Cell", (4, 5), inputs, bias=BOTH)
+for inputs in ([STEPS], [x(3, 4)]):
+    case("LSTM", (4, 5), inputs, proj_size=(2,), num_layers=(1, 2), bias=BOTH, bidirectional=BOTH)
 case("RNN", (4, 5, 2), [STEPS, x(4, 3, 5)], nonlinearity=("relu",), bidirectional=(True,))
 case("RNNCell", (4, 5), [x(3, 4), x(3, 5)], nonlinearity=("relu",))
 case("GRUCell", (4, 5), [x(4), x(5)])
@@ -181,18 +202,19 @@ for name in [
     "Hardtanh",
     "Sigmoid",
     "LogSigmoid",
+    "Softsign",
     "Tanh",
 ]:
     case(name, (), SIGNALS)
 for name in ("LeakyReLU", "ELU", "CELU", "Softplus"):
     case(name, (0.3,), SIGNALS)
-for name in ("Softmax", "LogSoftmax", "GLU"):
+for name in ("Softmax", "Softmin", "LogSoftmax", "GLU"):
     case(name, (1,), SIGNALS)
+case("Threshold", (0.2, 3), SIGNALS)
 case("Softplus", (2, 1), SIGNALS)
 case("GELU", (), SIGNALS, approximate=("none", "tanh"))
 case("PReLU", (), SIGNALS, num_parameters=(1, 4))
-for name in ("Dropout", "Dropout2d"):
-    case(name, (), IMAGES, p=(0.0, 1.0))
+case("Dropout", (), IMAGES, p=(0.0, 1.0))
 
 PAIR, CHANCES, WEIGHTS = (
     [x(3, 4), x(3, 4)],
@@ -242,6 +264,12 @@ case(
     swap=BOTH,
     reduction=REDUCTIONS,
 )
+SIGNS = np.sign(x(3, 4)).astype(int)
+case("MarginRankingLoss", (0.3,), [*PAIR, SIGNS], reduction=REDUCTIONS)
+case("HingeEmbeddingLoss", (0.3,), [PAIR[0], SIGNS], reduction=REDUCTIONS)
+case("MultiMarginLoss", (), [PAIR[0], IDS[0]], p=(1, 2), weight=WEIGHTS, reduction=REDUCTIONS)
+case("GaussianNLLLoss", (), [*PAIR, CHANCES[0]], full=BOTH, eps=(1e-6, 0.5), reduction=REDUCTIONS)
+case("PoissonNLLLoss", (), list(3 * CHANCES), log_input=BOTH, full=BOTH, reduction=REDUCTIONS)
 
 
 def flat(result):
@@ -290,9 +318,84 @@ def test_layers(name, args, options, inputs, call):
 
 def test_every_layer_has_a_case():
     layers = {name for name, item in vars(minitorch.nn).items() if isinstance(item, type)}
-    holders = {"Module", "Parameter", "Sequential", "ModuleList", "ModuleDict", "ParameterList"}
-    within_transformer = {"TransformerEncoder", "TransformerDecoder"}
-    assert layers - {each.values[0] for each in CASES} == holders | within_transformer
+    holders = {"Sequential", "ModuleList", "ModuleDict", "ParameterList", "ParameterDict"}
+    tested_otherwise = {
+        "Module",
+        "Parameter",
+        "TransformerEncoder",
+        "TransformerDecoder",
+        "CTCLoss",
+    }
+    assert layers - {each.values[0] for each in CASES} == holders | tested_otherwise
+
+
+@pytest.mark.parametrize("reduction", REDUCTIONS)
+@pytest.mark.parametrize("is_batch", BOTH)
+def test_ctc_on_longer_sequences(reduction, is_batch):
+    args = [x(30, 3, 5), rng.integers(4, size=(3, 9)), np.array([30, 25, 2]), np.array([9, 4, 8])]
+    args = args if is_batch else [args[0][:, 0], args[1][0], np.array(30), np.array(9)]
+    found = []
+    for t in (minitorch, torch):
+        leaves, (scores, *rest) = tensors(t, args)
+        loss = t.nn.CTCLoss(4, reduction, zero_infinity=True)(scores.log_softmax(-1), *rest)
+        found.append([loss, *pull_back(t, [loss], leaves, seed=1)])
+    assert_same(*found, 1e-10)
+
+
+@pytest.mark.parametrize(
+    ("norm", "options"),
+    [("weight_norm", {"dim": dim}) for dim in (0, 1, -1, -2, None)]
+    + [("spectral_norm", options) for options in ({}, {"n_power_iterations": 3}, {"dim": 1})],
+)
+@pytest.mark.parametrize(
+    ("name", "args"), [("Linear", (7, 2)), ("Conv1d", (4, 3, 2)), ("ConvTranspose1d", (4, 3, 2))]
+)
+def test_normalized_weights(norm, options, name, args):
+    with warnings.catch_warnings(action="ignore"):  # PyTorch prefers its parametrizations
+        ours, theirs = (
+            getattr(t.nn.utils, norm)(build(t, name, args, {}).double(), **options)
+            for t in (minitorch, torch)
+        )
+    assert list(ours.state_dict()) == list(theirs.state_dict())
+    ours.load_state_dict({k: minitorch.tensor(to_numpy(v)) for k, v in theirs.state_dict().items()})
+    for _ in ("with the norm", "once it is removed"):
+        assert_same(run(minitorch, ours, SIGNALS, {}), run(torch, theirs, SIGNALS, {}), 1e-10)
+        if ours._forward_pre_hooks:
+            getattr(minitorch.nn.utils, f"remove_{norm}")(ours)
+            getattr(torch.nn.utils, f"remove_{norm}")(theirs)
+    assert list(ours.state_dict()) == list(theirs.state_dict()) == ["bias", "weight"]
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "args"),
+    [
+        ("eye_", (2, 3), ()),
+        ("dirac_", (2, 3, 4), ()),
+        ("dirac_", (6, 2, 3, 2), (2,)),
+        ("dirac_", (4, 4, 1, 3, 5), (2,)),
+    ],
+)
+def test_identity_initializers(name, shape, args):
+    ours, theirs = (
+        getattr(t.nn.init, name)(t.ones(shape, requires_grad=True), *args)
+        for t in (minitorch, torch)
+    )
+    assert_same([ours], [theirs], 0)
+
+
+def test_backward_hooks_see_the_same_gradients_in_the_same_order():
+    found = []
+    for t in (minitorch, torch):
+        seen, first = [], t.nn.Linear(4, 4, dtype=t.float64)
+        t.nn.init.eye_(first.weight), t.nn.init.ones_(first.bias)
+        model = t.nn.Sequential(first, t.nn.Sequential(t.nn.Tanh(), t.nn.Softmax(-1)))
+        for module in model.modules():
+            module.register_full_backward_pre_hook(lambda _, out: (out[0] * 2,))
+            module.register_full_backward_hook(lambda _, i, o, seen=seen: seen.extend(i + o))
+        leaves, (steps,) = tensors(t, [STEPS])
+        found.append([*pull_back(t, [model(steps)], [*leaves, first.weight], seed=1), *seen])
+    assert len(found[0]) == 12
+    assert_same(*found, 1e-10)
 
 
 @pytest.mark.parametrize(
@@ -302,6 +405,9 @@ def test_every_layer_has_a_case():
         ("Conv2d", (20, 400, 3)),
         ("ConvTranspose2d", (20, 400, 3)),
         ("Embedding", (50, 50)),
+        ("EmbeddingBag", (50, 50)),
+        ("Bilinear", (20, 5, 400)),
+        ("Conv3d", (5, 400, 3)),
         ("LSTM", (20, 100)),
         ("GRUCell", (20, 150)),
         ("PReLU", ()),
@@ -341,3 +447,16 @@ def test_packed_sequences(name, lengths):
         ]
         found.append([*outputs, *pull_back(t, outputs, [*leaves, *layer.parameters()], seed=1)])
     assert_same(*found, 1e-10)
+
+
+def test_device_and_dtype_have_the_same_places_among_the_arguments():
+    def positional(layer):
+        found = inspect.signature(layer).parameters.values()
+        return [each.name for each in found if each.kind is each.POSITIONAL_OR_KEYWORD]
+
+    names = [name for name in minitorch.nn.__all__ if name[0].isupper()]
+    expected = {name: positional(getattr(torch.nn, name)) for name in names}
+    placed = [name for name in names if "dtype" in expected[name] and "Lazy" not in name]
+    assert len(placed) > 20
+    for name in placed:
+        assert positional(getattr(minitorch.nn, name)) == expected[name]

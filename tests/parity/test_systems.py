@@ -20,7 +20,10 @@ from tests.table.harness import as_list, for_samples, tensors
 pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
 
 # PyTorch's LSTM runs in bfloat16 only on some processors; tests/amp has a test of ours.
-IN_16_BITS = [row for row in ROWS if row.half and row.name != "LSTM"]
+# The dtypes of the others are known to differ, as docs/differences.md says.
+UNLIKE = ("LSTM", "affine_grid", "adaptive_avg_pool3d", "local_response_norm")
+UNLIKE += ("max_pool3d with indices, and max_unpool3d",)
+IN_16_BITS = [row for row in ROWS if row.half and row.name not in UNLIKE]
 BOTH = minitorch, torch
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(5, 3)), RNG.integers(2, size=5)
@@ -65,7 +68,7 @@ IN_ATEN = {
     "cross_entropy": "nll_loss", "interpolate": "upsample_bilinear2d", "normalize": "norm",
     "linalg_norm": "linalg_vector_norm", "square": "pow", "norm": "linalg_vector_norm",
     "_rnn_cell": "rnn_tanh_cell", "_gru_cell": "gru_cell", "_lstm_cell": "lstm_cell",
-    "_lstm_layer": "lstm_cell",
+    "_lstm_layer": "lstm_cell", "grid_sample": "grid_sampler",
 }  # fmt: skip
 
 

@@ -36,6 +36,7 @@ def gelu(x, approximate):
 CORNERS = f(-750, -3, -1, 0, 1, 3, 6, 750)
 for name, reference, *options in [
     ("relu", lambda x: np.maximum(x, 0)),
+    ("threshold", lambda x, at, value: np.where(x > at, x, value), 1, -2),
     ("leaky_relu", lambda x, slope: np.where(x > 0, x, slope * x), 0.2),
     ("elu", elu, 1.5),
     ("celu", lambda x, alpha: elu(x, alpha, alpha), 1.5),
@@ -80,4 +81,38 @@ Row(
     lambda d: (d.array(2, 4), d.choice(0, 1, -1)),
     edges=[(ones(0, 2), 1), (f(1, 1, 750, -750), 0)],
     errors=[(RuntimeError, ones(3), 0)],
+)
+Row(
+    "F.relu_ and threshold in place",
+    lambda t, x: (
+        t.nn.functional.relu_(y := x.clone()) + y,
+        t.nn.functional.threshold(z := x.clone(), 0.5, 2, inplace=True) + z,
+    ),
+    lambda x: (2 * np.maximum(x, 0), 2 * np.where(x > 0.5, x, 2)),
+    lambda d: (d.any(),),
+    edges=[(CORNERS,), (i(-1, 3),)],
+)
+Row(
+    "softmin",
+    functional("softmin"),
+    lambda x, dim: np.exp(-x - np.logaddexp.reduce(-x, dim, keepdims=True)),
+    lambda d: d.with_dim(),
+    edges=[(CORNERS, 0)],
+    errors=[(IndexError, ones(2), 1)],
+)
+Row(
+    "hardtanh of integers",
+    functional("hardtanh"),
+    np.clip,
+    lambda d: (d.indices(5, 4, low=-5), -1, 3),
+    edges=[(i(), -1, 1)],
+    errors=[(ValueError, i(1), 1, -1)],
+    derivatives=0,
+)
+Row(
+    "softsign",
+    functional("softsign"),
+    lambda x: x / (1 + abs(x)),
+    lambda d: (d.any(low=-4, high=4),),
+    edges=[(CORNERS,), (scalar(0.5),), (ones(0, 2),), (i(-1, 3),)],
 )

@@ -57,10 +57,11 @@ def options(d, n, *choices):
 
 
 def conv_sample(d, n):
-    groups, channels, outputs = d.choice(1, 2), d.choice(2, 8, 1), d.choice(2, 8, 1)
+    wide = 8 if n < 3 else 3  # volumes reach the same kernels, and their reference is slow
+    groups, channels, outputs = d.choice(1, 2), d.choice(2, wide, 1), d.choice(2, wide, 1)
     if d.int(0, 3) == 1:  # depthwise
-        groups, channels, outputs = 8, 1, 1
-    x = d.array(*d.choice((2,), (1,), ()), groups * channels, *[6, 5][:n])
+        groups, channels, outputs = wide, 1, 1
+    x = d.array(*d.choice((2,), (1,), ()), groups * channels, *[6, 5, 5][:n])
     w = d.array(
         groups * outputs, channels, *[d.choice(3, 2, 1) for _ in range(n)], low=-0.5, high=0.5
     )
@@ -69,7 +70,7 @@ def conv_sample(d, n):
         w,
         d.maybe(len(w)),
         options(d, n, 1, 2, 3),
-        options(d, n, 1, 0, 3),
+        options(d, n, 1, 0, 3 if n < 3 else 1),
         options(d, n, 1, 2),
         groups,
     )
@@ -77,7 +78,7 @@ def conv_sample(d, n):
 
 def conv_transpose_sample(d, n):
     groups, stride = d.choice(1, 2), d.choice(2, 1, 3)
-    x = d.array(2, groups * d.choice(2, 1), *[3, 4][:n])
+    x = d.array(2, groups * d.choice(2, 1), *[3, 4, 3][:n])
     w = d.array(x.shape[1], d.choice(2, 1), *[d.choice(3, 2, 1) for _ in range(n)])
     return (
         x,
@@ -154,8 +155,25 @@ def adaptive(n, combine):
 
 
 def pool_sample(d, n):
-    x = d.array(*d.choice((2,), ()), 2, *[6, 5][:n])
+    x = d.array(*d.choice((2,), ()), 2, *[6, 5, 5][:n])
     return x, options(d, n, 2, 3), d.choice(None, 1, 2, 3), options(d, n, 0, 1)
+
+
+def distinct(d, *shape):
+    """Numbers that stay different from each other in any dtype."""
+    return d.rng.permutation(math.prod(shape)).reshape(shape) / 64 - 2
+
+
+def with_places(x, maxima):
+    """The maxima, and the first place in its channel at which each one occurs."""
+    pixels, values = (y.reshape(*y.shape[:2], math.prod(y.shape[2:])) for y in (x, maxima))
+    return maxima, (pixels[:, :, None] == values[..., None]).argmax(-1).reshape(maxima.shape)
+
+
+def there_and_back(F, n, x, size):
+    maxima, places = getattr(F, f"max_pool{n}d")(x, size, return_indices=True)
+    unpool = getattr(F, f"max_unpool{n}d")
+    return maxima, places, unpool(maxima, places, size, output_size=x.shape)
 
 
 def pixel_shuffle(x, r):
@@ -179,34 +197,30 @@ def resize(x, size, mode, corners):
     return x
 
 
-W = ones(2, 2, 3, 3)
-for n in (1, 2):
+for n in (1, 2, 3):
+    X, K = ones(1, 2, *[4] * n).cumsum(2), ones(2, 2, *[3] * n)
     Row(
         f"conv{n}d",
         functional(f"conv{n}d"),
         conv,
         lambda d, n=n: conv_sample(d, n),
         edges=[
-            (IMAGE, W, None, 1, "same", 2, 1),
-            (IMAGE[:0], W, ones(2), 1, 0, 1, 1),
-            (IMAGE[:0], W, None, 2, 0, 1, 1),
-        ]
-        if n == 2
-        else [
-            (IMAGE[:, :, 0], W[:, :, 0], None, 1, "same", 2, 1),
-            (IMAGE[:0, :, 0], W[:, :, 0], ones(2), 1, 0, 1, 1),
+            (X, K, None, 1, "same", 2, 1),
+            (X, K, ones(2), 5, 4, 2, 1),  # some filter taps meet only padding
+            (X[:0], K, ones(2), 1, 0, 1, 1),
+            (X[:0], K, None, 2, 0, 1, 1),
         ],
         errors=[
             (RuntimeError, *args)
             for args in [
-                (IMAGE[:, :1], W, None, 1, 0, 1, 1),
-                (IMAGE, W, ones(3), 1, 0, 1, 1),
-                (IMAGE, W, None, 0, 0, 1, 1),
-                (IMAGE, W, None, 1, -1, 1, 1),
-                (IMAGE, W, None, 1, 0, 2, 1),
-                (IMAGE, W, None, 2, "same", 1, 1),
-                (IMAGE[0, 0], W, None, 1, 0, 1, 1),
-                (IMAGE.astype(int), W, None, 1, 0, 1, 1),
+                (X[:, :1], K, None, 1, 0, 1, 1),
+                (X, K, ones(3), 1, 0, 1, 1),
+                (X, K, None, 0, 0, 1, 1),
+                (X, K, None, 1, -1, 1, 1),
+                (X, K, None, 1, 0, 2, 1),
+                (X, K, None, 2, "same", 1, 1),
+                (X[0, 0], K, None, 1, 0, 1, 1),
+                (X.astype(int), K, None, 1, 0, 1, 1),
             ]
         ],
     )
@@ -218,10 +232,11 @@ for n in (1, 2):
         edges=[
             (ones(0, 2, *[3] * n), ones(2, 1, *[2] * n), ones(1), 2, 0, 1, 1, 1),
             (ones(1, 2, *[1] * n), ones(2, 1, *[1] * n), None, 3, 0, 2, 2, 1),
+            (X, K[:, :1], None, 1, 1, 2, 1, 3),  # output_padding above the stride
         ],
         errors=[
-            (RuntimeError, IMAGE, W, None, 2, 0, 2, 1, 1),
-            (RuntimeError, IMAGE[:, :1], W, None, 1, 0, 0, 1, 1),
+            (RuntimeError, X, K, None, 2, 0, 2, 1, 1),
+            (RuntimeError, X[:, :1], K, None, 1, 0, 0, 1, 1),
         ],
     )
     Row(
@@ -230,13 +245,13 @@ for n in (1, 2):
         max_pool(n),
         lambda d, n=n: (*pool_sample(d, n), d.choice(1, 2), d.flag()),
         edges=[
-            (x, 2, stride, 0, 1, False)
+            (x if n < 3 else np.stack([x, 0 * ones(*x.shape)], 1), 2, stride, 0, 1, False)
             for x in (ones(1, 4, 4), f([[1, NAN], [INF, 2]]), -INF * ones(1, 2, 2))
             for stride in (None, 1)
         ],
         errors=[
-            (RuntimeError, IMAGE[0], 5, None, 0, 1, False),
-            (RuntimeError, IMAGE[0], 2, None, 2, 1, False),
+            (RuntimeError, X[0], 5, None, 0, 1, False),
+            (RuntimeError, X[0], 2, None, 2, 1, False),
         ],
     )
     Row(
@@ -246,22 +261,54 @@ for n in (1, 2):
         lambda d, n=n: (*(s := pool_sample(d, n))[:2], s[2] or s[1], s[3], d.flag(), d.flag()),
         edges=[
             (ones(0, 2, *[4] * n), 2, 2, 0, False, True),
-            (ones(1, *[1] * n), 2, 2, 1, True, False),
+            (ones(1, *[1 if n < 3 else 2] * n), 2, 2, 1, True, False),
         ],
-        errors=[(RuntimeError, IMAGE[0], 5, 1, 0, False, True)],
+        errors=[(RuntimeError, X[0], 5, 1, 0, False, True)],
     )
     for name, combine in (("avg", np.mean), ("max", np.max)):
         Row(
             f"adaptive_{name}_pool{n}d",
             functional(f"adaptive_{name}_pool{n}d"),
             adaptive(n, combine),
-            lambda d, n=n: (d.array(2, 2, *[6, 4][:n]), options(d, n, 1, 2, 3, 5)),
-            edges=[(ones(1, 5, 5), 2)],
+            lambda d, n=n: (d.array(2, 2, *[6, 4, 3][:n]), options(d, n, 1, 2, 3, 5)),
+            edges=[(ones(1, *[5] * n), 2)],
             errors=[
-                (RuntimeError, ones(1, 1, *[4] * n), (2, 2, 2)),
+                (RuntimeError, ones(1, 1, *[4] * n), (2,) * (n + 1)),
                 (RuntimeError, ones(1, *[0] * n), 2),
             ],
         )
+    Row(
+        f"max_pool{n}d with indices, and max_unpool{n}d",
+        lambda t, x, size, n=n: there_and_back(t.nn.functional, n, x, size),
+        lambda x, size, n=n: (
+            *with_places(x, out := max_pool(n)(x, size, None, 0, 1, False)),
+            np.where(np.isin(x, out), x, 0),
+        ),
+        lambda d, n=n: (distinct(d, 2, 2, *[5, 4, 3][:n]), options(d, n, 2, 3)),
+        edges=[(ones(0, 2, *[2] * n), 2)],
+        errors=[(RuntimeError, X, 5)],
+    )
+    Row(
+        f"adaptive_max_pool{n}d with indices",
+        lambda t, x, size, n=n: getattr(t.nn.functional, f"adaptive_max_pool{n}d")(x, size, True),
+        lambda x, size, n=n: with_places(x, adaptive(n, np.max)(x, size)),
+        lambda d, n=n: (distinct(d, 2, 2, *[5, 4, 3][:n]), options(d, n, 1, 2, 3, 6)),
+        edges=[(ones(1, 1, *[3] * n), 1)],
+        errors=[(RuntimeError, X, -1)],
+    )
+Row(
+    "max_unpool2d of given indices",
+    functional("max_unpool2d"),
+    lambda x, at, *_: (x * (at == np.arange(4))).reshape(-1, 2, 2),
+    lambda d: (d.array(2, 1, 1), d.indices(4, 2, 1, 1), 2),
+    edges=[(ones(1, 1, 1), i([[3]]), 2, 2, 0, (2, 2))],
+    errors=[
+        (RuntimeError, ones(1, 1, 1), i([[4]]), 2),
+        (RuntimeError, ones(1, 1, 2), i([[0]]), 2),
+        (RuntimeError, ones(1, 1, 1), f([[0]]), 2),
+        (ValueError, ones(1, 1, 1), i([[0]]), 2, 2, 0, (4, 2)),
+    ],
+)
 Row(
     "max_pool indices",
     lambda t, x: t.nn.functional.max_pool2d(x, 3, 2, 1, return_indices=True),
@@ -294,6 +341,14 @@ Row(
     lambda d: (d.array(*d.shape(0, 1), d.int(1, 2) * (r := d.choice(2, 3)) ** 2, 2, 3), r),
     edges=[(IMAGE.reshape(16, 1, 2), 4), (i([[1]], [[2]], [[3]], [[4]]), 2)],
     errors=[(RuntimeError, IMAGE, 2), (RuntimeError, IMAGE, 0), (RuntimeError, ones(4, 4), 2)],
+)
+Row(
+    "pixel_unshuffle",
+    functional("pixel_unshuffle"),
+    lambda x, r: np.stack([x[..., c, y::r, z::r] for c, y, z in np.ndindex(x.shape[-3], r, r)], -3),
+    lambda d: (d.array(*d.shape(0, 1), 2, r := d.choice(2, 3), 2 * r), r),
+    edges=[(IMAGE, 4), (IMAGE, 1), (IMAGE.astype(int), 2)],
+    errors=[(RuntimeError, IMAGE, 3), (RuntimeError, IMAGE, 0), (RuntimeError, ones(4, 4), 2)],
 )
 Row(
     "padding layers",

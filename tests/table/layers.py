@@ -7,7 +7,7 @@ import numpy as np
 from tests.table.elementwise import sigmoid
 from tests.table.images import IMAGE
 from tests.table.reductions import log_softmax
-from tests.table.row import INF, Row, f, functional, i, ones
+from tests.table.row import INF, M, Row, f, functional, i, ones
 
 GATES = {"LSTM": 4, "GRU": 3}
 
@@ -195,6 +195,24 @@ Row(
     edges=[(ones(1, 2, 1, 2), None, None)],
     errors=[(ValueError, ones(2, 3, 1, 1), None, None)],
 )
+
+
+def local_response_norm(x, size, alpha, beta, k):
+    out = np.zeros_like(x)
+    for c in range(x.shape[1]):
+        near = x[:, max(0, c - size // 2) : c + (size + 1) // 2]
+        out[:, c] = x[:, c] / (k + alpha * (near**2).sum(1) / size) ** beta
+    return out
+
+
+Row(
+    "local_response_norm",
+    functional("local_response_norm"),
+    local_response_norm,
+    lambda d: (d.array(2, 4, *d.shape(1, 2)), d.int(1, 5), 0.5, 0.75, 2),
+    edges=[(0 * ones(1, 1, 2), 3, 1, 0.5, 1)],
+    errors=[(ValueError, ones(2, 3), 2, 1, 1, 1), (RuntimeError, IMAGE, 0, 1, 1, 1)],
+)
 Row(
     "attention",
     lambda t, q, k, v, mask, causal: t.nn.functional.scaled_dot_product_attention(
@@ -271,4 +289,54 @@ for kind in ("RNN", "RNN relu", "GRU", "LSTM"):
         *cell(kind),
         edges=[(x, h, h, *weights) for x in (-400 * ones(1, 2, 2), 400 * ones(1, 2, 2))],
         errors=[(RuntimeError, x, h, h, *weights) for x in (ones(1, 2, 5), ones(1, 4, 2))],
+    )
+Row(
+    "bilinear",
+    functional("bilinear"),
+    lambda x, y, w, b: np.einsum("...i,oij,...j->...o", x, w, y) + (0 if b is None else b),
+    lambda d: (d.array(*(s := d.shape(0, 2)), 2), d.array(*s, 3), d.array(2, 2, 3) / 4, d.maybe(2)),
+    edges=[(ones(0, 2), ones(0, 3), ones(1, 2, 3), ones(1))],
+    errors=[
+        (RuntimeError, ones(1, 2), ones(2, 3), ones(1, 2, 3), None),
+        (RuntimeError, ones(3), ones(2), ones(1, 2, 3), None),
+        (RuntimeError, ones(2), ones(3), ones(1, 2, 3), ones(2)),
+    ],
+)
+
+
+def embedding_bag(ids, w, offsets, mode, scales, padding):
+    rows = w[ids] * (1 if scales is None else scales[..., None])
+    if offsets is not None:
+        ids, rows = np.split(ids, offsets[1:]), np.split(rows, offsets[1:])
+    bags = [bag[names != padding] for names, bag in zip(ids, rows, strict=True)]
+    return np.stack([getattr(bag, mode)(0) if len(bag) else 0 * w[0] for bag in bags])
+
+
+def bag_sample(d, mode):
+    ids, offsets = d.choice((d.indices(4, 6), i(0, 2, 2, 5)), (d.indices(4, 2, 3), None))
+    return ids, d.array(4, 2), offsets, mode, d.maybe(*ids.shape) if mode == "sum" else None, None
+
+
+for mode in ("sum", "mean", "max"):
+    Row(
+        f"embedding_bag, {mode}",
+        lambda t, ids, w, offsets, mode, scales, padding: t.nn.functional.embedding_bag(
+            ids, w, offsets, mode=mode, per_sample_weights=scales, padding_idx=padding
+        ),
+        embedding_bag,
+        lambda d, mode=mode: bag_sample(d, mode),
+        edges=[
+            (i(1, 0, 1, 1), -M, i(0, 2, 4), mode, None, 1),
+            (i(), M, i(0, 0), mode, None, None),
+            (i([0, 0]), M, None, mode, None, None),
+        ],
+        errors=[
+            (ValueError, i(0), M, None, mode, None, None),
+            (ValueError, i([0]), M, i(0), mode, None, None),
+            (ValueError, i([0]), M, None, mode, ones(2), None),
+            (NotImplementedError, i([0]), M, None, "mean", ones(1, 1), None),
+            (RuntimeError, i(0, 0), M, i(1), mode, None, None),
+            (RuntimeError, i(0, 0), M, i(0, 3), mode, None, None),
+            (RuntimeError, i([2]), M, None, mode, None, None),
+        ],
     )

@@ -1,9 +1,11 @@
 """Rows for the losses, and for the distances that some of them use."""
 
+import itertools
+
 import numpy as np
 
 from tests.table.reductions import log_softmax
-from tests.table.row import INF, Row, f, functional, i, ones
+from tests.table.row import INF, M, Row, f, functional, i, ones
 
 
 def reduced(losses, reduction, count=None):
@@ -234,4 +236,144 @@ Row(
     edges=[(ones(2, 3), ones(3), 2, eps, False) for eps in (0.25, 0)]
     + [(ones(0, 3), ones(3), 2, 0, True)],
     errors=[(RuntimeError, ones(2, 3), ones(2, 2), 2, 0, False)],
+)
+Row(
+    "pdist",
+    functional("pdist"),
+    lambda x, p: f(*[np.linalg.norm(a - b, p) for a, b in itertools.combinations(x, 2)]),
+    lambda d: (d.array(d.int(2, 4), 3), d.choice(2, 1, 3)),
+    edges=[(ones(1, 3), 2), (ones(3, 2), 2)],
+    errors=[(RuntimeError, ones(3), 2), (RuntimeError, ones(2, 2), -1), (RuntimeError, i([1]), 2)],
+    half=False,
+)
+
+
+def signs(d, *shape):
+    return 2 * d.indices(2, *shape) - 1
+
+
+def multi_margin(x, target, p, margin, weight):
+    losses = [
+        sum(max(0, margin - row[y] + score) ** p for c, score in enumerate(row) if c != y)
+        * (1 if weight is None else weight[y])
+        for row, y in zip(x, target, strict=True)
+    ]
+    return f(*losses) / x.shape[1]
+
+
+def poisson(x, y, log_input, full):
+    stirling = np.where(y > 1, xlogy(y, y) - y + np.log(2 * np.pi * y) / 2, 0)
+    return (np.exp(x) - y * x if log_input else x - y * np.log(x + 1e-8)) + full * stirling
+
+
+def gaussian(x, y, var, full):
+    var = np.maximum(var, 1e-6)
+    var = var[:, None] if var.ndim == 1 else var
+    return (np.log(var * (2 * np.pi if full else 1)) + (x - y) ** 2 / var) / 2
+
+
+Row(
+    "margin_ranking_loss",
+    loss("margin_ranking_loss", margin=0.5),
+    of_each(lambda x, y, sign: np.maximum(0, 0.5 - sign * (x - y))),
+    lambda d: (reduction(d), d.array(2, 3), d.array(2, 3), signs(d, 2, d.choice(3, 1))),
+    edges=[("none", f(0.5, 9), f(0, 0), i(1, -1)), ("sum", f(), f(), i())],
+    errors=[(RuntimeError, "mean", ones(2, 1), ones(2, 1), i(1, 1))],
+)
+Row(
+    "hinge_embedding_loss",
+    loss("hinge_embedding_loss", margin=0.5),
+    of_each(lambda x, sign: np.where(sign == 1, x, np.maximum(0, 0.5 - x))),
+    lambda d: (reduction(d), d.array(2, 3), signs(d, 2, 3)),
+    edges=[("none", f(0.5, 0, 9), i(-1, 1, -1))],
+    errors=[(RuntimeError, "mean", ones(2), i(1, 1, 1))],
+)
+Row(
+    "multi_margin_loss",
+    lambda t, how, x, y, p, margin, w: t.nn.functional.multi_margin_loss(
+        x, y, p, margin, None if w is None else w.to(x.dtype), reduction=how
+    ),
+    of_each(multi_margin),
+    lambda d: (
+        reduction(d),
+        d.array(4, 3),
+        d.indices(3, 4),
+        d.int(1, 2),
+        0.5,
+        d.choice(None, i(1, 3, 2)),
+    ),
+    edges=[("none", f([1, 0], [0, 0]), i(0, 1), 1, 1, None), ("sum", ones(0, 2), i(), 2, 1, None)],
+    errors=[
+        (RuntimeError, "mean", ones(1, 2), i(2), 1, 1, None),
+        (RuntimeError, "mean", ones(2, 2), i(0), 1, 1, None),
+        (RuntimeError, "mean", ones(1, 2), i(0), 1, 1, i(1, 1, 1)),
+        (ValueError, "mean", ones(1, 2), i(0), 3, 1, None),
+    ],
+    half=False,
+)
+Row(
+    "poisson_nll_loss",
+    loss("poisson_nll_loss"),
+    of_each(poisson),
+    lambda d: (*same_shape(d, low=0.2, high=3), d.flag(), d.flag()),
+    edges=[("none", f(0, 2, 2), i(0, 1, 2), False, False), ("none", f(0, 2), f(1, 2), True, True)],
+    errors=[(ValueError, "average", f(1), f(1), True, False)],
+)
+Row(
+    "gaussian_nll_loss",
+    loss("gaussian_nll_loss"),
+    of_each(gaussian),
+    lambda d: (
+        reduction(d),
+        d.array(2, 3),
+        d.array(2, 3),
+        d.array(*d.choice((2, 3), (2, 1), (2,)), low=0.5),
+        d.flag(),
+    ),
+    edges=[("none", f([0, 1]), f([0, 1]), f([0, 1e-7]), False), ("sum", M, -M, 2.0, True)],
+    errors=[(ValueError, "mean", M, M, var, False) for var in (-ones(2, 3), ones(3), ones(1, 1))],
+)
+
+
+def ctc(how, x, targets, lengths, sizes, blank):
+    """The sum over every path, one by one."""
+    log_probs, losses = log_softmax(x, 2), []
+    labels = np.split(targets, np.cumsum(sizes)[:-1]) if targets.ndim == 1 else targets
+    for n, (label, length, size) in enumerate(zip(labels, lengths, sizes, strict=True)):
+        total = -INF
+        for path in itertools.product(range(x.shape[2]), repeat=length):
+            if [c for c, _ in itertools.groupby(path) if c != blank] == list(label[:size]):
+                total = np.logaddexp(total, log_probs[range(length), n, list(path)].sum())
+        losses.append(0 if total == -INF else -total / (max(1, size) if how == "mean" else 1))
+    return reduced(f(*losses), how)
+
+
+def ctc_sample(d):
+    blank, sizes = d.choice(0, 2), i(2, d.int(0, 2))
+    targets = d.indices(2, 2, 2) + (blank == 0)
+    targets = targets if d.flag() else targets[np.arange(2) < sizes[:, None]]
+    return reduction(d), d.array(4, 2, 3), targets, i(d.int(3, 4), 3), sizes, blank
+
+
+FRAMES = np.sin(np.arange(12.0)).reshape(2, 2, 3)
+Row(
+    "ctc_loss",  # after a log-softmax, since PyTorch's gradient is right only through one
+    lambda t, how, x, *rest: t.nn.functional.ctc_loss(x.log_softmax(-1), *rest, how, True),
+    ctc,
+    ctc_sample,
+    edges=[
+        ("none", FRAMES, i([1, 1], [1, 2]), (2, 2), (2, 2), 0),  # "aa" needs three steps
+        ("mean", FRAMES, i([1, -100], [9, 9]), (2, 0), (1, 0), 0),  # padding may hold anything
+        ("sum", 400 * FRAMES, i(1, 2), (2, 1), (1, 1), 0),
+    ],
+    errors=[
+        (RuntimeError, "mean", FRAMES, *rest)
+        for rest in [
+            (i([1], [1]), (2, 3), (1, 1), 0),
+            (i([1], [1]), (2, 2), (1, 2), 0),
+            (i([1], [1]), (2,), (1,), 0),
+            (i([1], [1]), (2, 2), (1, 1), 3),
+            (i(1, 1, 1), (2, 2), (1, 1), 0),
+        ]
+    ],
 )

@@ -1,0 +1,30 @@
+"""The bilinear layer, for a block of samples at a time, since each sample's products are many."""
+
+from minitorch.backend import Array, blocks, xp
+from minitorch.kernels import Needed, Result
+
+
+def bilinear(x: Array, y: Array, weight: Array) -> Result:
+    """out[o] = Σ x[i] · weight[o, i, j] · y[j];  each gradient is grad times the other two"""
+    outputs, left, right = weight.shape
+    matrix = weight.reshape(outputs, left * right)
+    # Each block reads the whole weight, so a block's pairs are allowed to be as large as that.
+    rows = max(outputs, blocks.block_bytes(x) // max(1, left * right * x.itemsize))
+    cuts = blocks.even_slices(len(x), -(-len(x) // max(1, rows)))
+
+    def pairs(block: slice) -> Array:
+        products = x[block, :, None] * y[block, None, :]
+        return products.reshape(len(products), left * right)
+
+    def backward(grad: Array, needed: Needed) -> list[Array]:
+        dx, dy, dmatrix = xp.empty_like(x), xp.empty_like(y), xp.zeros_like(matrix)
+        for block in cuts:
+            if needed[0] or needed[1]:
+                dpairs = xp.matmul(grad[block], matrix).reshape(len(x[block]), left, right)
+                dx[block] = xp.matmul(dpairs, y[block, :, None])[:, :, 0]
+                dy[block] = xp.matmul(x[block, None, :], dpairs)[:, 0]
+            if needed[2]:
+                dmatrix += xp.matmul(grad[block].T, pairs(block))
+        return [dx, dy, dmatrix.reshape(weight.shape)]
+
+    return xp.concatenate([xp.matmul(pairs(block), matrix.T) for block in cuts], 0), backward
