@@ -11,6 +11,7 @@ from minitorch.distributions.constraints import Constraint
 from minitorch.distributions.distribution import broadcast_pair
 from minitorch.distributions.noise import draw_on_cpu
 from minitorch.nn.loss import times_log
+from minitorch.ops.casting import as_float
 from minitorch.ops.creation import arange
 
 __all__ = ["Binomial"]
@@ -29,7 +30,10 @@ class Binomial(CoinTosses):
         logits: Tensor | float | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        self.total_count, param = broadcast_pair(total_count, self._given(probs, logits))
+        param = self._given(probs, logits)
+        if isinstance(total_count, Tensor) and isinstance(param, Tensor):
+            total_count = total_count.to(as_float(param).dtype)  # so the dtype is that of probs
+        self.total_count, param = broadcast_pair(total_count, param)
         super().__init__(param, validate_args)
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from minitorch._checks import integers
 from minitorch._size import Size
@@ -18,6 +18,19 @@ from minitorch.ops.checks import broadcast_shapes
 from minitorch.ops.creation import as_tensor
 
 __all__ = ["Distribution"]
+
+if TYPE_CHECKING:
+    _default = property
+else:
+
+    class _default:
+        """A property that a subclass may replace with a plain attribute, as in `self.mean = x`."""
+
+        def __init__(self, getter):
+            self.getter, self.__doc__ = getter, getter.__doc__
+
+        def __get__(self, instance, owner=None):
+            return self if instance is None else self.getter(instance)
 
 
 class Distribution:
@@ -54,27 +67,27 @@ class Distribution:
         """Choose what `validate_args=None` means."""
         Distribution._validate_args = value
 
-    @property
+    @_default
     def support(self) -> Constraint:
         """The values that a draw can have."""
         raise self._lacks("support")
 
-    @property
+    @_default
     def mean(self) -> Tensor:
         """The expected value of a draw."""
         raise self._lacks("mean")
 
-    @property
+    @_default
     def mode(self) -> Tensor:
         """The likeliest value."""
         raise self._lacks("mode")
 
-    @property
+    @_default
     def variance(self) -> Tensor:
         """The expected value of (draw - mean)²."""
         raise self._lacks("variance")
 
-    @property
+    @_default
     def stddev(self) -> Tensor:
         """The standard deviation: the square root of the variance."""
         return self.variance.sqrt()

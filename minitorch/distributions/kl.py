@@ -81,7 +81,7 @@ def _normals(p: Normal, q: Normal) -> Tensor:
 def _multivariate_normals(p: MultivariateNormal, q: MultivariateNormal) -> Tensor:
     """The formula for two `Normal`s, with a matrix as the ratio of the scales."""
     _require_same_events(p, q)
-    ratio = solve_triangular(q._factor, p._factor, upper=False)
+    ratio = solve_triangular(q._factor, p._factor.to(q._factor.dtype), upper=False)
     squares = ratio.square().sum((-2, -1)) + q._squared_distance(p.loc)
     return (squares - p.loc.size(-1)) / 2 - (p._log_det() - q._log_det())
 

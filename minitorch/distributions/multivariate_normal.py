@@ -45,7 +45,7 @@ class MultivariateNormal(Distribution):
                 "MultivariateNormal: give one of covariance_matrix, precision_matrix and scale_tril"
             )
         loc, matrix = _vector_and_matrix(loc, given[0])
-        batch, n = broadcast_shapes(loc.shape[:-1], matrix.shape[:-2]), loc.shape[-1]
+        batch, n = broadcast_shapes(loc.shape[:-1], matrix.shape[:-2]), matrix.shape[-1]
         self.loc = loc.expand(*batch, n)
         super().__init__(batch, (n,), validate_args)
         if scale_tril is not None:
@@ -139,7 +139,8 @@ def _vector_and_matrix(loc: Tensor, matrix: Tensor) -> tuple[Tensor, Tensor]:
     if not (isinstance(loc, Tensor) and isinstance(matrix, Tensor)):
         got = f"{type(loc).__name__} and {type(matrix).__name__}"
         raise TypeError(f"MultivariateNormal takes two tensors, not {got}; use tensor()")
-    if not loc.ndim or matrix.shape[-2:] != (loc.shape[-1], loc.shape[-1]):
+    is_square = matrix.ndim > 1 and matrix.shape[-2] == matrix.shape[-1]
+    if not (is_square and loc.ndim and loc.shape[-1] in (1, matrix.shape[-1])):
         raise ValueError(
             "MultivariateNormal: expected a loc of shape (..., n) and a matrix of shape "
             f"(..., n, n), not {tuple(loc.shape)} and {tuple(matrix.shape)}"

@@ -177,7 +177,7 @@ def test_a_distribution_of_ones_own():
         arg_constraints = {"place": constraints.positive}  # noqa: RUF012
 
         def __init__(self, place):
-            self.place = place
+            self.place = self.mean = place
             super().__init__(place.shape)
 
     class Shifted(D.Normal):
@@ -185,6 +185,7 @@ def test_a_distribution_of_ones_own():
 
     D.register_kl(Spike, D.Normal)(lambda p, q: -q.log_prob(p.place))
     assert kl_divergence(Spike(tensor(1.0)), Shifted(1, 1)).item() == approx(0.9189385)
+    assert Spike(tensor(2.0)).mean == 2
     with pytest.raises(ValueError, match="Spike: place must be above 0"):
         Spike(tensor(0.0))
     with pytest.raises(NotImplementedError, match="Spike does not define expand"):
@@ -198,6 +199,12 @@ def test_a_mixture_shares_its_weights_over_a_batch():
 
 
 ones, eye = minitorch.ones, minitorch.eye
+
+
+def test_parameters_of_other_shapes_and_dtypes():
+    assert D.Binomial(ones(1).double(), ones(1) / 2).mean.dtype is minitorch.float32
+    p, q = D.MultivariateNormal(ones(1), eye(2)), D.MultivariateNormal(ones(2), eye(2).double())
+    assert p.mean.tolist() == [1, 1] and kl_divergence(p, q) == kl_divergence(q, p) == 0
 
 
 @pytest.mark.parametrize(
