@@ -13,40 +13,25 @@ from typing import Any, NoReturn
 EQUIVALENTS = {
     "x.addbmm(xs, ys)": "x + (xs @ ys).sum(0)",
     "x.addr(u, v)": "x + u.outer(v)",
-    "u.addmv(x, v)": "u + x @ v",
     "x.adjoint()": "x.mT",
-    "x.arctan2(y)": "x.atan2(y)",
     "x.conj()": "x",
-    "u.diagflat()": "u.flatten().diag()",
-    "x.fill_diagonal_(0)": "x.masked_fill_(torch.eye(*x.shape).bool(), 0)",
     "x.fix()": "x.trunc()",
     "x.float_power(2)": "x.double() ** 2",
-    "x.fmax(y)": "torch.where(x.isnan() | (y > x), y, x)",
-    "x.fmin(y)": "torch.where(x.isnan() | (y < x), y, x)",
     "u.ger(v)": "u.outer(v)",
     "x.H": "x.T",
-    "x.heaviside(y)": "torch.where(x == 0, y, (x > 0).to(x.dtype))",
-    "x.hsplit(2)": "x.chunk(2, dim=1)",
-    "x.isneginf()": "x == -torch.inf",
-    "x.isposinf()": "x == torch.inf",
     "x.ldexp(y)": "x * 2**y",
     "x.logaddexp2(y)": "(2**x + 2**y).log2()",
     "x.mH": "x.mT",
     "x.msort()": "x.sort(dim=0).values",
     "x.nanmedian()": "x[~x.isnan()].median()",
     "x.narrow_copy(0, 1, 2)": "x.narrow(0, 1, 2).clone()",
-    "x.pinverse()": "torch.linalg.pinv(x)",
     "x.renorm(2, 0, 1.0)": "x * (1.0 / x.norm(2, dim=1, keepdim=True)).clamp(max=1)",
-    "x.sgn()": "x.sign()",
     "x.sinc()": "torch.where(x == 0, 1.0, (torch.pi * x).sin() / (torch.pi * x))",
     "u.vdot(v)": "u.dot(v)",
-    "x.vsplit(2)": "x.chunk(2, dim=0)",
     "torch.chain_matmul(x, y, z)": "x @ y @ z",
     "torch.hann_window(8)": "(torch.pi * torch.arange(8) / 8).sin() ** 2",
-    "torch.row_stack([u, v])": "torch.vstack([u, v])",
     "torch.scalar_tensor(2.0)": "torch.tensor(2.0)",
     "torch.vander(u, 3)": "u[:, None] ** torch.arange(2, -1, -1)",
-    "torch.linalg.cond(x)": "torch.linalg.matrix_norm(x, 2) / torch.linalg.matrix_norm(x, -2)",
     "torch.linalg.vecdot(x, y)": "(x * y).sum(-1)",
     "F.channel_shuffle(xs, 2)": "xs.unflatten(1, (2, -1)).transpose(1, 2).flatten(1, 2)",
     "F.hardshrink(x, 0.5)": "x * (x.abs() > 0.5)",
@@ -95,8 +80,6 @@ ADVICE = {
     "torch.onnx": "save the state_dict with torch.save, and export it from PyTorch",
     "torch.optim.ASGD": "use SGD with optim.swa_utils.AveragedModel",
     "torch.optim.SparseAdam": "use Adam, since every gradient is dense",
-    "torch.pca_lowrank": "use torch.linalg.svd on x - x.mean(0)",
-    "torch.special": "use a tensor's methods, such as erf, sigmoid for expit, lgamma for gammaln",
     "torch.svd_lowrank": "use torch.linalg.svd",
 }
 
@@ -105,7 +88,7 @@ _OWNERS |= {"F": "torch.nn.functional", "nn": "torch.nn", "torch": "torch"}
 
 
 def name_in(call: str) -> str:
-    """The full name of what a call uses: "Tensor.sgn" for "x.sgn()"."""
+    """The full name of what a call uses: "Tensor.fix" for "x.fix()"."""
     owner, _, rest = call.partition("(")[0].partition(".")
     return f"{_OWNERS[owner]}.{rest}"
 
@@ -116,7 +99,7 @@ SUBSTITUTES = ADVICE | {
 
 
 def substitute(name: str) -> str | None:
-    """What to do without a name such as "torch.fft.rfft" or "Tensor.sgn", if the tables say."""
+    """What to do without a name such as "torch.fft.rfft" or "Tensor.fix", if the tables say."""
     parts = name.split(".")
     candidates = [".".join(parts[:end]) for end in range(len(parts), 1, -1)]
     candidates.append(name.replace("torch.", "Tensor.", 1))

@@ -23,7 +23,7 @@ from minitorch.compat import files, gatekeeper, libraries, spellings, switches
 # The packages that have the same path in both. Any other of ours is not PyTorch's of that name.
 _SHARED = (
     "amp", "autograd", "cuda", "distributed", "distributions", "func", "linalg", "nn", "optim",
-    "profiler", "testing", "utils",
+    "profiler", "sparse", "special", "testing", "utils",
 )  # fmt: skip
 
 # Where PyTorch has a file for each class, the package that holds them all stands in for the file.

@@ -151,6 +151,7 @@ _VERSION = _Version(f"2.13.0+minitorch.{minitorch.__version__}")  # the PyTorch 
 NAMES: dict[str, dict[str, Any]] = {
     "torch": {
         "__version__": _VERSION,
+        "range": minitorch.range,
         "set_default_tensor_type": set_default_tensor_type,
     },
     "torch.autograd": {"Variable": Variable},

@@ -37,8 +37,10 @@ def resolve_options(
     """The dtype and the device that the options ask for. `dtype` and `device` are fallbacks."""
     if options and (unknown := options.keys() - Options.__optional_keys__):
         raise TypeError(f"got an unexpected keyword argument {unknown.pop()!r}")
-    if options.get("layout") not in (None, memory.strided):
-        raise RuntimeError("layout must be minitorch.strided; to_sparse() gives a sparse matrix")
+    if (layout := options.get("layout")) is memory.sparse_coo:
+        raise RuntimeError("a factory makes only dense tensors; call to_sparse() on the result")
+    if layout not in (None, memory.strided):
+        raise TypeError(f"layout must be minitorch.strided, not {layout!r}")
     dtype = dtypes.resolve(options.get("dtype"), dtype)
     return dtype, devices.resolve(options.get("device"), device)
 

@@ -48,7 +48,7 @@ def test_inferred_dtypes(data, dtype):
         (lambda: tensor([1], dtype=np.float32), TypeError, "minitorch.float32"),
         (lambda: minitorch.zeros(-1), RuntimeError, "negative"),
         (lambda: minitorch.zeros(2, layout="strided"), TypeError, "layout"),
-        (lambda: minitorch.exp(tensor(1.0), out=None), TypeError, "out"),
+        (lambda: minitorch.exp(tensor(1.0), out=[]), TypeError, "out"),
         (lambda: minitorch.arange(0, 5, -1), RuntimeError, "do not lead"),
         (lambda: minitorch.from_numpy(np.ones(2)[::-1]), ValueError, "negative stride"),
         (lambda: bool(minitorch.ones(2)), RuntimeError, r"\(2,\) is ambiguous; use \.any"),
