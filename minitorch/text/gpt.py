@@ -44,8 +44,8 @@ class Block(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """(N, T, C) becomes (N, T, C)."""
         x = x + self.attention(self.attention_norm(x))
-        x = x + self.mlp(self.mlp_norm(x))
-        return x
+        out: Tensor = x + self.mlp(self.mlp_norm(x))
+        return out
 
 
 class GPT(nn.Module):
