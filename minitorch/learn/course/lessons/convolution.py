@@ -47,8 +47,11 @@ def check_convolution(student: Student) -> None:
     x, window = sample(2, 4, 6, 7), Window((2, 3), (2, 1), (1, 2), (1, 0), (1, 0))
     weight, bias = sample(6, 4, 2, 3), sample(6)
     hint = "Each filter sums over all the input channels, and the result is (N, O, rows, columns)."
-    compare(student, _convolution, x, weight, None, window=window, groups=1, hint=hint)
+    plain = Window((2, 3), (1, 1))
+    compare(student, _convolution, x, weight, None, window=plain, groups=1, hint=hint)
     hint = "The bias is one number for each output channel: give it the shape (O, 1, 1)."
+    compare(student, _convolution, x, weight, bias, window=plain, groups=1, hint=hint)
+    hint = "windows() deals with stride, dilation and padding. Read the sizes from its result."
     compare(student, _convolution, x, weight, bias, window=window, groups=1, hint=hint)
     hint = "Channels and filters split into groups of neighbours. A filter sees only its own group."
     compare(student, _convolution, x, sample(6, 2, 2, 3), bias, window=window, groups=2, hint=hint)
