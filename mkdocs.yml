@@ -91,6 +91,14 @@ nav:
           - course/10_normalisation.md
           - course/11_recurrence.md
           - course/12_attention.md
+          - course/13_strides.md
+          - course/14_forward.md
+          - course/15_overfitting.md
+          - course/16_tokenizer.md
+          - course/17_profiling.md
+          - course/18_blocks.md
+          - course/19_memory.md
+          - course/20_parallel.md
   - Domains:
       - vision.md
       - text.md

@@ -8,7 +8,7 @@ import pytest
 
 from tests.course.mistakes import BORROWED, MISTAKES, MISTAKES_2, edited
 
-NUMBERS = range(1, 13)
+NUMBERS, LATER = range(1, 13), range(13, 21)  # the first edition, and what the second added
 WRONG = {f"mistake {i + 1}": {n: MISTAKES[n][i] for n in NUMBERS} for i in range(3)}
 WRONG["borrowed"] = BORROWED
 WRONG |= {f"format 2, mistake {i + 1}": {n: MISTAKES_2[n][i] for n in NUMBERS} for i in range(3)}
@@ -29,6 +29,7 @@ def graded(installed, tmp_path_factory):
         "solved": installed.start(new("solved"), "--solved"),
         "answers": edited(new("answers"), {}),
         "format 2, answers": edited(new("answers"), {}, format=2),
+        "edition 2, answers": edited(new("answers"), {}, format=2, edition=2),
         "fresh": installed.start(new("fresh")),
         "format 1, solved": installed.start(empty_format_1(new("solved")), "--solved"),
         "format 1, fresh": installed.start(empty_format_1(new("fresh"))),
@@ -74,9 +75,25 @@ def test_a_wrong_lesson_fails_and_names_the_mistake(graded, workspace, number):
 def test_the_status_and_the_results_for_gradescope(graded, workspace, score):
     done, tests = graded[workspace]
     assert done.returncode == 1 - score
-    assert done.stdout.endswith(f"{12 * score} of 12 passed.\n")
-    assert list(tests) == list(NUMBERS)
+    assert done.stdout.endswith(f"{20 * score} of 20 passed.\n")
+    assert list(tests) == [*NUMBERS, *LATER]
     for test in tests.values():
         assert test.keys() == {"name", "score", "max_score", "status", "output", "visibility"}
         assert (test["score"], test["visibility"]) == (score * test["max_score"], "visible")
         assert f"{'PASS' if score else 'FAIL'}  {test['name']}\n" in done.stdout
+
+
+@pytest.mark.parametrize("number", [12, *LATER])
+def test_the_second_edition_fails_blank_and_trains_when_right(graded, number):
+    test_a_blank_lesson_fails(graded, "fresh", number)
+    for workspace in "solved", "edition 2, answers":
+        test_a_right_lesson_passes_and_trains_on_the_students_code(graded, workspace, number)
+        assert number != 12 or "ok     GPT.forward" in graded[workspace][1][12]["output"]
+
+
+@pytest.mark.parametrize("workspace", ["answers", "format 2, answers"])
+def test_a_first_edition_is_graded_on_what_it_was_set(graded, workspace):
+    done, tests = graded[workspace]
+    assert done.returncode == 0
+    assert list(tests) == list(NUMBERS)
+    assert "GPT.forward" not in tests[12]["output"]

@@ -4,22 +4,31 @@ from minitorch.learn.course.lesson import CourseError, Lesson
 from minitorch.learn.course.lessons import (
     attention,
     backward,
+    blockwise,
     broadcasting,
     convolution,
     data,
     differences,
+    forward_mode,
     linear,
+    memory,
     normalisation,
     optimizers,
+    overfitting,
+    parallel,
     primitives,
+    profiling,
     recurrence,
     softmax,
+    strides,
+    tokenizer,
 )
 
 ALL = [
     differences.LESSON, primitives.LESSON, backward.LESSON, broadcasting.LESSON, linear.LESSON,
     softmax.LESSON, optimizers.LESSON, data.LESSON, convolution.LESSON, normalisation.LESSON,
-    recurrence.LESSON, attention.LESSON,
+    recurrence.LESSON, attention.LESSON, strides.LESSON, forward_mode.LESSON, overfitting.LESSON,
+    tokenizer.LESSON, profiling.LESSON, blockwise.LESSON, memory.LESSON, parallel.LESSON,
 ]  # fmt: skip
 
 

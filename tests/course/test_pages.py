@@ -1,0 +1,162 @@
+"""Each page has all its parts, its numbers are right, and its experiment shows what it says."""
+
+import math
+import re
+from itertools import pairwise
+
+import matplotlib
+import pytest
+from matplotlib import pyplot as plt
+from pytest import approx
+
+import minitorch
+from docs.figures import FOLDER, draw_all
+from minitorch.learn.course import lessons
+from minitorch.learn.course.lesson import PAGES
+from tests.course.mistakes import edited
+from tests.support.pages import run_page
+
+SECTIONS = ["The idea", "By hand", "What to write", "What it trains", "Experiment", "Questions"]
+FIGURE = re.compile(r"!\[[^\]]+\]\(figures/(.*?)\)")
+
+each_lesson = pytest.mark.parametrize("lesson", lessons.ALL, ids=lambda lesson: lesson.name)
+
+
+def text_of(lesson):
+    return (PAGES / f"{lesson.name}.md").read_text("utf-8")
+
+
+@each_lesson
+def test_a_page_has_every_part(lesson):
+    _, *parts = re.split(r"^## (.*)\n", text_of(lesson), flags=re.MULTILINE)
+    sections = dict(zip(parts[::2], parts[1::2], strict=True))
+    assert list(sections) == SECTIONS
+    assert FIGURE.search(sections["The idea"])
+    assert re.search(r"^print\(.*\)  # ", sections["By hand"], re.MULTILINE)
+    assert "### Step 2" in sections["What to write"]
+    for function in lesson.functions:
+        owner, _, name = function.__qualname__.rpartition(".")
+        assert owner in sections["What to write"] and name in sections["What to write"]
+    assert re.search(r"Predict first.*plt\.show.*What you should see", sections["Experiment"], re.S)
+    assert "\n3. " in sections["Questions"]
+
+
+def test_the_figures_are_those_that_the_script_draws_and_the_pages_show():
+    stored = {path.name: path.read_text("utf-8") for path in FOLDER.glob("*.svg")}
+    assert stored == draw_all(), "run: python -m docs.figures"
+    assert set(stored) == {name for each in lessons.ALL for name in FIGURE.findall(text_of(each))}
+
+
+# What each page says that its experiment shows, in terms of the experiment's variables
+
+
+def shows_1(steps, errors, **_):
+    single, double = errors.values()
+    assert steps[single.index(min(single))] in (1e-2, 1e-3)
+    assert 1e-7 <= steps[double.index(min(double))] <= 1e-5
+    assert min(single) / min(double) > 5e4
+    assert double[0] / double[1] == approx(100, rel=0.01)
+    assert single[7:] == [math.e] * 6
+
+
+def shows_2(slopes, **_):
+    assert all(0.2 < after / before < 0.25 for before, after in pairwise(slopes))
+    assert slopes[-1] == approx(2e-8, rel=0.05)
+
+
+def shows_3(eager, ordered, **_):
+    assert (eager[-1], ordered[-1]) == (65535, 16)
+
+
+def shows_4(fitted, **_):
+    assert fitted == [approx((2, 1), abs=1e-3), approx((0, 1), abs=1e-3)]
+
+
+def shows_5(spreads, **_):
+    assert [each[-1] for each in spreads.values()] == approx([2e-5, 1, 60000], rel=0.2)
+
+
+def shows_6(losses, **_):
+    assert [loss.isfinite().sum().item() for loss in losses.values()] == [104, 89, 150]
+
+
+def shows_7(paths, **_):
+    sgd, momentum, adam = paths.values()
+    assert sgd[-1] == approx([-2, 0], abs=0.02) and momentum[-1] == approx([0, 0], abs=0.02)
+    assert adam[1] == approx([-4.7, 0.7]) and adam[-1][0] > 0.5
+
+
+def shows_8(accuracy, **_):
+    assert max(accuracy[True][:45]) > 0.8 and accuracy[True][-1] > 0.9
+    assert accuracy[False][44] < 0.25 and accuracy[False][-1] < 0.5
+
+
+def shows_9(outputs, **_):
+    assert outputs[0, 8, [0, 4, 8, 11]].tolist() == [0, 3, 0, -3]
+    assert (outputs[1] == outputs[0].T).all()
+
+
+def shows_10(losses, **_):
+    none, layer, batch = (sum(each[-20:]) / 20 for each in losses.values())
+    assert none == approx(2.3, abs=0.02) and batch < layer < 1
+
+
+def shows_11(reach, **_):
+    falls = [math.log10(each[0] / each[-1]) for each in reach.values()]
+    assert falls == approx([18, 10, 0], abs=0.7)
+
+
+def shows_12(by_position, **_):
+    assert by_position == approx([2.08] * 4 + [0] * 5, abs=0.1)
+
+
+def shows_13(uses, **_):
+    assert (max(uses[1]), max(uses[2])) == (4, 2)
+    assert [i for i, count in enumerate(uses[5]) if not count] == [4, 9]
+
+
+def shows_14(tangents, differences, **_):
+    assert tangents.abs().max() > 1e14 and differences.abs().max() < 1e6
+    assert tangents[:20].tolist() == approx(differences[:20].tolist(), rel=0.05)
+
+
+def shows_15(curves, **_):
+    (seen, unseen), (seen_dropped, unseen_dropped) = curves.values()
+    assert seen[-1] < 0.02 and 30 < unseen.index(min(unseen)) < 70 and unseen[-1] > 2.31
+    assert seen_dropped[-1] > seen[-1] and min(unseen) < unseen_dropped[-1] < 0.75 * unseen[-1]
+
+
+def shows_16(ratios, **_):
+    ends = [each[-1] for each in ratios.values()]  # Python's manual changes a little each year
+    assert ends == sorted(ends, reverse=True) and ends == approx([2.9, 2.6, 2, 0.55], rel=0.15)
+
+
+def shows_17(by_loop, by_im2col, x, weight, **_):
+    """The rates are times, which no test relies on. But both methods must do the same work."""
+    minitorch.testing.assert_close(by_loop(x, weight), by_im2col(x, weight), rtol=1e-3, atol=1e-3)
+
+
+def shows_18(peaks, **_):
+    plain, in_blocks = peaks.values()
+    assert plain == approx([6.25, 25, 100], rel=0.2) and max(in_blocks) < 5
+
+
+def shows_19(powers, intact, peaks, **_):
+    safe = [power for power, share in zip(powers, intact, strict=True) if share == 1]
+    assert safe == list(range(16, 27, 2))
+    assert min(peaks) == peaks[3] and peaks[::3] == approx([66, 20, 66], abs=4)
+
+
+def shows_20(alone, averaged, summed, **_):
+    assert averaged == approx(alone, abs=1e-4)
+    assert max(summed) > 1.5 * summed[0] and summed[-1] < summed[0]
+
+
+@each_lesson
+def test_the_numbers_and_the_experiment_are_as_the_page_says(lesson, tmp_path, monkeypatch):
+    """On the answers, which differ from the library's source as a student's do."""
+    monkeypatch.chdir(edited(tmp_path, {}, format=2, edition=2))
+    matplotlib.use("Agg")
+    monkeypatch.setattr(plt, "show", lambda: (plt.gcf().canvas.draw(), plt.close()))
+    minitorch.manual_seed(1234)
+    globals()[f"shows_{int(lesson.name[:2])}"](**run_page(PAGES / f"{lesson.name}.md"))
