@@ -156,7 +156,6 @@ def extend_classes() -> None:
         (Tensor, "pin_memory", _unchanged),
         (Tensor, "is_pinned", _no),
         (nn.Module, "compile", _nothing),
-        (nn.Module, "to", _accepting(nn.Module.to, "memory_format")),
     ]
     wrapper = nn.parallel.DistributedDataParallel
     lenient = _accepting(wrapper.__init__, "gradient_as_bucket_view", "static_graph")

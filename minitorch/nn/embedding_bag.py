@@ -11,7 +11,6 @@ from minitorch.autograd.fused import fused
 from minitorch.backend import devices, dtypes
 from minitorch.kernels import embedding_bag as kernels
 from minitorch.nn.embedding import _Table, prepared_table
-from minitorch.nn.padding import pad
 from minitorch.ops import checks
 from minitorch.ops.creation import arange, ones_like
 from minitorch.ops.dispatch import public
@@ -30,9 +29,8 @@ def _bag_sums(table: Tensor, scales: Tensor, ids: Tensor, bags: Tensor, *, count
 @fused(kernels.bag_maxima)
 def _bag_maxima(table: Tensor, ids: Tensor, bags: Tensor, *, count: int) -> Tensor:
     """Each feature's maximum over the rows of a bag, or -∞ if the bag is empty."""
-    is_elsewhere = bags != arange(count, device=bags.device)[:, None]  # (bags, ids)
-    rows = table[ids].masked_fill(is_elsewhere[..., None], -math.inf)  # (bags, ids, features)
-    return pad(rows, (0, 0, 0, 1), value=-math.inf).amax(1)
+    rows, out = table[ids], table.new_full((count, table.shape[1]), -math.inf)
+    return out.scatter_reduce(0, bags[:, None].expand(rows.shape), rows, "amax")
 
 
 def _bag_of_each(input: Tensor, offsets: Tensor | None) -> tuple[Tensor, int]:

@@ -18,6 +18,7 @@ from minitorch.nn import state, structure
 from minitorch.nn.backward_hooks import BackwardHooks, HookedCall
 from minitorch.nn.parameter import Parameter
 from minitorch.ops.casting import destination
+from minitorch.ops.memory import memory_format
 
 added_losses: ContextVar[list[Tensor] | None] = ContextVar("added_losses", default=None)
 
@@ -332,19 +333,35 @@ class Module(structure.Branch):
         device: devices.Place | None = None,
         dtype: dtypes.dtype | None = None,
         non_blocking: bool = False,
+        memory_format: memory_format | None = None,
     ) -> Self:
-        """Move the parameters, gradients and buffers, in place. A dtype applies only to floats."""
+        """Move the parameters, gradients and buffers, in place. A dtype applies only to floats.
+
+        A `memory_format` applies only to tensors of 4 or 5 dimensions, such as filters.
+        """
         place, kind = destination(*args, device=device, dtype=dtype)
         if kind is not None and not kind.is_floating_point:
             raise TypeError(f"Module.to(): expected a floating-point dtype, not {kind}")
 
         def moved(x: Tensor) -> Tensor:
-            return x.to(place, kind if x.is_floating_point() else None)
+            order = memory_format if x.ndim in (4, 5) else None
+            return x.to(place, kind if x.is_floating_point() else None, memory_format=order)
 
         for p in self.parameters():  # the same objects as before, since an optimizer holds them
             p.data = moved(p)
             p.grad = None if p._grad is None else p._grad.to(p)
         self._replace_buffers({x: moved(x) for x in self.buffers()})
+        return self
+
+    def share_memory(self) -> Self:
+        """Move the parameters and buffers to memory that new processes will share with this one.
+
+        Several processes can then train one model at once, as in A3C. See `Tensor.share_memory_`.
+        """
+        for p in self.parameters():
+            p.share_memory_()
+        # A buffer may be a view, which cannot move by itself.
+        self._replace_buffers({x: x.detach().share_memory_() for x in self.buffers()})
         return self
 
     def cpu(self) -> Self:

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import math
+import multiprocessing
 import pickle
 
 import pytest
@@ -352,3 +353,38 @@ def test_a_parameter_dict():
 def test_bad_settings_of_layers(mistake, error, message):
     with pytest.raises(error, match=message):
         mistake()
+
+
+def test_a_model_with_channels_last_filters_trains_and_saves_as_before(device, tmp_path):
+    plain = nn.Sequential(nn.Conv2d(3, 4, 2), nn.BatchNorm2d(4), nn.Conv2d(4, 2, 2)).to(device)
+    model = copy.deepcopy(plain).to(device, memory_format=minitorch.channels_last)
+    x = minitorch.randn(2, 3, 4, 4, device=device)
+    for each in (plain, model):
+        optimizer = minitorch.optim.Adam([each[0].weight, each[2].weight], lr=0.1)
+        each(x).square().sum().backward()
+        optimizer.step()
+    assert model[0].weight.stride() == (12, 1, 6, 3)
+    minitorch.save(model.state_dict(), tmp_path / "model.pt")
+    for name, saved in minitorch.load(tmp_path / "model.pt").items():
+        assert_close(saved, plain.state_dict()[name])
+    assert_close(*[nn.utils.parameters_to_vector(each.parameters()) for each in (plain, model)])
+    assert model.to(memory_format=minitorch.contiguous_format)[0].weight.is_contiguous()
+
+
+def train_one_step(model):
+    model(minitorch.tensor([[1.0], [3]])).sum().backward()
+    minitorch.optim.SGD(model.parameters(), lr=1).step()
+
+
+def test_another_process_trains_a_model_in_shared_memory():
+    model = nn.BatchNorm1d(1, momentum=0.5)
+    model.register_buffer("view", minitorch.arange(4.0)[None, 1:])
+    bias = model.bias
+    worker = multiprocessing.get_context("spawn").Process(
+        target=train_one_step, args=(model.share_memory(),)
+    )
+    worker.start()
+    worker.join()
+    assert worker.exitcode == 0 and model.bias is bias
+    assert (bias.item(), model.running_mean.item()) == (-2, 1)
+    assert model.view.is_shared() and model.view.tolist() == [[1, 2, 3]]
