@@ -76,7 +76,7 @@ class CopySlices(Node):
         if self.accumulate and not self.is_view:
             return grad, grad._take(self.index) if needed[1] else None
         flat = grad.reshape(-1)
-        written = compute(lambda like: self.geometry.positions(like)[self.index].copy(), flat)
+        written = compute(lambda like: self.geometry.positions_at(self.index, like), flat)
         grad_y = flat._take((written._array,)) if needed[1] else None
         if self.accumulate:
             return grad, grad_y

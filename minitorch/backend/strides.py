@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from minitorch.backend import Array, cuda, xp
 
@@ -58,6 +59,31 @@ class ViewGeometry:
             stand_in = strided(memory, self.base_shape, self.base_strides)
             stand_in[...] = numbers.reshape(self.base_shape)
         return strided(memory[self.offset :], self.shape, self.strides)
+
+    def positions_at(self, index: Any, like: Array) -> Array:
+        """`positions(like)[index]`, for `...` or for slices and arrays, as a new array.
+
+        For a small part of a large base, the positions are worked out from the strides instead,
+        which takes memory only for that part.
+        """
+        given = () if index is ... else index
+        items: list[Any] = [*given, *[slice(None)] * (len(self.shape) - len(given))]
+        picks = [axis for axis, item in enumerate(items) if not isinstance(item, slice)]
+        slices = {i: range(self.shape[i])[item] for i, item in enumerate(items) if i not in picks}
+        most = math.prod(map(len, slices.values())) * max([items[i].size for i in picks], default=1)
+        if not self.base_is_contiguous or self.base_size < 4096 + 16 * most:
+            return self.positions(like)[index].copy()
+        terms = [
+            (part.start + part.step * xp.arange(len(part), like)) * self.strides[axis]
+            for axis, part in slices.items()
+        ]
+        if picks:  # their shape replaces their axes if those are adjacent, and otherwise leads
+            picked = sum(items[axis] % self.shape[axis] * self.strides[axis] for axis in picks)
+            terms.insert(picks[0] if picks[-1] - picks[0] < len(picks) else 0, picked)
+        total = xp.library(like).full((), self.offset, "int64")
+        for term in terms:
+            total = total.reshape(total.shape + (1,) * term.ndim) + term
+        return total
 
 
 def strided(memory: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:

@@ -293,6 +293,10 @@ def flat_positions(x: Array, index: Any) -> Array:
 def last_writes(positions: Array, size: int) -> Array:
     """For each of some writes to `positions` below `size`, the number of the last to that place."""
     order = arange(positions.size, like=positions).reshape(positions.shape)
+    if size > 4096 + 64 * positions.size:  # too few for a table, so number just their places
+        flat = positions.ravel()
+        places = searchsorted(flat[argsort(flat, 0)], flat, "left")
+        positions, size = places.reshape(positions.shape), flat.size
     last = full((size,), 0, like=order)
     library(last).maximum.at(last, positions, order)
     return last[positions]

@@ -15,8 +15,7 @@ from minitorch.ops.rearranging import cat, stack
 __all__ = ["add_self_loops", "to_undirected"]
 
 
-def checked_nodes(edge_index: Tensor, num_nodes: int | None) -> int:
-    """The number of nodes, after making sure that every edge joins two of them."""
+def _require_pairs(edge_index: Tensor) -> None:
     if not isinstance(edge_index, Tensor):
         raise TypeError(
             f"edge_index must be a Tensor, not {type(edge_index).__name__}; use tensor()"
@@ -26,6 +25,11 @@ def checked_nodes(edge_index: Tensor, num_nodes: int | None) -> int:
             f"edge_index must have shape (2, edges), not {tuple(edge_index.shape)}; transpose a "
             "list of pairs with .T, and for no edges use zeros(2, 0, dtype=long)"
         )
+
+
+def checked_nodes(edge_index: Tensor, num_nodes: int | None) -> int:
+    """The number of nodes, after making sure that every edge joins two of them."""
+    _require_pairs(edge_index)
     return checked_count(edge_index, num_nodes, "edge_index", "node")
 
 
@@ -40,6 +44,16 @@ class Edges:
     def checked(cls, edge_index: Tensor, num_nodes: int | None) -> Self:
         num_nodes = checked_nodes(edge_index, num_nodes)
         return cls(edge_index.to(dtypes.int64, copy=True), num_nodes)
+
+    @classmethod
+    def if_valid(cls, edge_index: Tensor, num_nodes: int, condition: Tensor) -> Self | None:
+        """The edges, if they are valid and a further condition holds, for one wait for the GPU."""
+        _require_pairs(edge_index)
+        if not (edge_index.dtype.is_integer and edge_index.device is condition.device):
+            return None
+        index = edge_index.to(dtypes.int64, copy=True)
+        is_valid = ((index >= 0) & (index < num_nodes)).all()
+        return cls(index, num_nodes) if is_valid & condition else None
 
     def is_loop(self) -> Tensor:
         return self.source.index == self.target.index

@@ -35,6 +35,15 @@ def _edges_among(x: Tensor, edge_index: Tensor) -> Edges:
     return edges
 
 
+def _weighted_edges_among(x: Tensor, edge_index: Tensor, w: Tensor | None) -> tuple[Edges, bool]:
+    """The edges, and whether a weight may be negative. A GPU is asked both questions at once."""
+    if w is not None and isinstance(x, Tensor) and x.ndim == 2 and x.is_cuda:
+        is_nonnegative = (w >= 0).all().to(x.device)
+        if edges := Edges.if_valid(edge_index, len(x), is_nonnegative):
+            return edges, False
+    return _edges_among(x, edge_index), w is not None
+
+
 def _refuse_negative(degree: Tensor) -> None:
     if (negative := degree < 0).any():
         node = int(negative.nonzero()[0])
@@ -70,7 +79,7 @@ class GCNConv(MessagePassing):
         init.xavier_uniform_(self.lin.weight)
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        edges = _edges_among(x, edge_index)
+        edges, may_be_negative = _weighted_edges_among(x, edge_index, edge_weight)
         shape = edge_index.shape[1:]
         w = x.new_ones(shape) if edge_weight is None else edge_weight
         if w.shape != shape:
@@ -86,7 +95,7 @@ class GCNConv(MessagePassing):
             edges, w = edges.with_loops(), cat([w * (1 - old), new])
         if self.normalize:
             degree = edges.target.sum(w)
-            if edge_weight is not None:
+            if may_be_negative:
                 _refuse_negative(degree)
             scale = degree.masked_fill(degree == 0, math.inf).rsqrt()
             w = edges.source.gather(scale) * w * edges.target.gather(scale)

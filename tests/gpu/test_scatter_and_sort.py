@@ -15,7 +15,8 @@ REPEATS = [[2, 0, -1], [2, 1, 0]]  # for an axis of 3, so -1 repeats 2
 
 
 def on_gpu(values, dtype=None):
-    return devices.transfer(np.array(values, dtype), devices.resolve("cuda"))
+    assert dtypes.is_supported((array := np.array(values, dtype)).dtype)  # this loads bfloat16
+    return devices.transfer(array, devices.resolve("cuda"))
 
 
 @pytest.mark.parametrize(
@@ -90,3 +91,62 @@ def test_tensors_order_their_nans_as_on_the_cpu(device):
     x = minitorch.tensor([1, -math.nan, math.nan, 0], device=device)
     assert x.argsort().tolist() == [3, 0, 1, 2]
     assert x.argmax().item() == x.argmin().item() == x[:3].argmax().item() == 1
+
+
+PARTS = [
+    (5,),
+    (7, 3, 2),
+    (slice(2, 9, 3), slice(None), 1),
+    ([3, 70, 3, -1],),
+    (slice(1, 3), [[1], [5], [1]], [0, -1]),
+    ([3, 3], slice(2, 6), [1, 1]),
+    (9, slice(None), [2, 2, 0]),
+    ([],),
+]
+
+
+@pytest.mark.parametrize("index", PARTS)
+def test_the_gradient_of_a_small_write_to_a_large_tensor(index, device):
+    """Each element of the values gets the gradient of the element in which it ended up."""
+    grad = minitorch.randn(400, 16, 4, device=device)
+    index = tuple(
+        minitorch.tensor(i, dtype=minitorch.int64) if type(i) is list else i for i in index
+    )
+    x = minitorch.zeros_like(grad, requires_grad=True)
+    shape = x[index].shape
+    values = minitorch.arange(1.0, math.prod(shape) + 1, device=device).view(shape).requires_grad_()
+    y = x.clone()
+    y[index] = values
+    y.backward(grad)
+    holds, grad = y.detach().cpu().numpy().astype(int), grad.cpu().numpy()
+    want = np.bincount(holds.ravel(), grad.ravel(), 1 + values.numel())[1:]
+    np.testing.assert_array_equal(values.grad.cpu().numpy().ravel(), want)
+    np.testing.assert_array_equal(x.grad.cpu().numpy(), grad * (holds == 0))
+
+
+@pytest.mark.parametrize("index", [7, minitorch.tensor([3, 70, 3])])
+def test_the_gradient_of_a_write_takes_no_more_than_one_copy_of_the_target(index):
+    table, grad = (minitorch.zeros(250_000, device="cuda") for _ in range(2))
+    values = minitorch.ones((), device="cuda", requires_grad=True)
+    table[index] = values
+    gc.collect()
+    cuda.reset_peak_memory_stats()
+    table.backward(grad)
+    assert cuda.max_memory_allocated() - cuda.memory_allocated() < 1_050_000  # the table has 1 MB
+
+
+@pytest.mark.gpu("simulated", "emulated")
+def test_a_graph_convolution_with_weights_waits_once(gpu_stats):
+    layer, x = gnn.GCNConv(2, 2), minitorch.randn(3, 2)
+    edges, weights = minitorch.tensor([[0, 1, 2], [1, 2, 1]]), minitorch.tensor([0.5, 0, 2])
+    want = layer(x, edges, weights)
+    layer, x, edges, weights = layer.cuda(), x.cuda(), edges.cuda(), weights.cuda()
+    gpu_stats.clear()
+    got = layer(x, edges, weights)
+    assert gpu_stats["d2h"] == 1
+    minitorch.testing.assert_close(got.cpu(), want)
+    with pytest.raises(ValueError, match=r"node 1 add up to -1\.5"):
+        layer(x, edges, -weights)
+    for bad in edges + 1, edges - 1:
+        with pytest.raises(IndexError, match="does not exist"):
+            layer(x, bad, weights)
