@@ -1,4 +1,4 @@
-"""The simulator's `cupy.cuda`: two devices, their memory pool, events and errors."""
+"""The simulator's `cupy.cuda`: two devices, their memory pool, events, errors and cuBLAS."""
 
 import collections
 import os
@@ -7,9 +7,9 @@ import time
 import weakref
 from types import SimpleNamespace
 
-from tests.gpu.emulator.runtime import MEMORY, PROPERTIES
+from tests.gpu.emulator import libraries
+from tests.gpu.emulator.runtime import MEMORY, PROPERTIES, stats
 
-stats = collections.Counter()
 _state = threading.local()
 _owner = os.getpid()
 
@@ -103,6 +103,8 @@ pool, pinned_pool = Pool(), Pool()
 _allocators = [pool.malloc]
 
 cuda = SimpleNamespace(
+    cublas=SimpleNamespace(**libraries.PRODUCTS, **libraries.CUBLAS_CONSTANTS),  # the emulator's
+    get_cublas_handle=current,
     Device=Device,
     Event=Event,
     get_elapsed_time=lambda start, end: 1e3 * (end.time - start.time),
@@ -112,6 +114,10 @@ cuda = SimpleNamespace(
     memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
     runtime=SimpleNamespace(
         CUDARuntimeError=CUDARuntimeError,
+        CUDA_R_32F=0,
+        CUDA_R_64F=1,
+        CUDA_R_16F=2,
+        CUDA_R_16BF=14,
         deviceSynchronize=lambda: stats.update(["synchronize"]),
         driverGetVersion=lambda: 13000,
         runtimeGetVersion=lambda: 13000,

@@ -8,6 +8,7 @@ real CuPy does.
 """
 
 import contextlib
+import functools
 import math
 import operator
 import sys
@@ -18,14 +19,12 @@ from types import ModuleType, SimpleNamespace
 import numpy as np
 from ml_dtypes import bfloat16
 
-from tests.gpu import philox, simulated_cuda
-from tests.gpu.emulator.libraries import order_of, tf32
+from tests.gpu import simulated_cuda, twins
+from tests.gpu.emulator.libraries import order_of
 from tests.gpu.simulated_cuda import Device, current, stats
 from tests.support import special
 
 _state = threading.local()
-_compute_types = {}
-TF32 = 7
 
 
 def _new(values, order="C"):
@@ -306,7 +305,7 @@ def empty(shape, dtype, order="C"):
 
 
 def matmul(x, y, out=None):
-    """Only a product that is not batched reaches cuBLAS in half precision, or as TF32."""
+    """Only a product that is not batched reaches cuBLAS in half precision."""
     a, b, dtype = _array(x), _array(y), np.result_type(x.dtype, y.dtype)
     is_batched = max(a.ndim, b.ndim) > 2
     if dtype == bfloat16 and is_batched:
@@ -314,8 +313,6 @@ def matmul(x, y, out=None):
     wide = np.dtype("float32") if dtype in (np.float16, bfloat16) else dtype
     a, b = a.astype(wide, copy=False), b.astype(wide, copy=False)
     precision = (wide if is_batched else dtype).name
-    if _compute_types.get(dtype) == TF32 and not is_batched:
-        a, b, precision = tf32(a), tf32(b), "tf32"
     product = np.matmul(a, b).astype(dtype, copy=False)
     if wide.kind == "f" and a.size and b.size and (is_batched or product.size > 1):
         stats[f"{precision} product"] += 1
@@ -337,6 +334,12 @@ def where(mask, x, y):
     if isinstance(mask, bool):
         raise AttributeError("'bool' object has no attribute 'astype'")
     return _new(np.where(_operand(mask), _widened(_operand(x)), _widened(_operand(y))))
+
+
+def concatenate(xs, axis):
+    """CuPy copies the arrays one by one, unless there are more than eight."""
+    stats["launch"] += len(xs) - 1 if len(xs) <= 8 else 0
+    return _new(np.concatenate(list(map(_array, xs)), axis))
 
 
 def argwhere(x):
@@ -407,16 +410,58 @@ def errstate(*, linalg):
         _state.linalg = before
 
 
-def elementwise_kernel(inputs, outputs, operation, name, *, preamble=""):
+def _launcher(inputs, outputs, name):
     """With no compiler, a kernel in CUDA C++ needs a twin in NumPy, of the same name."""
-    twin = getattr(philox, name)
+    twin = getattr(twins, name)
+    types = [parameter.split()[-2] for parameter in f"{inputs}, {outputs}".split(",")]
 
-    def launch(*arguments):
+    def launch(*arguments, **options):
+        dtypes = {kind: kind for kind in types if len(kind) > 1}  # a single letter is any dtype
+        for kind, x in zip(types, arguments, strict=True):
+            if isinstance(x, ndarray) and x.dtype != dtypes.setdefault(kind, x.dtype):
+                raise TypeError(f"{name} got {x.dtype} for the type {kind}")
+        if unknown := set(types) - set(dtypes):
+            raise KeyError(f"CuPy cannot infer the type {unknown} from a number")
         stats["launch"] += 1
-        twin(*map(_operand, arguments))
+        with np.errstate(all="ignore"):
+            twin(*map(_operand, arguments), **options)
         return arguments[-1]
 
     return launch
+
+
+def elementwise_kernel(inputs, outputs, operation, name, *, preamble="", reduce_dims=True):
+    return _launcher(inputs, outputs, name)
+
+
+def reduction_kernel(inputs, outputs, *, name, **source):
+    return _launcher(inputs, outputs, name)
+
+
+def fuse(kernel_name):
+    """The function runs on arrays, broadcast together as they are in a kernel, for one launch."""
+
+    def launch(function, *arguments):
+        if not all(isinstance(x, ndarray | np.generic) for x in arguments):
+            raise TypeError("cupy.fuse may compute with a Python number in float16")
+        shape = np.broadcast_shapes(*[_operand(x).shape for x in arguments])
+        before = stats["launch"]
+        result = function(
+            *[
+                broadcast_to(x, shape) if isinstance(x, ndarray) and x.shape != shape else x
+                for x in arguments
+            ]
+        )
+        stats["launch"] = before + (math.prod(shape) > 0)
+        return result
+
+    return lambda function: functools.partial(launch, function)
+
+
+def empty_like(x, dtype=None):
+    """As in CuPy, the axes keep their order in memory."""
+    order = np.argsort([-abs(step) for step in np.empty_like(_array(x)).strides], kind="stable")
+    return empty([x.shape[axis] for axis in order], dtype or x.dtype).transpose(np.argsort(order))
 
 
 def _module(name, **members):
@@ -428,7 +473,9 @@ def _module(name, **members):
 _UFUNCS = """absolute arccos arcsin arctan arctan2 ceil cos cosh divide exp expm1 floor fmod
     arccosh arcsinh arctanh copysign hypot logaddexp
     isfinite isinf isnan log log10 log1p log2 minimum multiply sin sinh sqrt square subtract
-    tan tanh trunc"""
+    tan tanh trunc
+    bitwise_and bitwise_or equal greater greater_equal invert less less_equal negative
+    not_equal power"""
 _LINALG = "cholesky det eigh qr slogdet solve svd"
 
 cupy = _module(
@@ -443,8 +490,8 @@ cupy = _module(
     maximum=ufunc(np.maximum, "fdilIL"),
     arange=lambda n, dtype: _new(np.arange(n, dtype=dtype)),
     around=lambda x, decimals: _new(np.around(_widened(_array(x)), decimals)),
-    concatenate=lambda xs, axis: _new(np.concatenate(list(map(_array, xs)), axis)),
-    empty_like=lambda x, dtype=None: empty(_array(x).shape, dtype or x.dtype),
+    concatenate=concatenate,
+    empty_like=empty_like,
     eye=lambda n, m, dtype: _new(np.eye(n, m, dtype=dtype)),
     flip=lambda x, axes: x._view(np.flip(x._values, axes)),
     from_dlpack=lambda x: x.__dlpack__(),
@@ -460,13 +507,8 @@ cupy = _module(
     cuda=simulated_cuda.cuda,
     uint64=np.uint64,
     ElementwiseKernel=elementwise_kernel,
-    _core=SimpleNamespace(
-        _routines_linalg=SimpleNamespace(
-            COMPUTE_TYPE_TF32=TF32,
-            get_compute_type=_compute_types.get,
-            set_compute_type=_compute_types.__setitem__,
-        )
-    ),
+    ReductionKernel=reduction_kernel,
+    fuse=fuse,
 )
 
 

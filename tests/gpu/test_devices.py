@@ -10,7 +10,7 @@ import pytest
 
 import minitorch
 from minitorch import nn
-from minitorch.backend import cuda, devices
+from minitorch.backend import cuda, cuda_products, devices
 from minitorch.cli import main
 from minitorch.cuda import Event, OutOfMemoryError
 from minitorch.testing import assert_close
@@ -148,10 +148,8 @@ def test_doctor_checks_each_gpu(capsys):
 
 
 def test_doctor_notices_a_gpu_that_computes_wrongly(monkeypatch, capsys):
-    import cupy
-
-    matmul = cupy.matmul
-    monkeypatch.setattr(cupy, "matmul", lambda *args, **options: matmul(*args, **options) * 2)
+    product = cuda_products.product
+    monkeypatch.setattr(cuda_products, "product", lambda *args: product(*args, scale=2))
     assert main(["doctor"]) == 1
     assert capsys.readouterr().out.count("WRONG RESULTS") == minitorch.cuda.device_count()
 

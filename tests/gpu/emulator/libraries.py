@@ -71,6 +71,8 @@ def tf32(x):
 def multiply(dtypes, compute, flags, sizes, scales, leads, operands):
     """C = alpha · op(A) · op(B) + beta · C, for each (A, B, C) of `operands`."""
     (dtype, out_dtype), (m, n, k) = map(np.dtype, dtypes), sizes
+    if out_dtype != dtype and (dtype.itemsize, out_dtype.itemsize) not in [(2, 4), (1, 4)]:
+        raise ValueError(f"cuBLAS has no product of {dtype} that gives {out_dtype}")
     is_tf32 = compute == CUBLAS_CONSTANTS["CUBLAS_COMPUTE_32F_FAST_TF32"]
     runtime.count("launch", f"{'tf32' if is_tf32 else dtype.name} product")
     wide = out_dtype if out_dtype.itemsize >= 4 else np.dtype(np.float32)
@@ -306,11 +308,14 @@ def _quiet(function, *first):
     return functools.wraps(function)(np.errstate(all="ignore")(functools.partial(function, *first)))
 
 
+PRODUCTS = {"gemmEx": _quiet(gemm_ex), "gemmStridedBatchedEx": _quiet(gemm_strided)}
+
+
 def install():
     from cupy_backends.cuda import libs
 
     handles = {"create": lambda: 1, "destroy": runtime.nothing, "setStream": runtime.nothing}
-    blas = {"gemmEx": _quiet(gemm_ex), "gemmStridedBatchedEx": _quiet(gemm_strided)}
+    blas = dict(PRODUCTS)
     batched = {"gemm": gemm_batched, "getrf": getrf_batched, "getrs": getrs_batched}
     solver = {
         "CUSOLVER_EIG_MODE_NOVECTOR": 0,
