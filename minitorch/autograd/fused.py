@@ -46,6 +46,13 @@ class Fusion:
             return precision.call_widened(self.reference, inputs, options, self.outputs)
         return self.reference(*inputs, **options)
 
+    @functools.cached_property
+    def gpu_kernel(self) -> Kernel | None:
+        """The counterpart of the kernel in `kernels/gpu/`, if it has one."""
+        from minitorch.kernels import gpu
+
+        return gpu.KERNELS.get(self.kernel)
+
     def kernel_for_16_bits(self, x: Tensor) -> Kernel:
         if self.upcast == "never" or (self.upcast == "on the cpu" and x.is_cuda):
             return self.kernel
@@ -80,6 +87,7 @@ def fused(
         constants: How many more outputs follow, which have none.
         upcast: Where the kernel gets 16-bit inputs as float32, as long sums need. A matrix product
             needs that only on the CPU, since a GPU's products add up in float32 by themselves.
+            A kernel in `kernels/gpu/` always gets its inputs as they are.
     """
 
     def pair(reference: F) -> F:
@@ -114,7 +122,9 @@ class FusedNode(Node):
 
     def apply(self, inputs: Sequence[Any]) -> Tensor | tuple[Tensor, ...]:
         fusion, kernel = self.fusion, self.fusion.kernel
-        if inputs[0]._dtype.is_low_precision:
+        if inputs[0]._device is not devices.CPU and fusion.gpu_kernel:
+            kernel = fusion.gpu_kernel
+        elif inputs[0]._dtype.is_low_precision:
             kernel = fusion.kernel_for_16_bits(inputs[0])
         arrays = [x if x is None else x._array for x in inputs]
         result, backward = devices.run(functools.partial(kernel, **self.options), *arrays)

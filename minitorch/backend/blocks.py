@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from minitorch.backend import Array, cpu, cuda, threads
+from minitorch.backend import Array, cpu, cuda, cuda_fusion, threads
 
 T = TypeVar("T")
 Tile: TypeAlias = tuple[slice, ...]
@@ -77,13 +77,18 @@ def in_tiles(
 
 
 def elementwise(work: Callable[..., Any], *arrays: Array) -> None:
-    """Run in-place arithmetic on arrays of one length, in blocks that stay in the cache."""
+    """Run in-place arithmetic on arrays of one length, in blocks that stay in the cache.
+
+    On a GPU it is one launch instead. `cuda_fusion.py` says what `work` may do.
+    """
 
     def on_block(block: slice) -> None:
         work(*[x[block] for x in arrays])
 
     size = arrays[0].nbytes
-    if size < cpu.BLOCK_BYTES:
+    if cuda.is_array(arrays[0]):
+        cuda_fusion.run(work, *arrays)
+    elif size < cpu.BLOCK_BYTES:
         work(*arrays)
     else:  # at least two blocks, for two threads
         in_blocks(on_block, arrays[0], -(-max(size, 2 * cpu.BLOCK_BYTES) // len(arrays[0])))

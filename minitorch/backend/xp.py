@@ -23,6 +23,8 @@ from minitorch.backend import (
 from minitorch.backend.blocks import elementwise as elementwise
 from minitorch.backend.blocks import in_blocks as in_blocks
 from minitorch.backend.blocks import in_tiles as in_tiles
+from minitorch.backend.cuda_fusion import Symbol
+from minitorch.backend.cuda_fusion import fuse as fuse
 
 
 def library(*arrays: Any) -> Any:
@@ -66,7 +68,7 @@ def is_array(x: object) -> bool:
 
 def on_cpu(x: Array) -> bool:
     """For a trick that would only cost a GPU more launches."""
-    return not cuda.is_array(x)
+    return type(x) is not Symbol and not cuda.is_array(x)
 
 
 def empty(shape: Sequence[int], like: Array) -> Array:
@@ -147,6 +149,8 @@ def positive_part(x: Array) -> Array:
 
 
 def erf(x: Array) -> Array:
+    if type(x) is Symbol:
+        return x.record.apply("erf", x)
     if not cuda.is_array(x):
         return cpu.erf(x)
     from cupyx.scipy import special

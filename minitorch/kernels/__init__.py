@@ -2,7 +2,8 @@
 
 Nobody has to read these to understand minitorch. A kernel's file has the same name as the file that
 holds its reference implementation, and `@fused` pairs the two. A large topic has further files,
-such as `im2col.py` for convolution and `flash_attention.py` for attention.
+such as `im2col.py` for convolution and `flash_attention.py` for attention. Most kernels have
+a counterpart in `gpu/`, which a GPU runs instead.
 
 A kernel takes the arguments of its reference implementation, as arrays. It returns the result, and
 a backward function that turns the result's gradient into that of each input that is `needed`.

@@ -6,6 +6,7 @@ take many passes over their input, which are made in place, one cache-sized bloc
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 from minitorch.backend import Array, xp
 from minitorch.kernels import Needed, Result
@@ -26,7 +27,7 @@ def leaky_relu(x: Array, *, slope: float) -> Result:
     """out = x where x > 0, else slope · x;  dx = grad where x > 0, else slope · grad"""
 
     def scale(x: Array, values: Array, out: Array) -> None:
-        if 0 <= slope <= 1 and xp.on_cpu(x):  # `where` is slow on an unpredictable mask
+        if 0 <= slope <= 1:  # `where` is slow on an unpredictable mask
             out[...] = slope
             xp.multiply(xp.maximum(out, x > 0, out=out), values, out=out)
         else:
@@ -41,33 +42,37 @@ def leaky_relu(x: Array, *, slope: float) -> Result:
 
 def gelu(x: Array, *, approximate: str) -> Result:
     """out = x · Φ(x);  dx = grad · (Φ(x) + x · Φ'(x))"""
-    if approximate == "tanh":
-        return _gated(x, _tanh_cdf, _tanh_density)
-    return _gated(x, xp.normal_cdf, _normal_density)
+    return _gated(x, GELU_GATES[approximate])
 
 
 def silu(x: Array) -> Result:
     """out = x · σ(x);  dx = grad · (σ(x) + x · σ'(x))"""
-    return _gated(x, _sigmoid, lambda x, cdf, out: xp.multiply(cdf, 1 - cdf, out=out))
+    return _gated(x, SILU_GATE)
 
 
-def _gated(x: Array, distribution: Callable[..., None], density: Callable[..., Array]) -> Result:
+class Gate(NamedTuple):
     """`distribution(x, out)` writes Φ(x) to `out`, and `density(x, Φ(x), out)` writes Φ'(x)."""
-    shape, x = x.shape, x.reshape(-1) if x.flags.c_contiguous else x  # so that any shape can be cut
-    out, cdf = xp.empty_like(x), xp.empty_like(x)
 
-    def forward(x: Array, cdf: Array, out: Array) -> None:
-        distribution(x, cdf)
-        xp.multiply(x, cdf, out=out)
+    distribution: Callable[..., None]
+    density: Callable[..., None]
 
-    def slope(x: Array, cdf: Array, grad: Array, dx: Array) -> None:
-        density(x, cdf, dx)
+    def backward(self, x: Array, cdf: Array, grad: Array, dx: Array) -> None:
+        self.density(x, cdf, dx)
         dx *= x
         dx += cdf
         dx *= grad
 
+
+def _gated(x: Array, gate: Gate) -> Result:
+    shape, x = x.shape, x.reshape(-1) if x.flags.c_contiguous else x  # so that any shape can be cut
+    out, cdf = xp.empty_like(x), xp.empty_like(x)
+
+    def forward(x: Array, cdf: Array, out: Array) -> None:
+        gate.distribution(x, cdf)
+        xp.multiply(x, cdf, out=out)
+
     def backward(grad: Array, needed: Needed) -> list[Array]:
-        xp.elementwise(slope, x, cdf, grad.reshape(x.shape), dx := xp.empty_like(x))
+        xp.elementwise(gate.backward, x, cdf, grad.reshape(x.shape), dx := xp.empty_like(x))
         return [dx.reshape(shape)]
 
     xp.elementwise(forward, x, cdf, out)
@@ -95,3 +100,11 @@ def _sigmoid(x: Array, out: Array) -> None:
     xp.exp(xp.multiply(x, -1, out=out), out=out)
     out += 1
     xp.divide(1, out, out=out)
+
+
+def _sigmoid_density(x: Array, cdf: Array, out: Array) -> None:
+    xp.multiply(cdf, 1 - cdf, out=out)
+
+
+GELU_GATES = {"none": Gate(xp.normal_cdf, _normal_density), "tanh": Gate(_tanh_cdf, _tanh_density)}
+SILU_GATE = Gate(_sigmoid, _sigmoid_density)

@@ -29,12 +29,10 @@ def attention(q: Array, k: Array, v: Array, mask: Array, drop: Array, *, scale: 
 
     def forward(at: Tile) -> None:
         xp.multiply(q[at], scale, out=scaled[at])
-        exps, totals = scores_of(at), None
-        if xp.on_cpu(q):  # each row's maximum is slow to find, and ordinary scores do not need it
-            totals = sum_along(xp.exp(exps, out=exps), -1)
-            if not ((totals > 1e-10) & (totals < 1e30)).all():
-                exps, totals = scores_of(at), None
-        if totals is None:
+        exps = scores_of(at)  # each row's maximum is slow to find, and ordinary scores need none
+        totals = sum_along(xp.exp(exps, out=exps), -1)
+        if not ((totals > 1e-10) & (totals < 1e30)).all():
+            exps = scores_of(at)
             top = exps.max(-1, keepdims=True)
             hidden = top == -math.inf  # a query that may see no key: its weights come out as 0 / 1
             exps -= xp.keep(top, ~hidden)
@@ -64,3 +62,17 @@ def attention(q: Array, k: Array, v: Array, mask: Array, drop: Array, *, scale: 
 
     xp.in_tiles(forward, heads, bytes_per_head, like=q)
     return out, backward
+
+
+@xp.fuse
+def hide_later_keys(query: Array, key: Array, mask: Array) -> Array:
+    """A mask, plus -∞ wherever the number of the key is above that of the query."""
+    return xp.where(key > query, -math.inf, 0.0) + mask
+
+
+def causal_mask(queries: int, keys: int, like: Array) -> Array:
+    """The same as `causal_mask` in `nn/attention.py`, with no upload to a GPU."""
+    numbers = xp.arange(max(queries, keys), like)
+    return hide_later_keys(numbers[:queries, None], numbers[:keys], 0).astype(
+        like.dtype, copy=False
+    )

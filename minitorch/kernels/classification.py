@@ -14,7 +14,7 @@ def cross_entropy(
     labels = target * counted  # an ignored sample takes class 0, at a weight of 0
     picked = xp.arange(len(logits), like=logits), labels
     weights = counted.astype(logits.dtype) if weight is None else weight[labels] * counted
-    if logits.shape[1] <= 16 and len(logits) >= 256 and xp.on_cpu(logits):
+    if logits.shape[1] <= 16 and len(logits) >= 256:
         logits = xp.contiguous(logits.T).T  # NumPy then loops along the batch, not the few classes
     exps = logits - logits.max(1, keepdims=True)
     scores = exps[picked]

@@ -83,7 +83,7 @@ def group_norm(x: Array, weight: Array, bias: Array, *, groups: int, eps: float)
     dx = (g - mean(g) - x̂ · mean(g · x̂)) / σ,  dweight = Σ grad · x̂,  dbias = Σ grad
     """
     (batch, channels), count = x.shape[:2], math.prod(x.shape[2:])
-    side_by_side = _pixels_to_a_row(count, channels) if xp.on_cpu(x) else 1
+    side_by_side = _pixels_to_a_row(count, channels)
     if count < 4 * side_by_side or side_by_side * channels < 8192:  # then tiling does not pay
         side_by_side = 1
     ones = xp.full((1, count // side_by_side), 1, like=x)

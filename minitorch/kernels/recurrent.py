@@ -112,7 +112,7 @@ def lstm_layer(x: Array, w_ih: Array, w_hh: Array, bias: Array, h: Array, c: Arr
     weight = xp.concatenate([i, f, o, g], 0)
     weight[: 3 * width] *= -1
     # Threads share the batch if each one's product is long enough to hide the others' short calls.
-    shares = min(threads.count(), batch // 16, batch * weight.size // 2**21) if xp.on_cpu(x) else 1
+    shares = min(threads.count(), batch // 16, batch * weight.size // 2**21)
     parts, backwards = even_slices(batch, shares), {}
     hs, cs = (xp.empty((steps, batch, width), like=x) for _ in "hc")
 
@@ -157,7 +157,7 @@ def _lstm(
     hs[0], cs[0], inputs[:-1, width + 1 :] = h.T, c.T, x.mT
     # Multiplying x along with h saves a pass at each step, but is slow on a small batch.
     read, from_x = weight.shape[1], None
-    if batch < 16 or not xp.on_cpu(x):
+    if batch < 16:
         read = width + 1
         from_x = xp.matmul(as_rows(x), weight[:, read:].T).reshape(steps, batch, 4 * width).mT
         weight = xp.contiguous(weight[:, :read])

@@ -6,7 +6,7 @@ product with a vector of ones does the same sum in BLAS, several times faster.
 
 import math
 
-from minitorch.backend import Array, xp
+from minitorch.backend import Array, cuda_reductions, xp
 
 
 def as_rows(x: Array) -> Array:
@@ -15,8 +15,10 @@ def as_rows(x: Array) -> Array:
 
 
 def column_sums(x: Array) -> Array:
-    """The sum over every axis but the last."""
+    """The sum over every axis but the last. On a GPU, that of 16-bit floats stays in float32."""
     rows = as_rows(x)
+    if not xp.on_cpu(x):
+        return cuda_reductions.total(rows, (0,))[0]
     return xp.matmul(xp.full(rows.shape[:1], 1, like=x), rows)
 
 

@@ -169,7 +169,7 @@ def scaled_dot_product_attention(
             query, key, value, mask, *seeds, scale=scale, is_causal=is_causal, dropout_p=dropout_p
         )
     if is_causal:
-        causal = causal_mask(shape[-2], shape[-1], query)
+        causal = compute(partial(kernels.causal_mask, *shape[-2:]), query)
         mask = causal if mask is None else causal + mask
     drop = dropout_mask(query, dropout_p, shape) if dropout_p else None
     return _attention(query, key, value, mask, drop, scale=scale)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from minitorch._checks import integer
 from minitorch._tensor import Tensor
 from minitorch.autograd.node import compute
-from minitorch.backend import Array, devices, dtypes
+from minitorch.backend import Array, devices, dtypes, xp
 
 Dims: TypeAlias = int | Sequence[int] | None
 
@@ -96,6 +96,12 @@ def require_mask(mask: Tensor) -> None:
         raise RuntimeError(f"the mask must hold bools, not {mask.dtype}; try mask.bool()")
 
 
+@xp.fuse
+def _is_outside(x: Array, low: int, high: int, ignoring: int | None) -> Array:
+    outside = (x < low) | (x >= high)
+    return outside if ignoring is None else outside & (x != ignoring)
+
+
 def require_range(
     index: Tensor,
     low: int,
@@ -107,8 +113,7 @@ def require_range(
     """Check that `low <= index < high`. NumPy would wrap a negative index, and CuPy any index."""
 
     def is_bad(x: Array) -> Array:
-        bad = (x < low) | (x >= high)
-        return bad if ignoring is None else bad & (x != ignoring)
+        return _is_outside(x, low, high, ignoring)
 
     index = index.long()
     if devices.run(lambda x: bool(is_bad(x).any()), index._array):

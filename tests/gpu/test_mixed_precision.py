@@ -36,3 +36,27 @@ def test_a_linear_layer_multiplies_in_16_bits(precision, gpu_stats):
     loss.backward()
     assert gpu_stats[f"{precision} product"] >= 3  # the output, and the gradient of each factor
     assert layer.bias.grad.tolist() == [16] * 4
+
+
+LAYERS = {
+    "Conv1d": lambda: nn.Conv1d(4, 4, 3),
+    "ConvTranspose1d": lambda: nn.ConvTranspose1d(4, 4, 3),
+    "TransformerEncoderLayer": lambda: nn.TransformerEncoderLayer(8, 2, 16),
+    "RNN": lambda: nn.RNN(8, 4, 2),
+    "GRU": lambda: nn.GRU(8, 4, 2),
+    "LSTM": lambda: nn.LSTM(8, 4, 2),
+    "GRUCell": lambda: nn.Sequential(nn.Flatten(), nn.GRUCell(32, 4)),
+}
+
+
+@pytest.mark.gpu("simulated", "emulated")
+@halves
+@pytest.mark.parametrize("name", LAYERS)
+def test_every_product_of_a_layer_is_in_16_bits(name, precision, gpu_stats):
+    layer, x = LAYERS[name]().cuda(), minitorch.randn(3, 4, 8, device="cuda").requires_grad_()
+    gpu_stats.clear()
+    with minitorch.autocast("cuda", dtype=getattr(minitorch, precision)):
+        out = layer(x)
+    (out[0] if isinstance(out, tuple) else out).sum().backward()
+    assert [kind for kind in gpu_stats if kind.endswith("product")] == [f"{precision} product"]
+    assert all(p.grad.dtype is minitorch.float32 for p in layer.parameters())

@@ -36,16 +36,19 @@ def test_an_epoch_of_the_demo_learns_to_read_digits(capsys):
 
 # One range check for each tensor of indices: the labels, and the ids of each embedding.
 INDEX_TENSORS = {"tiny": 1, "mlp": 1, "cnn": 1, "resnet": 1, "lstm": 2, "gpt": 3}
+MOST_LAUNCHES = {"tiny": 50, "mlp": 50, "cnn": 85, "resnet": 320, "lstm": 330, "gpt": 450}
 
 
 @pytest.mark.gpu("simulated", "emulated")
 @pytest.mark.parametrize("name", WORKLOADS)
-def test_a_step_copies_only_its_range_checks(name, last_gpu, gpu_stats):
+def test_a_step_takes_few_launches_and_copies_only_its_range_checks(name, last_gpu, gpu_stats):
     minitorch.set_default_device(last_gpu)
     model, optimizer, loss = WORKLOADS[name](minitorch)
-    gpu_stats.clear()
-    step(optimizer, loss)
-    assert gpu_stats["d2h"] == INDEX_TENSORS[name]
+    for _ in range(2):  # the first step also fills the optimizer's state with zeros
+        gpu_stats.clear()
+        step(optimizer, loss)
+        assert gpu_stats["d2h"] == INDEX_TENSORS[name]
+    assert gpu_stats["launch"] <= MOST_LAUNCHES[name]
     assert {str(p.grad.device) for p in model.parameters()} == {last_gpu}
 
 
@@ -89,7 +92,7 @@ def test_layers_losses_clipping_and_optimizers_never_wait(kind, dtype, last_gpu,
 def test_a_larger_batch_takes_no_more_launches(gpu_stats):
     model = nn.Sequential(nn.Conv2d(8, 8, 3), nn.BatchNorm2d(8), nn.GELU(), nn.MaxPool2d(2)).cuda()
     launches = []
-    for batch in (2, 2, 64):
+    for batch in (8, 8, 64):  # each is large enough for reductions in two stages
         x = minitorch.randn(batch, 8, 34, 34, device="cuda", requires_grad=True)
         model.zero_grad()
         gpu_stats.clear()

@@ -7,8 +7,12 @@ import warnings
 from collections.abc import Iterable
 
 from minitorch._tensor import Tensor
+from minitorch.autograd.in_place import check_writable, mark_written
 from minitorch.autograd.modes import no_grad
+from minitorch.autograd.node import compute
 from minitorch.autograd.precision import widen
+from minitorch.backend import devices
+from minitorch.kernels.gpu import clip_grad as kernels
 from minitorch.ops.creation import tensor
 from minitorch.ops.rearranging import stack
 
@@ -25,6 +29,25 @@ def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
         if not isinstance(p, Tensor):
             raise TypeError(f"expected tensors, not a {type(p).__name__}; pass model.parameters()")
     return [p.grad for p in dict.fromkeys(params) if p.grad is not None and p.numel()]
+
+
+def _total_norm(grads: list[Tensor], p: float) -> Tensor:
+    """The norm of all the gradients as one vector, which is the norm of their norms."""
+    device = grads[0].device
+    if p == 2 and all(grad.is_cuda for grad in grads):  # the same, in fewer launches
+        squares = [compute(kernels.sum_of_squares, grad).to(device) for grad in grads]
+        return stack(squares).sum().sqrt()
+    return stack([widen(grad).norm(p).to(device) for grad in grads]).norm(p)
+
+
+def _multiply(grad: Tensor, scale: Tensor) -> None:
+    """`grad.mul_(scale)`, which on a GPU would take a launch to multiply and another to store."""
+    if not grad.is_cuda:
+        grad.mul_(scale)
+        return
+    check_writable(grad)
+    devices.run(kernels.scale, grad._array, scale._array)
+    mark_written(grad)
 
 
 @no_grad()
@@ -56,8 +79,7 @@ def clip_grad_norm_(
         raise ValueError(f"clip_grad_norm_(): max_norm cannot be negative, as {max_norm} is")
     if not (grads := _gradients(parameters)):
         return tensor(0.0)
-    p = float(norm_type)
-    norm = stack([widen(grad).norm(p).to(grads[0].device) for grad in grads]).norm(p)
+    norm = _total_norm(grads, float(norm_type))
     if error_if_nonfinite and not norm.isfinite():
         raise RuntimeError(
             f"clip_grad_norm_(): the norm of the gradients is {norm.item()}, which is non-finite "
@@ -65,7 +87,7 @@ def clip_grad_norm_(
         )
     scale = (max_norm / (norm + 1e-6)).clamp(max=1)  # an `if` would have to wait for the GPU
     for grad in grads:
-        grad.mul_(scale.to(grad.device))
+        _multiply(grad, scale.to(grad.device))
     return norm
 
 

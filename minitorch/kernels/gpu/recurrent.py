@@ -1,0 +1,237 @@
+"""Recurrent layers and cells. Each time step is one product and one fused function, each way.
+
+`x` is the input's share of the gates, (T, N, gates · H). The state is multiplied in the dtype of
+`x`. The gates' totals, the LSTM's cell state and the gradient of a state stay in float32 or wider.
+The backward pass computes the gates again from their totals, so only those are stored.
+"""
+
+from collections.abc import Callable, Sequence
+
+from minitorch.backend import Array, cuda_reductions, dtypes, xp
+from minitorch.backend.cuda_fusion import fuse
+from minitorch.backend.cuda_products import product
+from minitorch.kernels import Kernel, Needed, Result, cells
+from minitorch.kernels import recurrent as cpu
+from minitorch.kernels.linear import linear
+from minitorch.kernels.rows import as_rows
+
+
+def _wide(shape: Sequence[int], like: Array) -> Array:
+    return xp.library(like).empty(shape, dtypes.of(like).compute_dtype._numpy)
+
+
+def _by_gate(x: Array, gates: int) -> Array:
+    """(T, N, gates · H) as (T, gates, N, H), which is a view."""
+    return x.reshape(*x.shape[:2], gates, x.shape[2] // gates).transpose(0, 2, 1, 3)
+
+
+@fuse
+def _add(out: Array, x: Array, bias: Array) -> None:
+    out[...] = x if bias is None else x + bias
+
+
+@fuse
+def _copy_two(x: Array, y: Array, x_copy: Array, y_copy: Array) -> None:
+    x_copy[...], y_copy[...] = x, y
+
+
+def _weight_grads(dgates: Array, hs: Array, needed: Needed) -> list[Array]:
+    """The gradients of the recurrent weight and bias, for all the steps at once."""
+    return [
+        product(as_rows(dgates).T, as_rows(hs[:-1]), wide=True) if needed[1] else None,
+        cuda_reductions.total(as_rows(dgates), (0,))[0] if needed[2] else None,
+    ]
+
+
+@fuse
+def _rnn_step(total: Array, nonlinearity: str, h: Array) -> None:
+    h[...] = xp.tanh(total) if nonlinearity == "tanh" else xp.maximum(total, 0)
+
+
+@fuse
+def _rnn_step_backward(h: Array, grad: Array, dh: Array, nonlinearity: str, dtotal: Array) -> None:
+    dtotal[...] = (grad + dh) * (1 - h * h if nonlinearity == "tanh" else h > 0)
+
+
+def rnn(x: Array, weight: Array, bias: Array, h: Array, *, nonlinearity: str) -> Result:
+    steps, weight = len(x), weight.astype(x.dtype, copy=False)
+    hs, totals = xp.empty((steps + 1, *h.shape), like=x), _wide(x.shape, like=x)
+    hs[0] = h
+    _add(totals, x, bias)
+    for t in range(steps):
+        _rnn_step(product(hs[t], weight.T, totals[t], add=True), nonlinearity, hs[t + 1])
+
+    def backward(grad: Array, needed: Needed) -> list[Array]:
+        dx, dh = xp.empty_like(hs[1:]), 0
+        for t in reversed(range(steps)):
+            _rnn_step_backward(hs[t + 1], grad[t], dh, nonlinearity, dx[t])
+            dh = product(dx[t], weight, wide=True)
+        return [dx, *_weight_grads(dx, hs, needed), dh]
+
+    return hs[1:].copy(), backward
+
+
+def _gru_gates(x_r: Array, x_z: Array, x_n: Array, h_r: Array, h_z: Array, h_n: Array) -> Array:
+    r, z = cpu.sigmoid(x_r + h_r), cpu.sigmoid(x_z + h_z)
+    return r, z, xp.tanh(x_n + r * h_n)
+
+
+@fuse
+def _gru_step(h: Array, new_h: Array, new_operand: Array, *shares: Array) -> None:
+    _, z, n = _gru_gates(*shares)
+    new_h[...] = new_operand[...] = n + z * (h - n)
+
+
+@fuse
+def _gru_step_backward(h: Array, grad: Array, dh: Array, *arrays: Array) -> None:
+    """The arrays are the gates' six shares and their gradients. `dh` becomes (dh + grad) · z."""
+    shares, (dx_r, dx_z, dx_n, dh_r, dh_z, dh_n) = arrays[:6], arrays[6:]
+    r, z, n = _gru_gates(*shares)
+    dh += grad
+    dx_n[...] = dn = dh * (1 - z) * (1 - n * n)
+    dh_n[...] = dn * r
+    dx_z[...] = dh_z[...] = dh * (h - n) * z * (1 - z)
+    dx_r[...] = dh_r[...] = dn * shares[5] * r * (1 - r)
+    dh *= z
+
+
+def gru(x: Array, weight: Array, bias: Array, h: Array) -> Result:
+    steps, weight = len(x), weight.astype(x.dtype, copy=False)
+    # A step may change the state by less than 16 bits can hold, so the state is also kept wide.
+    hs, operands = _wide((steps + 1, *h.shape), like=x), xp.empty((steps + 1, *h.shape), like=x)
+    _copy_two(h, h, hs[0], operands[0])
+    hidden = _wide(x.shape, like=x)
+    hidden[...] = 0 if bias is None else bias
+    from_x, from_h = _by_gate(x, 3), _by_gate(hidden, 3)
+    for t in range(steps):
+        product(operands[t], weight.T, hidden[t], add=True)
+        _gru_step(hs[t], hs[t + 1], operands[t + 1], *from_x[t], *from_h[t])
+
+    def backward(grad: Array, needed: Needed) -> list[Array]:
+        dx, dhidden, dh = xp.empty(x.shape, like=x), xp.empty(x.shape, like=x), xp.zeros_like(hs[0])
+        to_x, to_h = _by_gate(dx, 3), _by_gate(dhidden, 3)
+        for t in reversed(range(steps)):
+            _gru_step_backward(hs[t], grad[t], dh, *from_x[t], *from_h[t], *to_x[t], *to_h[t])
+            product(dhidden[t], weight, dh, add=True)
+        return [dx, *_weight_grads(dhidden, operands, needed), dh]
+
+    return operands[1:].copy(), backward
+
+
+def _lstm_gates(i: Array, f: Array, g: Array, o: Array) -> Array:
+    return cpu.sigmoid(i), cpu.sigmoid(f), xp.tanh(g), cpu.sigmoid(o)
+
+
+@fuse
+def _lstm_step(c: Array, new_h: Array, new_c: Array, *totals: Array) -> None:
+    i, f, g, o = _lstm_gates(*totals)
+    new_c[...] = f * c + i * g
+    new_h[...] = o * xp.tanh(new_c)
+
+
+@fuse
+def _lstm_step_backward(
+    c: Array, grad_h: Array, grad_c: Array, dh: Array, dc: Array, *arrays: Array
+) -> None:
+    """The arrays are the four gates' totals and their gradients. `dc` goes back by one step."""
+    (i, f, g, o), (di, df, dg, do) = _lstm_gates(*arrays[:4]), arrays[4:]
+    squashed, dh = xp.tanh(f * c + i * g), dh + grad_h
+    dc += grad_c + dh * o * (1 - squashed * squashed)
+    di[...] = dc * g * i * (1 - i)
+    df[...] = dc * c * f * (1 - f)
+    dg[...] = dc * i * (1 - g * g)
+    do[...] = dh * squashed * o * (1 - o)
+    dc *= f
+
+
+def _lstm(x: Array, weight: Array, bias: Array, h: Array, c: Array) -> Result:
+    steps, shape, totals = len(x), (len(x) + 1, *h.shape), _wide(x.shape, like=x)
+    hs, cs, gates = xp.empty(shape, like=x), _wide(shape, like=x), _by_gate(totals, 4)
+    _copy_two(h, c, hs[0], cs[0])
+    _add(totals, x, bias)
+    for t in range(steps):
+        product(hs[t], weight.T, totals[t], add=True)
+        _lstm_step(cs[t], hs[t + 1], cs[t + 1], *gates[t])
+
+    def backward(grads: tuple[Array, Array], needed: Needed) -> list[Array]:
+        grad_hs, grad_cs = ([0] * steps if grad is None else grad for grad in grads)
+        dx, dh, dc = xp.empty(totals.shape, like=hs), 0, xp.zeros_like(cs[0])
+        dgates = _by_gate(dx, 4)
+        for t in reversed(range(steps)):
+            _lstm_step_backward(cs[t], grad_hs[t], grad_cs[t], dh, dc, *gates[t], *dgates[t])
+            dh = product(dx[t], weight, wide=True)
+        return [dx, *_weight_grads(dx, hs, needed), dh, dc]
+
+    outs = xp.empty_like(hs[1:]), xp.empty_like(hs[1:])  # copies, which the user may change
+    _copy_two(hs[1:], cs[1:], *outs)
+    return outs, backward
+
+
+def _after_linear(
+    recurrence: Callable[..., Result], x: Array, w_ih: Array, b_ih: Array, *rest: Array
+) -> Result:
+    """`recurrence(linear(x, w_ih, b_ih), *rest)`, with the gradients in that order."""
+    share, linear_backward = linear(x, w_ih, b_ih)
+    out, recurrence_backward = recurrence(share, *rest)
+
+    def backward(grad: Array, needed: Needed) -> list[Array]:
+        dshare, *others = recurrence_backward(grad, [True, *needed[3:]])
+        return [*linear_backward(dshare, needed[:3], x, w_ih), *others]
+
+    return out, backward
+
+
+def lstm_layer(x: Array, w_ih: Array, w_hh: Array, bias: Array, h: Array, c: Array) -> Result:
+    outs, layer_backward = _after_linear(_lstm, xp.contiguous(x), w_ih, None, w_hh, bias, h, c)
+
+    def backward(grads: tuple[Array, Array], needed: Needed) -> list[Array]:
+        dx, dw_ih, _, *others = layer_backward(grads, [*needed[:2], False, *needed[2:]])
+        return [dx, dw_ih, *others]
+
+    return outs, backward
+
+
+def _cell(recurrence: Callable[..., Result], *arrays: Array) -> Result:
+    """A recurrence on a sequence of one step. The arrays are x, h, w_ih, w_hh, b_ih, b_hh and c."""
+    order = [0, 2, 4, 3, 5, 1, 6][: len(arrays)]  # as `_after_linear` takes them
+    out, layer_backward = _after_linear(
+        recurrence, arrays[0][None], *[arrays[i] for i in order[1:]]
+    )
+
+    def backward(grad: Array, needed: Needed) -> list[Array]:
+        grads = layer_backward(_each(lambda x: x[None], grad), [needed[i] for i in order])
+        return [
+            _each(lambda x: x[0], grads[0]),
+            *[grads[order.index(i)] for i in range(1, len(order))],
+        ]
+
+    return _each(lambda x: x[0], out), backward
+
+
+def _each(function: Callable[[Array], Array], x: Array) -> Array:
+    """Apply a function to an array, or to each of the LSTM's two. None stays None."""
+    if isinstance(x, tuple):
+        return tuple(_each(function, each) for each in x)
+    return None if x is None else function(x)
+
+
+def rnn_cell(*arrays: Array, nonlinearity: str) -> Result:
+    return _cell(lambda *inputs: rnn(*inputs, nonlinearity=nonlinearity), *arrays)
+
+
+def gru_cell(*arrays: Array) -> Result:
+    return _cell(gru, *arrays)
+
+
+def lstm_cell(*arrays: Array) -> Result:
+    return _cell(_lstm, *arrays)
+
+
+REPLACES: dict[Kernel, Kernel] = {
+    cpu.rnn: rnn,
+    cpu.gru: gru,
+    cpu.lstm_layer: lstm_layer,
+    cells.rnn_cell: rnn_cell,
+    cells.gru_cell: gru_cell,
+    cells.lstm_cell: lstm_cell,
+}
