@@ -15,7 +15,8 @@ REPEATS = [[2, 0, -1], [2, 1, 0]]  # for an axis of 3, so -1 repeats 2
 
 
 def on_gpu(values, dtype=None):
-    assert dtypes.is_supported((array := np.array(values, dtype)).dtype)  # this loads bfloat16
+    array = np.array(values, dtype)
+    assert dtypes.is_supported(array.dtype)  # this loads bfloat16
     return devices.transfer(array, devices.resolve("cuda"))
 
 
