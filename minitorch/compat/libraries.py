@@ -19,6 +19,7 @@ from minitorch.autograd import hooks, views
 from minitorch.backend import host
 from minitorch.compat.switches import _accepting, _no, _nothing, _unchanged
 from minitorch.nn.state import is_placeholder
+from minitorch.ops.strides import Storage
 
 
 class _NameOnly:
@@ -94,6 +95,19 @@ def _with_destination(state_dict: Callable[..., Any]) -> Callable[..., Any]:
     return filling
 
 
+def _listing_tied_names(load: Callable[..., Any]) -> Callable[..., Any]:
+    """`Module.load_state_dict`, but if not strict, it lists a tied tensor's absent names."""
+
+    @functools.wraps(load)
+    def listing(module: nn.Module, state_dict: Any, strict: bool = True, **options: Any) -> Any:
+        keys = load(module, state_dict, strict, **options)
+        if strict:
+            return keys
+        return keys._replace(missing_keys=[k for k in module.state_dict() if k not in state_dict])
+
+    return listing
+
+
 def _with_group(collective: Callable[..., Any]) -> Callable[..., Any]:
     """The collective, but also taking the one group that there is as its last argument."""
     count = len(inspect.signature(collective).parameters)
@@ -112,11 +126,20 @@ def _with_group(collective: Callable[..., Any]) -> Callable[..., Any]:
 class UntypedStorage:
     """Only for `safetensors.safe_open`, which maps a file and makes tensors of slices of it."""
 
-    @staticmethod
-    def from_file(filename: str, shared: bool = False, nbytes: int = 0) -> memoryview:
+    def __init__(self, memory: mmap.mmap) -> None:
+        self._memory = memoryview(memory)
+
+    @classmethod
+    def from_file(cls, filename: str, shared: bool = False, nbytes: int = 0) -> UntypedStorage:
         access = mmap.ACCESS_WRITE if shared else mmap.ACCESS_COPY
         with open(filename, "r+b" if shared else "rb") as file:
-            return memoryview(mmap.mmap(file.fileno(), nbytes, access=access))
+            return cls(mmap.mmap(file.fileno(), nbytes, access=access))
+
+    def untyped(self) -> UntypedStorage:
+        return self
+
+    def __getitem__(self, part: slice) -> memoryview:
+        return self._memory[part]
 
 
 def frombuffer(buffer: Any, *, dtype: minitorch.dtype) -> Tensor:
@@ -168,13 +191,13 @@ _COLLECTIVES = (
 _DECORATORS = ("export", "ignore", "script", "script_if_tracing", "unused")
 
 NAMES: dict[str, dict[str, Any]] = {
-    # safetensors
+    # safetensors, and torchmetrics for the last
     "torch": {
         "UntypedStorage": UntypedStorage,
         "asarray": asarray,
         "complex64": _NameOnly("complex64"),
         "frombuffer": frombuffer,
-        "strided": "torch.strided",
+        "is_complex": _no,
     },
     # torchinfo
     "torch.nn.parameter": {"is_lazy": is_placeholder},
@@ -208,9 +231,11 @@ def extend_classes() -> None:
     """Add what the libraries need of Tensor, Module and device."""
     changes: list[tuple[type, str, Any]] = [
         # safetensors
-        (Tensor, "layout", "torch.strided"),
         (Tensor, "view", _viewing_dtypes(Tensor.view)),
         (minitorch.device, "__new__", _new_device),
+        (nn.Module, "load_state_dict", _listing_tied_names(nn.Module.load_state_dict)),
+        # torchinfo
+        (Storage, "__sizeof__", Storage.nbytes),
         # torchmetrics
         (Tensor, "is_mps", False),
         (nn.Module, "_apply", _apply),

@@ -175,7 +175,8 @@ class ModuleDict(_Dict[Module]):
         self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None
     ) -> None:
         super().__init__()
-        self.update(() if modules is None else modules)
+        if modules is not None:  # a subclass's `update` may mean something else
+            self.update(modules)
 
 
 class ParameterDict(_Dict[Parameter]):

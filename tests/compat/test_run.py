@@ -199,7 +199,8 @@ def test_what_we_lack_can_be_imported_but_not_used(check):
 
         assert exists("Tensor.relu") and exists("Module.to") and exists("torch.nn.functional.elu")
         names = [*SUBSTITUTES, *(name.replace("Tensor.", "torch.") for name in SUBSTITUTES)]
-        assert not list(filter(exists, names)), "take these out of minitorch/_substitutes.py"
+        found = list(filter(exists, names))
+        assert not found, f"take {found} out of minitorch/_substitutes.py"
     """)
 
 
