@@ -5,13 +5,16 @@ No gradient depends on anything here.
 
 from __future__ import annotations
 
+import functools
 import linecache
 import os
 import sys
 import weakref
+from collections import deque
 from collections.abc import Sequence
+from operator import methodcaller
 from types import CodeType
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from minitorch._tensor import Tensor, Version
 from minitorch.autograd.modes import modes
@@ -19,10 +22,12 @@ from minitorch.autograd.modes import modes
 if TYPE_CHECKING:
     from minitorch.autograd.node import Node
 
-Line: TypeAlias = tuple[CodeType, int]
-"""A place in a program: some code, and an offset into it. A line number is slower to look up."""
+Line: TypeAlias = tuple[CodeType, int, list[CodeType]]
+"""A place in a program: some code, an offset into it, and the functions of minitorch that it was
+calling, innermost first. A line number is slower to look up than an offset."""
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+is_ours = functools.cache(methodcaller("startswith", _PACKAGE))  # of a file's name; quicker cached
 _last_writes: weakref.WeakKeyDictionary[Version, tuple[int, Line]] = weakref.WeakKeyDictionary()
 
 
@@ -35,6 +40,8 @@ class Traceable:
     detached_at: tuple[int, Line] | None = None  # when and where a result was last detached
     nan_source = ""  # under detect_anomaly, the step that a NaN in the output comes from
     is_reflected = False  # whether it is an operator with the tensor on the right, as in 2 * x
+    passes: deque[tuple[Any, ...]] | None = None  # see history.py, for this and the next
+    optimized_by: tuple[weakref.ref[Any], Line] | None = None
 
     def name(self) -> str:
         return f"{type(self).__name__.lstrip('_')}Backward0"
@@ -80,15 +87,16 @@ def note_write(version: Version) -> None:
 
 def user_line() -> Line:
     """Where the user's own code called into minitorch."""
-    frame = sys._getframe(3)  # the nearer frames are always our own
-    while frame.f_code.co_filename.startswith(_PACKAGE) and frame.f_back:
-        frame = frame.f_back
-    return frame.f_code, frame.f_lasti
+    frame, calls = sys._getframe(3), []  # the nearer frames are always our own
+    while is_ours((code := frame.f_code).co_filename) and (caller := frame.f_back):
+        calls.append(code)
+        frame = caller
+    return code, frame.f_lasti, calls
 
 
 def describe(line: Line) -> str:
     """A line as "train.py:12: y = x * w", or in a notebook, "In[3], line 12: y = x * w"."""
-    code, offset = line
+    code, offset, _ = line
     number = next(n for _, end, n in code.co_lines() if offset < end) or code.co_firstlineno
     source = linecache.getline(code.co_filename, number).strip()
     shell = (ipython := sys.modules.get("IPython")) and ipython.get_ipython()

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from minitorch._tensor import Tensor
-from minitorch.autograd.node import Leaf, Node
+from minitorch.autograd.history import note_pass
+from minitorch.autograd.node import Leaf, Node, sequence_numbers
 
 _keys = itertools.count()
 
@@ -105,6 +106,7 @@ def register_post_backward_hook(hook: Callable[[list[Tensor]], None]) -> Removab
 
 def run_after_backward(updated: list[tuple[Tensor, Node]]) -> None:
     """Call the hooks that wait for `.grad`, given the tensors that got one, with their nodes."""
+    note_pass(updated, next(sequence_numbers))
     leaves = []
     for x, node in updated:
         if isinstance(node, Leaf):

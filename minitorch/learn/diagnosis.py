@@ -1,19 +1,24 @@
-"""`diagnose`: what is wrong with each parameter's gradient, and why."""
+"""`diagnose`: what is wrong with each parameter's gradient, and with the training around it."""
 
 from __future__ import annotations
 
 import html
 import math
+import textwrap
 from collections import Counter, defaultdict
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from minitorch._tensor import Tensor, wrap
 from minitorch.autograd import debug
 from minitorch.autograd.node import Node
-from minitorch.learn import naming, watching
+from minitorch.learn import mistakes, naming, watching
+from minitorch.learn.console import for_stdout
+from minitorch.learn.mistakes import Case, Mistake
 from minitorch.learn.report import Report, monospace, printable
 from minitorch.learn.watching import BackwardTrace, Flow, summarize
 from minitorch.nn import Module
+from minitorch.optim import Optimizer
 
 
 class Finding(NamedTuple):
@@ -26,8 +31,32 @@ class Finding(NamedTuple):
 
 
 class Diagnosis(Report[Finding]):
+    """The `rows`, one for each parameter, and the `mistakes` that were found in the training."""
+
     _headings = ("parameter", "gradient", "largest", "cause")
     _numeric = (2,)
+
+    def __init__(self, rows: list[Finding], notes: list[str], mistakes: list[Mistake]) -> None:
+        super().__init__(rows, notes)
+        self.mistakes = mistakes
+
+    def __repr__(self) -> str:
+        lines = [super().__repr__()]
+        for name, problem, line, fix in self.mistakes:
+            lines += ["", f"Mistake: {name}"]
+            for heading, text in {"": problem, "line": line, "fix": fix}.items():
+                parts = [text] if heading == "line" else textwrap.wrap(text, 90)
+                for i, part in enumerate(parts):
+                    lines.append(f"   {'' if i else heading:5} {printable(part)}")
+        return for_stdout("\n".join(lines))
+
+    def _repr_html_(self) -> str:
+        found = "".join(
+            f"<p><b>Mistake: {name}.</b> {html.escape(problem)}<br>{monospace(line)}<br>"
+            f"<b>Fix:</b> {html.escape(fix)}</p>"
+            for name, problem, line, fix in self.mistakes
+        )
+        return super()._repr_html_().removesuffix("</div>") + found + "</div>"
 
     def _cells(self, row: Finding) -> list[str]:
         largest = "" if row.largest is None else f"{row.largest:.3g}"
@@ -42,20 +71,38 @@ class Diagnosis(Report[Finding]):
 
 
 def diagnose(
-    model: Module, loss: Tensor, *, vanishing: float = 1e-6, exploding: float = 1e3
+    model: Module,
+    loss: Tensor,
+    optimizer: Optimizer | Sequence[Optimizer] | None = None,
+    *,
+    vanishing: float = 1e-6,
+    exploding: float = 1e3,
 ) -> Diagnosis:
-    """Say for each parameter whether its gradient is missing, zero, vanishing, exploding or NaN.
+    """Find out why a model does not learn. Call it after a few steps of training, with a new loss.
 
+    It says for each parameter whether its gradient is missing, zero, vanishing, exploding or NaN.
     The two limits are on a gradient's largest magnitude. Before `loss.backward()`, the pass is
     tried, which shows the step to blame, and changes nothing. After it, `.grad` is read.
+
+    It also names the common mistakes in a training loop, each with its line and its fix: in
+    `zero_grad()` and `step()`, in the loss's input, in the learning rate, in the scale of the data,
+    and in `train()` and `eval()`. `optimizer` is by default the last one that was given the model's
+    parameters, and may be a list.
+
+    >>> model = nn.Sequential(nn.Linear(4, 3), nn.Softmax(dim=1))
+    >>> loss = F.cross_entropy(model(minitorch.ones(2, 4)), minitorch.tensor([0, 2]))
+    >>> [mistake.name for mistake in minitorch.diagnose(model, loss).mistakes]
+    ['softmax before cross-entropy']
     """
     naming.require_model(model, "diagnose")
     watching.require_tensor(loss, "diagnose")
     if not 0 <= vanishing < exploding:
         raise ValueError("diagnose(): the limits must be such that 0 <= vanishing < exploding")
+    optimizers = _as_optimizers(optimizer)
     root = loss.grad_fn and watching.root_of(loss, "diagnose")
-    reached = set(watching.nodes_of(root)) if root else set()
-    seen = root and watching.watch_unless_spent(loss, "diagnose")
+    nodes = watching.nodes_of(root) if root else []
+    reached = set(nodes)
+    seen = watching.watch_unless_spent(loss, "diagnose") if root else None
     feeders, modules = _strongest_feeders(seen) if seen else {}, dict(model.named_modules())
 
     def finding(name: str, p: Tensor) -> Finding:
@@ -82,7 +129,17 @@ def diagnose(
         notes.append("To see the steps to blame, call diagnose() before backward().")
     if not math.isfinite(summarize(loss).size):
         notes.append("The loss itself is not finite. Check the data, or use detect_anomaly().")
-    return Diagnosis(rows, notes)
+    case = Case(model, loss, nodes, seen, optimizers)
+    found = mistakes.find(case)
+    return Diagnosis(rows, notes + mistakes.remarks(case, found), found)
+
+
+def _as_optimizers(given: Any) -> list[Optimizer]:
+    items = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    for item in items:
+        if not isinstance(item, Optimizer):
+            raise TypeError(f"diagnose(): expected an optimizer, not {type(item).__name__}")
+    return items
 
 
 def _status(size: float, vanishing: float, exploding: float) -> str:
@@ -149,7 +206,9 @@ def _blame(
 
 
 def _place(step: Node, remark: str = "") -> str:
-    return f"{naming.operation(step)}{remark}, at {debug.describe(step.made_at)}"
+    return (
+        f"{naming.layer(step) or naming.operation(step)}{remark}, at {debug.describe(step.made_at)}"
+    )
 
 
 def _cancels(step: Node, flow: Flow, seen: BackwardTrace) -> bool:

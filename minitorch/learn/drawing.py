@@ -116,6 +116,7 @@ def draw(
     if not isinstance(max_boxes, int) or max_boxes < 1:
         raise ValueError(f"draw(): max_boxes must be a whole number above 0, not {max_boxes!r}")
     names = naming.tensor_names(model, sys._getframe(1))
+    titles = naming.titles(nodes)
     kinds = {} if model is None else {k: type(x).__name__ for k, x in model.named_modules()}
     tensors = {
         node: x for node in nodes if node.grad_owner and (x := node.grad_owner()) is not None
@@ -131,7 +132,7 @@ def draw(
         if box.title:
             lines, kind = _folded(box, kinds.get(box.title), grads), "folded"
         else:
-            lines = _single(node, names.get(node), tensors.get(node), grads.get(node))
+            lines = _single(node, titles[node], names.get(node), tensors.get(node), grads.get(node))
             kind = "step" if node.edges else "leaf"
         is_finite = all(math.isfinite(grads[each].size) for each in box.nodes if each in grads)
         return Label(lines, kind if is_finite else "broken")
@@ -146,9 +147,9 @@ def draw(
 
 
 def _single(
-    node: Node, name: str | None, value: Tensor | None, grad: TensorSummary | None
+    node: Node, title: str, name: str | None, value: Tensor | None, grad: TensorSummary | None
 ) -> list[str]:
-    title, shape = naming.operation(node), shape_of(node)
+    shape = shape_of(node)
     lines = [(f"{name} = {title}" if node.edges else name) if name else title, f"shape {shape}"]
     is_small = 0 < math.prod(shape) <= SMALL
 

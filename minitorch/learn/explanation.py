@@ -69,6 +69,7 @@ def explain(loss: Tensor, model: Module | None = None) -> Explanation:
     names = naming.tensor_names(model, sys._getframe(1))
     order = [*seen.flows, *(node for node in seen.totals if node not in seen.flows)]
     numbers = {node: i for i, node in enumerate(order, 1)}
+    titles = naming.titles(order)
     uses = Counter(flow.target for flows in seen.flows.values() for flow in flows)
 
     def called(node: Node) -> str:
@@ -83,7 +84,7 @@ def explain(loss: Tensor, model: Module | None = None) -> Explanation:
 
     def step(node: Node) -> Step:
         name = f"{numbers[node]}. {names[node] + ': ' if node in names else ''}"
-        name += f"{naming.operation(node)}, shape {shape_of(node)}"
+        name += f"{titles[node]}, shape {shape_of(node)}"
         grad = f"grad = {seen.totals[node].text}"
         if uses[node] > 1:
             grad += f", added up from {uses[node]} uses"

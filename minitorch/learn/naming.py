@@ -3,15 +3,29 @@
 from __future__ import annotations
 
 import inspect
+import os
 from collections import ChainMap
 from types import FrameType
 
+from minitorch import nn
 from minitorch._tensor import Tensor
 from minitorch.autograd.function import FunctionNode
 from minitorch.autograd.fused import FusedNode
 from minitorch.autograd.node import Leaf, Node
 from minitorch.learn.report import printable
+from minitorch.learn.watching import behind
 from minitorch.nn import Module
+
+_NN = os.path.dirname(nn.__file__) + os.sep
+_LAYERS = {name.lower(): name for name in nn.__all__ if name[0].isupper()} | {
+    "batchnorm": "BatchNorm",
+    "binarycrossentropy": "BCELoss",
+    "binarycrossentropywithlogits": "BCEWithLogitsLoss",
+    "crossentropy": "CrossEntropyLoss",
+    "instancenorm": "InstanceNorm",
+    "kldiv": "KLDivLoss",
+    "lstmlayer": "LSTM",
+}
 
 
 def require_model(model: object, caller: str) -> None:
@@ -39,6 +53,48 @@ def operation(node: Node) -> str:
     """A node's kind, such as "Mul"."""
     name = node.name().removesuffix("0").removesuffix("Backward")
     return "leaf" if isinstance(node, Leaf) else printable(name)
+
+
+def functions_behind(node: Node) -> list[str]:
+    """The names of minitorch's functions that were running when a node was made."""
+    return [code.co_name for code in node.made_at[2]]
+
+
+def layer(node: Node) -> str | None:
+    """The layer that made a node, such as "Dropout", whether it ran as a module or a function."""
+    function = None
+    for code in node.made_at[2]:  # from the inside out
+        if not code.co_filename.startswith(_NN):
+            continue
+        if code.co_name == "forward":
+            owner = code.co_qualname.partition(".")[0]  # may be a base, such as _Conv
+            return owner if owner in nn.__all__ else function or _layer_named(operation(node))
+        function = _layer_named(code.co_name) or function
+    return function
+
+
+def _layer_named(function: str) -> str | None:
+    """The layer of a public function: MSELoss for mse_loss."""
+    return _LAYERS.get(function.replace("_", "").lower()) if function[0] != "_" else None
+
+
+def titles(nodes: list[Node]) -> dict[Node, str]:
+    """What to call each node: "Dropout", or for one of a layer's several steps, "MSELoss (Pow)"."""
+    layers = {node: layer(node) if node.edges else None for node in nodes}
+    several = set()
+    for node in filter(layers.get, nodes):
+        for edge in map(behind, filter(None, node.edges)):
+            is_one_call = layers.get(edge) == layers[node] and edge.made_at[:2] == node.made_at[:2]
+            if is_one_call and (edge.made_at, edge.name()) != (node.made_at, node.name()):
+                several |= {node, edge}  # and not one layer that follows another of its kind
+
+    def title(node: Node) -> str:
+        name, kind = layers[node], operation(node)
+        if name is None:
+            return kind
+        return f"{name} ({kind})" if node in several and name.lower() != kind.lower() else name
+
+    return {node: title(node) for node in nodes}
 
 
 def rule(node: Node) -> str:

@@ -14,6 +14,7 @@ from minitorch.learn.naming import require_model
 from minitorch.learn.report import Report, printable
 from minitorch.nn import Module
 from minitorch.ops.random import get_rng_state, set_rng_state
+from minitorch.ops.shapes import numel
 from minitorch.train.batches import tensors_in
 
 
@@ -48,6 +49,7 @@ def summary(model: Module, example_input: Any, *, depth: int | None = None) -> S
     """Run a model on an example batch, and list its layers, down to `depth` levels.
 
     A tuple stands for several arguments. The model runs in evaluation mode, and is left as it was.
+    If a layer fails, its error ends with the layers that worked before it.
     """
     require_model(model, "summary")
     if depth is not None and (not isinstance(depth, int) or depth < 0):
@@ -59,6 +61,10 @@ def summary(model: Module, example_input: Any, *, depth: int | None = None) -> S
         shapes[name] = [tuple(x.shape) for x in tensors_in(output)]
         sizes[name].append(_bytes(tensors_in(output)))
 
+    def row(name: str) -> Layer:
+        kind, count = type(modules[name]).__name__, sum(map(numel, modules[name].parameters()))
+        return Layer(name, kind, shapes.get(name, []), len(sizes[name]), count, sum(sizes[name]))
+
     modules = dict(model.named_modules())
     inputs = example_input if type(example_input) is tuple else (example_input,)
     with no_grad(), ExitStack() as undo:
@@ -66,20 +72,15 @@ def summary(model: Module, example_input: Any, *, depth: int | None = None) -> S
         for name, module in modules.items():
             undo.enter_context(module.register_forward_hook(functools.partial(note, name)))
             before = {"training": module.training, "_last_call": module._last_call}
+            before["_mode_note"] = vars(module).get("_mode_note")
             undo.callback(vars(module).update, before)
-        model.eval()(*[x.clone() if isinstance(x, Tensor) else x for x in inputs])
+        try:
+            model.eval()(*[x.clone() if isinstance(x, Tensor) else x for x in inputs])
+        except Exception as error:
+            _append(error, Summary([row(name) for name in shapes]))  # in the order that they ran
+            raise
 
-    layers = [
-        Layer(
-            name,
-            type(module).__name__,
-            shapes.get(name, []),
-            len(sizes[name]),
-            sum(p.numel() for p in module.parameters()),
-            sum(sizes[name]),
-        )
-        for name, module in modules.items()
-    ]
+    layers = [row(name) for name in modules]
     parents = {name[:i] for name in shapes if name for i, c in enumerate(name) if c == "."}
     parents |= {""} if len(shapes) > 1 else set()
     outputs = sum(layer.output_bytes for layer in layers if layer.name not in parents)
@@ -92,6 +93,14 @@ def summary(model: Module, example_input: Any, *, depth: int | None = None) -> S
     ]
     shown = [x for x in layers if depth is None or x.name.count(".") + bool(x.name) <= depth]
     return Summary(shown, notes)
+
+
+def _append(error: Exception, worked: Summary) -> None:
+    text = f"These layers worked:\n{worked}" if worked.rows else "No layer had finished."
+    if error.args == (str(error),):
+        error.args = (f"{error}\n\n{text}",)
+    else:  # its arguments are not its message, as with a KeyError
+        error.add_note(text)
 
 
 def _bytes(tensors: Iterable[Tensor]) -> int:

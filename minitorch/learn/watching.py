@@ -58,6 +58,7 @@ class BackwardTrace(NamedTuple):
 
     totals: dict[Node, TensorSummary]  # the gradient of each node's output
     flows: dict[Node, list[Flow]]  # in the order that the engine came to the nodes
+    grads: dict[Node, Tensor]  # the gradient of each leaf
 
 
 def require_tensor(loss: object, caller: str) -> None:
@@ -91,7 +92,7 @@ class _Recorder(Interceptor):
     """Notes the gradient that reaches each node, and those that its rules send on."""
 
     def __init__(self, nodes: list[Node]) -> None:
-        self.nodes, self.trace = set(nodes), BackwardTrace({}, {})
+        self.nodes, self.trace = set(nodes), BackwardTrace({}, {}, {})
 
     def backward(self, node: Node, grad: Any, needed: Sequence[bool]) -> Sequence[Gradient]:
         grads = super().backward(node, grad, needed)
@@ -123,9 +124,10 @@ def watch(loss: Tensor, caller: str) -> BackwardTrace:
     seeds = api.make_seeds(loss, None, caller)
     with no_grad(), anomaly.watch_for_nan(seeds), recorder:
         results = propagate(seeds, None, retain_graph=True)
-    leaves = {node: summarize(grad) for node, grad in results.items() if not node.edges}
-    recorder.trace.totals.update(leaves)
-    return recorder.trace
+    trace = recorder.trace
+    trace.grads.update({node: grad for node, grad in results.items() if not node.edges})
+    trace.totals.update({node: summarize(grad) for node, grad in trace.grads.items()})
+    return trace
 
 
 def watch_unless_spent(loss: Tensor, caller: str) -> BackwardTrace | None:

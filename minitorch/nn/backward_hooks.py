@@ -97,7 +97,7 @@ class HookedCall:
         warnings.warn(
             f"{type(self.module).__name__} returned a {type(output).__name__}, so its backward "
             "hooks will not be called; they need a tensor, or a tuple of tensors",
-            stacklevel=4,
+            stacklevel=5,
         )
         return output
 

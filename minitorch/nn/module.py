@@ -14,7 +14,7 @@ from minitorch.autograd.hooks import Hooks, RemovableHandle
 from minitorch.autograd.modes import modes, no_grad
 from minitorch.autograd.node import sequence_numbers
 from minitorch.backend import devices, dtypes
-from minitorch.nn import state, structure
+from minitorch.nn import layer_errors, mode_notes, state, structure
 from minitorch.nn.backward_hooks import BackwardHooks, HookedCall
 from minitorch.nn.parameter import Parameter
 from minitorch.ops.casting import destination
@@ -91,7 +91,10 @@ class Module(structure.Branch):
             raise NotImplementedError(
                 f"{type(self).__name__} has no forward method, so it cannot be called"
             )
-        vars(self)["_last_call"] = next(sequence_numbers), modes.grad
+        now, records = next(sequence_numbers), modes.grad
+        if not (records and self.training):
+            mode_notes.note_call(self, now, records)
+        vars(self)["_last_call"] = now, records
 
     def _call_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         for hook in self._forward_pre_hooks:
@@ -402,4 +405,6 @@ class Module(structure.Branch):
         return f"{type(self).__name__}(\n" + textwrap.indent("\n".join(lines), "  ") + "\n)"
 
 
-mark_absent_methods(Module)  # so that an error names what to use in place of one
+# Two helps with errors: which layer failed, and what to use in place of a method that is lacking.
+layer_errors.explain_errors_of(Module)
+mark_absent_methods(Module)

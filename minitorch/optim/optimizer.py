@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from minitorch._tensor import Tensor
 from minitorch._tree import tree_map
+from minitorch.autograd.history import note_optimizer
 from minitorch.backend import devices, dtypes
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
@@ -86,6 +87,7 @@ class Optimizer:
         _require_distinct([*self.param_groups, group])
         self._check(group)
         self.param_groups.append(group)
+        note_optimizer(self, params)  # for diagnose()
 
     def _check(self, group: Group) -> None:
         """Refuse settings that make no sense."""

@@ -89,7 +89,7 @@ def test_a_zero_gradient_is_traced_to_a_zero_input(device):
         return findings(model, model(x).sum())[name].partition(", at test_diagnose.py:")[0]
 
     nn.init.constant_(model[0].bias, -100)
-    assert cause("0", x) == "zero: becomes zero in Relu, whose output is all zero"
+    assert cause("0", x) == "zero: becomes zero in ReLU, whose output is all zero"
     in_linear = "zero: becomes zero in Linear, whose input"
     assert cause("3", x) == f"{in_linear} x is all zero after a dead ReLU"
     nn.init.constant_(model.eval()[0].bias, 100)

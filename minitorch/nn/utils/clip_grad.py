@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable
 
 from minitorch._tensor import Tensor
+from minitorch.autograd.history import note_rescaling
 from minitorch.autograd.in_place import check_writable, mark_written
 from minitorch.autograd.modes import no_grad
 from minitorch.autograd.node import compute
@@ -88,6 +89,7 @@ def clip_grad_norm_(
     scale = (max_norm / (norm + 1e-6)).clamp(max=1)  # an `if` would have to wait for the GPU
     for grad in grads:
         _multiply(grad, scale.to(grad.device))
+        note_rescaling(grad)  # for diagnose()
     return norm
 
 
@@ -98,3 +100,4 @@ def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -
         raise ValueError(f"clip_grad_value_(): clip_value cannot be negative, as {clip_value} is")
     for grad in _gradients(parameters):
         grad.clamp_(-clip_value, clip_value)
+        note_rescaling(grad)

@@ -1,0 +1,110 @@
+"""Giving a loss probabilities where it takes scores, or scores where it takes log-probabilities."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from minitorch.autograd.debug import describe
+from minitorch.autograd.fused import FusedNode
+from minitorch.autograd.node import Node
+from minitorch.learn.mistakes.case import Case, Mistake
+from minitorch.learn.naming import functions_behind, operation
+from minitorch.learn.watching import behind
+
+_REARRANGING = {
+    "AsStrided",
+    "Cat",
+    "Copy",
+    "Expand",
+    "Permute",
+    "Reshape",
+    "Slice",
+    "Stack",
+    "Take",
+}
+_RAW = {"Convolution", "Linear", "Matmul", "Relu", "Tanh", "leaf"}  # never a log-probability
+
+
+def _first_input(node: Node) -> Node:
+    return behind(next(filter(None, node.edges)))
+
+
+def _sources(case: Case, loss: str, first_step: str | None = None) -> Iterator[tuple[Node, Node]]:
+    """A step of each call of a loss function, and the step that computed that call's input.
+
+    A target may have a graph too. `first_step` is a function that only the input goes through.
+    """
+    for node in case.nodes:
+        functions = functions_behind(node)
+        reads_input = first_step in (None, *functions) or isinstance(node, FusedNode)
+        if node.edges and loss in functions and reads_input:
+            source = node
+            while source.edges and (
+                loss in functions_behind(source) or operation(source) in _REARRANGING
+            ):
+                source = _first_input(source)
+            yield node, source
+
+
+def _squashing(node: Node) -> str | None:
+    """Whether a step is the end of a softmax, of a sigmoid, or of neither."""
+    if "softmax" in functions_behind(node) or "_softmax" in functions_behind(node):
+        return "softmax"
+    if operation(node) == "Div" and all(node.edges) and operation(_first_input(node)) == "Exp":
+        return "softmax"  # written out by hand
+    return "sigmoid" if operation(node) == "Sigmoid" else None
+
+
+def _is_raw(node: Node) -> bool:
+    if "log_softmax" in functions_behind(node):
+        return False
+    is_affine = operation(node) == "Add" and operation(_first_input(node)) == "Matmul"
+    return is_affine or operation(node) in _RAW
+
+
+def wrong_input_to_the_loss(case: Case) -> Iterator[Mistake]:
+    for step, source in _sources(case, "cross_entropy", "log_softmax"):
+        if kind := _squashing(source):
+            yield Mistake(
+                f"{kind} before cross-entropy",
+                f"Cross-entropy takes raw scores, and applies a softmax itself. After a {kind}, "
+                "every score is from 0 to 1, so the loss stays high and the gradients are small.",
+                describe(source.made_at),
+                f"Take the {kind} out of the model, and give the raw scores to the loss at "
+                f"{_short(step)}.",
+            )
+    for step, source in _sources(case, "binary_cross_entropy_with_logits", "logsigmoid"):
+        if kind := _squashing(source):
+            yield Mistake(
+                f"{kind} before BCEWithLogitsLoss",
+                f"BCEWithLogitsLoss takes raw scores, and applies a sigmoid itself. After a "
+                f"{kind}, the probability that it sees is always from 0.5 to 0.73.",
+                describe(source.made_at),
+                f"Take the {kind} out of the model, and give the raw scores to the loss at "
+                f"{_short(step)}.",
+            )
+    for step, source in _sources(case, "nll_loss"):
+        if kind := _squashing(source):
+            yield Mistake(
+                "probabilities into NLLLoss",
+                f"NLLLoss takes log-probabilities, and was given the output of a {kind}.",
+                describe(source.made_at),
+                f"Use log_softmax in place of the {kind}.",
+            )
+        elif _is_raw(source) or (case.loss.numel() == 1 and _is_negative_nll(case)):
+            yield Mistake(
+                "raw scores into NLLLoss",
+                "NLLLoss takes log-probabilities, and was given raw scores. The model can lower "
+                "this loss without end, just by raising all its scores.",
+                describe(step.made_at),
+                "Use CrossEntropyLoss, or end the model with log_softmax.",
+            )
+
+
+def _is_negative_nll(case: Case) -> bool:
+    """Minus a log-probability cannot be below 0, whatever layer made the scores."""
+    return "nll_loss" in functions_behind(case.nodes[-1]) and case.loss.item() < -1e-3
+
+
+def _short(step: Node) -> str:
+    return describe(step.made_at).partition(": ")[0]
