@@ -17,6 +17,7 @@ __all__ = ["get_float32_matmul_precision", "set_float32_matmul_precision"]
 
 _precision = "highest"
 
+_DISALLOW_REDUCED_PRECISION_REDUCTION = 16  # a flag of cublasMath_t
 _CUDA_TYPES = {
     dtypes.float16: "CUDA_R_16F",
     dtypes.bfloat16: "CUDA_R_16BF",
@@ -156,14 +157,21 @@ def _gemm(x: _Matrices, y: _Matrices, out: _Matrices, scale: float, add: bool) -
         return (z.array.data.ptr, kind, z.lead, z.step)[: 3 if count == 1 else 4]
 
     factors = np.array([scale, add], dtype.compute_dtype._numpy)  # of the product, and of `out`
-    alpha = factors.ctypes.data
-    (cublas.gemmEx if count == 1 else cublas.gemmStridedBatchedEx)(
-        cuda.cupy.cuda.get_cublas_handle(),
-        *[cublas.CUBLAS_OP_T if z.is_transposed else cublas.CUBLAS_OP_N for z in (y, x)],
-        *(columns, rows, inner),
-        *(alpha, *arguments(y), *arguments(x)),
-        *(alpha + factors.itemsize, *arguments(out)),
-        *(() if count == 1 else (count,)),
-        compute,
-        cublas.CUBLAS_GEMM_DEFAULT,
-    )
+    alpha, beta = (factors.ctypes.data + i * factors.itemsize for i in range(2))
+    handle = cuda.cupy.cuda.get_cublas_handle()
+    # cuBLAS may split a long sum, and by default adds up the parts in the dtype of the result.
+    mode = cublas.getMathMode(handle)
+    cublas.setMathMode(handle, mode | _DISALLOW_REDUCED_PRECISION_REDUCTION)
+    try:
+        (cublas.gemmEx if count == 1 else cublas.gemmStridedBatchedEx)(
+            handle,
+            *[cublas.CUBLAS_OP_T if z.is_transposed else cublas.CUBLAS_OP_N for z in (y, x)],
+            *(columns, rows, inner),
+            *(alpha, *arguments(y), *arguments(x)),
+            *(beta, *arguments(out)),
+            *(() if count == 1 else (count,)),
+            compute,
+            cublas.CUBLAS_GEMM_DEFAULT,
+        )
+    finally:
+        cublas.setMathMode(handle, mode)  # CuPy's other users share the handle

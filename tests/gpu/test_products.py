@@ -64,6 +64,8 @@ def test_bfloat16_is_summed_in_float32(shape, major, reaches, gpu_stats, monkeyp
     for got in (cuda_products.matmul(x, x.mT), cuda_products.matmul(x, x.mT, out), out):
         assert got.dtype == bfloat16 and (got.get() == 150).all()
     assert gpu_stats[f"{reaches} product"] == 2
+    assert gpu_stats["may round partial sums"] == 0
+    assert cuda.cupy.cuda.cublas.getMathMode(cuda.cupy.cuda.get_cublas_handle()) == 0
 
 
 @counted

@@ -67,6 +67,9 @@ def tf32(x):
 
 # Products
 
+_math = {"mode": 0}
+KEEP_PARTIAL_SUMS_WIDE = 16  # CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION
+
 
 def multiply(dtypes, compute, flags, sizes, scales, leads, operands):
     """C = alpha · op(A) · op(B) + beta · C, for each (A, B, C) of `operands`."""
@@ -75,6 +78,8 @@ def multiply(dtypes, compute, flags, sizes, scales, leads, operands):
         raise ValueError(f"cuBLAS has no product of {dtype} that gives {out_dtype}")
     is_tf32 = compute == CUBLAS_CONSTANTS["CUBLAS_COMPUTE_32F_FAST_TF32"]
     runtime.count("launch", f"{'tf32' if is_tf32 else dtype.name} product")
+    if out_dtype.itemsize == 2 and not _math["mode"] & KEEP_PARTIAL_SUMS_WIDE:
+        runtime.stats["may round partial sums"] += 1
     wide = out_dtype if out_dtype.itemsize >= 4 else np.dtype(np.float32)
     alpha, beta = (at(pointer, wide, ())[()] for pointer in scales)
     for a, b, c in operands:
@@ -308,7 +313,12 @@ def _quiet(function, *first):
     return functools.wraps(function)(np.errstate(all="ignore")(functools.partial(function, *first)))
 
 
-PRODUCTS = {"gemmEx": _quiet(gemm_ex), "gemmStridedBatchedEx": _quiet(gemm_strided)}
+PRODUCTS = {
+    "gemmEx": _quiet(gemm_ex),
+    "gemmStridedBatchedEx": _quiet(gemm_strided),
+    "getMathMode": lambda _: _math["mode"],
+    "setMathMode": lambda _, mode: _math.update(mode=mode),
+}
 
 
 def install():
