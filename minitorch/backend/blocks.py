@@ -86,7 +86,7 @@ def elementwise(work: Callable[..., Any], *arrays: Array) -> None:
         work(*[x[block] for x in arrays])
 
     size = arrays[0].nbytes
-    if cuda.is_array(arrays[0]):
+    if cuda.cupy is not None and cuda.is_array(arrays[0]):
         cuda_fusion.run(work, *arrays)
     elif size < cpu.BLOCK_BYTES:
         work(*arrays)

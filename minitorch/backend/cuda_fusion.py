@@ -188,7 +188,7 @@ def fuse(function: F) -> F:
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        if not cuda.is_array(arguments[0]):
+        if cuda.cupy is None or not cuda.is_array(arguments[0]):
             return function(*arguments)
         ndarray = cuda.cupy.ndarray
         kernel, numbers = trace(*[x.dtype if isinstance(x, ndarray) else x for x in arguments])
