@@ -43,7 +43,7 @@ template <typename T> struct Sums {
 template <typename T> struct Exponentials {
     T top, total;  // the largest score, and the sum of exp(score - top)
     __device__ Exponentials() : top(-CUDART_INF), total(0) {}
-    __device__ Exponentials(T score) : top(score), total(score < CUDART_INF ? 1 : CUDART_NAN) {}
+    __device__ Exponentials(T x) : top(x), total(x < T(CUDART_INF) ? T(1) : T(CUDART_NAN)) {}
     __device__ Exponentials merge(const Exponentials &other) const {
         Exponentials high = top > other.top ? *this : other, low = top > other.top ? other : *this;
         high.total += low.top == high.top ? low.total : low.total * exp(low.top - high.top);

@@ -88,6 +88,14 @@ CASES = {
     "conv_transpose": (
         lambda x, w, b: F.conv_transpose2d(x, w, b, 2, 1, 1, 2), IMAGES, (4, 3, 3, 2), (6,)
     ),
+    "conv3d": (
+        lambda x, w, b: F.conv3d(x, w, b, (2, 1, 2), (1, 0, 2), (1, 2, 1), 2),
+        (2, 2, 4, 5, 3), (4, 1, 3, 2, 2), (4,),
+    ),
+    "conv_transpose3d": (
+        lambda x, w: F.conv_transpose3d(x, w, None, (1, 2, 3), (1, 0, 1), (0, 1, 2), 1, (2, 1, 1)),
+        (2, 2, 3, 2, 2), (2, 3, 2, 3, 2),
+    ),
     "attention": (attend, (2, 5, 2, 3), (2, 5, 2, 3), (2, 5, 2, 3), (5, 5)),
     "causal attention": (
         lambda *inputs: F.scaled_dot_product_attention(*inputs, is_causal=True),
@@ -188,7 +196,7 @@ def test_long_reductions_take_two_stages(function, shapes):
 
 def test_a_variance_is_accurate_far_from_zero():
     x = 1000 + minitorch.tensor([0.25, -0.25], device="cuda").repeat(3000)[:, None]
-    got = F.batch_norm(x, None, None, training=True, eps=0)
+    got = F.batch_norm(x, None, None, training=True, eps=1e-9)
     np.testing.assert_allclose(got.cpu().numpy()[:, 0], [1, -1] * 3000, atol=1e-3)
 
 

@@ -13,7 +13,7 @@ from minitorch.backend import Array, cuda_reductions, cuda_windows, xp
 from minitorch.backend.blocks import cut
 from minitorch.backend.cuda_fusion import fuse
 from minitorch.backend.cuda_products import product
-from minitorch.kernels import Kernel, Needed, Result
+from minitorch.kernels import Kernel, Needed, Result, volumes
 from minitorch.kernels import conv as cpu
 from minitorch.kernels.windows import Window
 
@@ -129,4 +129,6 @@ def transposed_convolution(
 REPLACES: dict[Kernel, Kernel] = {
     cpu.convolution: convolution,
     cpu.transposed_convolution: transposed_convolution,
+    volumes.convolution: convolution,
+    volumes.transposed_convolution: transposed_convolution,
 }

@@ -167,45 +167,32 @@ def _lstm(x: Array, weight: Array, bias: Array, h: Array, c: Array) -> Result:
     return outs, backward
 
 
-def _after_linear(
-    recurrence: Callable[..., Result], x: Array, w_ih: Array, b_ih: Array, *rest: Array
-) -> Result:
-    """`recurrence(linear(x, w_ih, b_ih), *rest)`, with the gradients in that order."""
-    share, linear_backward = linear(x, w_ih, b_ih)
-    out, recurrence_backward = recurrence(share, *rest)
-
-    def backward(grad: Array, needed: Needed) -> list[Array]:
-        dshare, *others = recurrence_backward(grad, [True, *needed[3:]])
-        return [*linear_backward(dshare, needed[:3], x, w_ih), *others]
-
-    return out, backward
-
-
 def lstm_layer(x: Array, w_ih: Array, w_hh: Array, bias: Array, h: Array, c: Array) -> Result:
-    outs, layer_backward = _after_linear(_lstm, xp.contiguous(x), w_ih, None, w_hh, bias, h, c)
+    x = xp.contiguous(x)  # so that the linear layer does not copy it in both passes
+    share, linear_backward = linear(x, w_ih, None)
+    outs, lstm_backward = _lstm(share, w_hh, bias, h, c)
 
     def backward(grads: tuple[Array, Array], needed: Needed) -> list[Array]:
-        dx, dw_ih, _, *others = layer_backward(grads, [*needed[:2], False, *needed[2:]])
+        dshare, *others = lstm_backward(grads, [True, *needed[2:]])
+        dx, dw_ih, _ = linear_backward(dshare, [*needed[:2], False], x, w_ih)
         return [dx, dw_ih, *others]
 
     return outs, backward
 
 
 def _cell(recurrence: Callable[..., Result], *arrays: Array) -> Result:
-    """A recurrence on a sequence of one step. The arrays are x, h, w_ih, w_hh, b_ih, b_hh and c."""
-    order = [0, 2, 4, 3, 5, 1, 6][: len(arrays)]  # as `_after_linear` takes them
-    out, layer_backward = _after_linear(
-        recurrence, arrays[0][None], *[arrays[i] for i in order[1:]]
-    )
+    """A linear layer, and then a recurrence on a sequence of one step."""
+    x, h, w_ih, w_hh, b_ih, b_hh, *c = arrays
+    share, linear_backward = linear(x, w_ih, b_ih)
+    out, recurrence_backward = recurrence(share[None], w_hh, b_hh, h, *c)
 
     def backward(grad: Array, needed: Needed) -> list[Array]:
-        grads = layer_backward(_each(lambda x: x[None], grad), [needed[i] for i in order])
-        return [
-            _each(lambda x: x[0], grads[0]),
-            *[grads[order.index(i)] for i in range(1, len(order))],
-        ]
+        grad = _each(lambda one_step: one_step[None], grad)
+        dshare, dw_hh, db_hh, dh, *dc = recurrence_backward(grad, [True, needed[3], needed[5]])
+        dx, dw_ih, db_ih = linear_backward(dshare[0], needed[0:6:2], x, w_ih)
+        return [dx, dh, dw_ih, dw_hh, db_ih, db_hh, *dc]
 
-    return _each(lambda x: x[0], out), backward
+    return _each(lambda steps: steps[0], out), backward
 
 
 def _each(function: Callable[[Array], Array], x: Array) -> Array:
