@@ -50,6 +50,13 @@ def cifar_files():
     }
 
 
+def cifar100_files():
+    files = {"meta": {"fine_label_names": [f"class {i}" for i in range(100)]}}
+    for i, name in enumerate(["test", "train"]):
+        files[name] = {"fine_labels": [99, i], "coarse_labels": [19, 5], "data": cifar_rows(i)}
+    return {f"cifar-100-python/{name}": pickle.dumps(each, 4) for name, each in files.items()}
+
+
 def tar(files):
     """A gzipped archive. A string in place of a file's bytes makes a link."""
     with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:

@@ -5,8 +5,6 @@ import hashlib
 import pickle
 import struct
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -14,47 +12,45 @@ from PIL import Image
 
 import minitorch
 from minitorch.utils.data import DataLoader
-from minitorch.vision.datasets import CIFAR10, MNIST, Digits, FashionMNIST, ImageFolder, fetching
+from minitorch.vision.datasets import (
+    CIFAR10,
+    CIFAR100,
+    MNIST,
+    Digits,
+    FakeData,
+    FashionMNIST,
+    ImageFolder,
+    fetching,
+)
 from minitorch.vision.transforms import ToTensor
-from tests.support.images import cifar_files, cifar_rows, idx, mnist_files, tar, write_files
+from tests.support.downloads import serve
+from tests.support.images import (
+    cifar100_files,
+    cifar_files,
+    cifar_rows,
+    idx,
+    mnist_files,
+    tar,
+    write_files,
+)
 
-FILES, ARCHIVE = mnist_files(), "cifar-10-python.tar.gz"
+FILES, ARCHIVE, ARCHIVE_100 = mnist_files(), "cifar-10-python.tar.gz", "cifar-100-python.tar.gz"
 IMAGES, LABELS = "train-images-idx3-ubyte.gz", "train-labels-idx1-ubyte.gz"
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.asked.append(name := self.path[1:])
-        fault, data = self.server.fault, self.server.files[name]
-        if fault == "silent":
-            return self.server.finished.wait()
-        self.send_response(404 if fault == "missing" else 200)
-        self.send_header("Content-Length", str(len(data)))
-        self.end_headers()
-        self.wfile.write({"cut": data[:-9], "changed": data[::-1]}.get(fault, data))
-
-    def log_message(self, *args):
-        """Keep quiet."""
 
 
 @pytest.fixture(autouse=True)
 def server(monkeypatch):
     """It stands in for every dataset's address, so that no test here can reach a real one."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.asked = FILES | {ARCHIVE: tar(cifar_files())}, []
-        server.fault, server.finished = None, threading.Event()
-        url = f"http://127.0.0.1:{server.server_port}/"
+    archives = {ARCHIVE: tar(cifar_files()), ARCHIVE_100: tar(cifar100_files())}
+    with serve(FILES | archives, monkeypatch) as server:
         md5 = {name: hashlib.md5(data).hexdigest() for name, data in server.files.items()}
         for kind in (MNIST, FashionMNIST):
-            monkeypatch.setattr(kind, "url", url)
+            monkeypatch.setattr(kind, "url", server.url)
             monkeypatch.setattr(kind, "checksums", {n: md5[f"{n}.gz"] for n in kind.checksums})
-        monkeypatch.setattr(CIFAR10, "url", url + ARCHIVE)
-        monkeypatch.setattr(CIFAR10, "checksum", md5[ARCHIVE])
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        threading.Thread(target=server.serve_forever, args=(0.005,)).start()
+        for kind, name in [(CIFAR10, ARCHIVE), (CIFAR100, ARCHIVE_100)]:
+            monkeypatch.setattr(kind, "url", server.url + name)
+            monkeypatch.setattr(kind, "checksum", md5[name])
         yield server
-        server.finished.set()
-        server.shutdown()
 
 
 def test_digits_are_split_and_transformed():
@@ -89,7 +85,9 @@ def test_a_failed_download_leaves_nothing(fault, cause, server, tmp_path, monkey
     assert not list((tmp_path / "MNIST" / "raw").iterdir())
 
 
-@pytest.mark.parametrize(("kind", "name"), [(MNIST, IMAGES), (CIFAR10, ARCHIVE)])
+@pytest.mark.parametrize(
+    ("kind", "name"), [(MNIST, IMAGES), (CIFAR10, ARCHIVE), (CIFAR100, ARCHIVE_100)]
+)
 def test_nothing_is_downloaded_unasked(kind, name, server, tmp_path, monkeypatch):
     with pytest.raises(RuntimeError, match=f"there is no .*{name}"):
         kind(tmp_path)
@@ -141,6 +139,39 @@ def test_cifar_is_downloaded_and_unpacked(server, tmp_path):
     image, label = CIFAR10(tmp_path, train=False, transform=ToTensor(), download=True)[1]
     assert np.array_equal((image * 255).round().flatten().numpy(), cifar_rows(0)[1])
     assert (train.classes[label], server.asked) == ("airplane", [ARCHIVE])
+
+
+def test_cifar_100_has_the_fine_labels_and_their_names(server, tmp_path):
+    train, test = CIFAR100(tmp_path, download=True), CIFAR100(tmp_path, train=False, download=True)
+    assert (train.targets, test.targets, server.asked) == ([99, 1], [99, 0], [ARCHIVE_100])
+    assert (len(train.classes), train.class_to_idx["class 99"]) == (100, 99)
+    assert np.array_equal(test[1][0], cifar_rows(0)[1].reshape(3, 32, 32).transpose(1, 2, 0))
+
+
+@pytest.mark.parametrize(
+    ("name", "contents", "cause"),
+    [
+        ("meta", {"label_names": []}, "fine_label_names"),
+        ("meta", {"fine_label_names": print}, "builtins.print"),
+        ("train", {"fine_labels": [0, 100], "data": cifar_rows(0)}, "from 0 to 99"),
+    ],
+)
+def test_a_bad_file_of_cifar_100_is_named(name, contents, cause, tmp_path):
+    files = cifar100_files() | {f"cifar-100-python/{name}": pickle.dumps(contents, 4)}
+    with pytest.raises(RuntimeError, match=f"{name}: .*{cause}"):
+        CIFAR100(write_files(tmp_path, {ARCHIVE_100: tar(files)}))
+
+
+def test_fake_data_is_the_same_each_time_and_leaves_the_seed_alone():
+    state, fake = minitorch.get_rng_state(), FakeData(30, (3, 4, 5), num_classes=3)
+    samples = list(fake)
+    assert (len(samples), samples[0][0].size, samples[0][0].mode) == (30, (5, 4), "RGB")
+    assert {label for _, label in samples} == {0, 1, 2}
+    assert samples[29] == fake[-1] == FakeData(1, (3, 4, 5), 3, random_offset=29)[0] != fake[0]
+    assert minitorch.equal(state, minitorch.get_rng_state())
+    assert FakeData(1, (1, 2, 2), 1, ToTensor(), str)[0][1] == "0"
+    with pytest.raises(ValueError, match=r"\(C, H, W\).*\(32, 32, 3\)"):
+        FakeData(image_size=(32, 32, 3))
 
 
 def test_cifar_reads_the_pickles_of_python_2(tmp_path):

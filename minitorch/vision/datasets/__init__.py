@@ -2,5 +2,6 @@
 
 from minitorch.vision.datasets.cifar import *
 from minitorch.vision.datasets.digits import *
+from minitorch.vision.datasets.fake import *
 from minitorch.vision.datasets.folder import *
 from minitorch.vision.datasets.mnist import *

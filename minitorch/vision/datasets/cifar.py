@@ -1,8 +1,10 @@
-"""CIFAR-10, and a reader for its pickles that runs no code from them."""
+"""CIFAR-10 and CIFAR-100, and a reader for their pickles that runs no code from them."""
 
 from __future__ import annotations
 
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from minitorch.ops.rearranging import cat
 from minitorch.vision.datasets.base import Folder, LabelledImages, Step
 from minitorch.vision.datasets.fetching import fetch, unpack
 
-__all__ = ["CIFAR10"]
+__all__ = ["CIFAR10", "CIFAR100"]
 
 
 class CIFAR10(LabelledImages):
@@ -27,6 +29,9 @@ class CIFAR10(LabelledImages):
     _names = (
         "airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck",
     )  # fmt: skip
+    _folder, _archive = "cifar-10-batches-py", "cifar-10-python.tar.gz"
+    _train_files: tuple[str, ...] = tuple(f"data_batch_{i}" for i in range(1, 6))
+    _test_file, _label_key = "test_batch", "labels"
 
     def __init__(
         self,
@@ -37,9 +42,9 @@ class CIFAR10(LabelledImages):
         download: bool = False,
     ) -> None:
         super().__init__(transform, target_transform)
-        self.root, self.train, self.classes = root, train, list(self._names)
-        folder = Path(root, "cifar-10-batches-py").expanduser()
-        archive = folder.with_name("cifar-10-python.tar.gz")
+        self.root, self.train = root, train
+        folder = Path(root, self._folder).expanduser()
+        archive = folder.with_name(self._archive)
         if not folder.exists():
             if not archive.exists():
                 if not download:
@@ -48,10 +53,31 @@ class CIFAR10(LabelledImages):
                     )
                 fetch(self.url, archive, self.checksum)
             unpack(archive, folder.name)
-        names = [f"data_batch_{i}" for i in range(1, 6)] if train else ["test_batch"]
-        images, labels = zip(*(_read_batch(folder / name) for name in names), strict=True)
+        self.classes = self._read_classes(folder)
+        batches = [
+            _read_batch(folder / name, self._label_key, len(self.classes))
+            for name in (self._train_files if train else [self._test_file])
+        ]
+        images, labels = zip(*batches, strict=True)
         self.data = cat(images).permute(0, 2, 3, 1).numpy()
         self.targets = [label for batch in labels for label in batch]
+
+    def _read_classes(self, folder: Path) -> list[str]:
+        return list(self._names)
+
+
+class CIFAR100(CIFAR10):
+    """As many photos as CIFAR-10 has, but in 100 classes, in root/cifar-100-python."""
+
+    url = "https://www.cs.toronto.edu/~kriz/cifar-100-python.tar.gz"
+    checksum = "eb9058c3a382ffc7106e4002c42a8d85"
+    _folder, _archive = "cifar-100-python", "cifar-100-python.tar.gz"
+    _train_files = ("train",)
+    _test_file, _label_key = "test", "fine_labels"
+
+    def _read_classes(self, folder: Path) -> list[str]:
+        with _unpickled(folder / "meta") as meta:
+            return [str(name) for name in meta["fine_label_names"]]
 
 
 class _Record:
@@ -73,19 +99,28 @@ class _ArraysOnly(pickle.Unpickler):
         raise pickle.UnpicklingError(f"it asks for {module}.{name}, and only arrays are allowed")
 
 
-def _read_batch(path: Path) -> tuple[Tensor, list[int]]:
-    """A batch is a dict of labels, and of data with a row of 3 * 32 * 32 bytes for each image."""
+@contextmanager
+def _unpickled(path: Path) -> Iterator[Any]:
+    """A file's contents. Any error in reading or in using them names the file."""
     try:
         with path.open("rb") as file:
-            batch = _ArraysOnly(file, encoding="latin1").load()  # Python 2's bytes come as text
-        labels, (_, shape, dtype, by_columns, values) = batch["labels"], batch["data"].state
-        if shape != (len(labels), 3072) or dtype.args[0] != "u1" or set(labels) - set(range(10)):
-            raise ValueError("it does not hold 3072 bytes and a label from 0 to 9 for each image")
-        data = values.encode("latin1") if isinstance(values, str) else values
-        x = tensor(memoryview(data), device="cpu")
-        rows = x.view(shape[::-1]).T if by_columns else x.view(shape)
-        return rows.reshape(-1, 3, 32, 32), labels
+            yield _ArraysOnly(file, encoding="latin1").load()  # Python 2's bytes come as text
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise RuntimeError(
             f"cannot read {path}: {error!r}; delete its folder and download it again"
         ) from error
+
+
+def _read_batch(path: Path, label_key: str, classes: int) -> tuple[Tensor, list[int]]:
+    """A batch is a dict of labels, and of data with a row of 3 * 32 * 32 bytes for each image."""
+    with _unpickled(path) as batch:
+        labels, (_, shape, dtype, by_columns, values) = batch[label_key], batch["data"].state
+        unknown_labels = set(labels) - set(range(classes))
+        if shape != (len(labels), 3072) or dtype.args[0] != "u1" or unknown_labels:
+            raise ValueError(
+                f"it does not hold 3072 bytes and a label from 0 to {classes - 1} for each image"
+            )
+        data = values.encode("latin1") if isinstance(values, str) else values
+        x = tensor(memoryview(data), device="cpu")
+        rows = x.view(shape[::-1]).T if by_columns else x.view(shape)
+        return rows.reshape(-1, 3, 32, 32), labels

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import hashlib
 import shutil
 import tarfile
 import uuid
@@ -14,22 +15,36 @@ from tqdm import tqdm
 TIMEOUT = 30  # seconds that a server may stay silent
 
 
-def fetch(url: str, path: Path, md5: str) -> None:
-    """Download a draft beside `path`, and rename it if its checksum is right."""
+def fetch(
+    url: str, path: Path, checksum: str, algorithm: str = "md5", progress: bool = True
+) -> None:
+    """Download a draft beside `path`, and rename it if its hash starts with `checksum`."""
     try:
         import pooch
     except ImportError as error:
-        raise ImportError("downloading a dataset needs a package: pip install pooch") from error
+        raise ImportError(f"downloading {path.name} needs a package: pip install pooch") from error
     path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".downloading-{uuid.uuid4().hex}")
     try:
-        with tqdm(desc=path.name, total=1, unit="B", unit_scale=True) as bar:  # pooch sets total
+        with tqdm(desc=path.name, total=1, unit="B", unit_scale=True, disable=not progress) as bar:
             get = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=TIMEOUT)
-            pooch.retrieve(url, f"md5:{md5}", path.name, path.parent, downloader=get)
+            get(url, draft, None)  # which also sets the bar's total
+        check_hash(draft, checksum, algorithm)  # pooch's own check needs the whole hash
+        draft.replace(path)
     except (OSError, ValueError) as error:  # the connection, or the checksum
         raise RuntimeError(
             f"cannot download {url}: {error}\nTry again, or put a copy of the file at {path}"
         ) from error
-    path.chmod(path.parent.stat().st_mode & 0o666)  # the draft was private to its owner
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_hash(path: Path, start: str, algorithm: str) -> None:
+    """Raise a ValueError unless the file's hash, in hexadecimal, starts with `start`."""
+    with path.open("rb") as file:
+        found = hashlib.file_digest(file, algorithm).hexdigest()
+    if not found.startswith(start):
+        raise ValueError(f"its {algorithm.upper()} is {found}, where {start} was expected")
 
 
 def unpack(archive: Path, folder: str) -> None:
