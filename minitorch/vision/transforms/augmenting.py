@@ -1,50 +1,42 @@
-"""The random transforms. They follow `manual_seed`, and draw once for a whole batch."""
+"""The random transforms that move pixels: flips, crops, rotations and other affine maps."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from minitorch.backend import dtypes
-from minitorch.ops.random import rand
+from minitorch._checks import within
 from minitorch.vision.transforms import functional as F
+from minitorch.vision.transforms.chance import Range, Sometimes, as_range, uniform
 from minitorch.vision.transforms.fixed import Transform
-from minitorch.vision.transforms.functional import Img, InterpolationMode, Size
+from minitorch.vision.transforms.functional import Fill, Img, InterpolationMode, Size
+from minitorch.vision.transforms.functional.arguments import height_and_width
 
-__all__ = ["RandomCrop", "RandomHorizontalFlip", "RandomResizedCrop", "RandomVerticalFlip"]
-
-
-def _uniform(low: float = 0, high: float = 1) -> float:
-    return low + (high - low) * float(rand((), dtype=dtypes.float64, device="cpu"))
+__all__ = [
+    "RandomAffine", "RandomCrop", "RandomHorizontalFlip", "RandomResizedCrop", "RandomRotation",
+    "RandomVerticalFlip",
+]  # fmt: skip
 
 
 def _crop_anywhere(img: Img, h: int, w: int) -> Img:
     width, height = F.get_image_size(img)
-    top, left = int(_uniform(0, height - h + 1)), int(_uniform(0, width - w + 1))
+    top, left = int(uniform(0, height - h + 1)), int(uniform(0, width - w + 1))
     return F.crop(img, top, left, h, w)
 
 
-@dataclass(eq=False)
-class _RandomFlip(Transform):
-    p: float = 0.5
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.p <= 1:
-            raise ValueError(f"p must be a probability, from 0 to 1, not {self.p}")
-
-
-class RandomHorizontalFlip(_RandomFlip):
+class RandomHorizontalFlip(Sometimes):
     """Swap left and right, with probability `p`."""
 
     def forward(self, img: Img) -> Img:
-        return F.hflip(img) if _uniform() < self.p else img
+        return F.hflip(img) if uniform() < self.p else img
 
 
-class RandomVerticalFlip(_RandomFlip):
+class RandomVerticalFlip(Sometimes):
     """Swap top and bottom, with probability `p`."""
 
     def forward(self, img: Img) -> Img:
-        return F.vflip(img) if _uniform() < self.p else img
+        return F.vflip(img) if uniform() < self.p else img
 
 
 @dataclass(eq=False)
@@ -54,13 +46,13 @@ class RandomCrop(Transform):
     size: Size
     padding: Size | None = None
     pad_if_needed: bool = False
-    fill: float = 0
+    fill: Fill = 0
     padding_mode: str = "constant"
 
     def forward(self, img: Img) -> Img:
         if self.padding is not None:
             img = F.pad(img, self.padding, self.fill, self.padding_mode)
-        (width, height), (h, w) = F.get_image_size(img), F._pair(self.size)
+        (width, height), (h, w) = F.get_image_size(img), height_and_width(self.size)
         if h > height or w > width:
             if not self.pad_if_needed:
                 raise ValueError(
@@ -93,8 +85,8 @@ class RandomResizedCrop(Transform):
     def forward(self, img: Img) -> Img:
         width, height = F.get_image_size(img)
         for _ in range(10):
-            area = width * height * _uniform(*self.scale)
-            ratio = math.exp(_uniform(*map(math.log, self.ratio)))  # so 1/2 is as likely as 2
+            area = width * height * uniform(*self.scale)
+            ratio = math.exp(uniform(*map(math.log, self.ratio)))  # so 1/2 is as likely as 2
             h, w = round(math.sqrt(area / ratio)), round(math.sqrt(area * ratio))
             if 0 < h <= height and 0 < w <= width:
                 img = _crop_anywhere(img, h, w)
@@ -105,4 +97,65 @@ class RandomResizedCrop(Transform):
                 min(width, round(height * self.ratio[1])),
             )
             img = F.center_crop(img, (max(1, h), max(1, w)))
-        return F.resize(img, F._pair(self.size), self.interpolation, antialias=self.antialias)
+        return F.resize(
+            img, height_and_width(self.size), self.interpolation, antialias=self.antialias
+        )
+
+
+@dataclass(eq=False)
+class RandomRotation(Transform):
+    """Rotate anticlockwise by an angle from (low, high), or for one number, from ±`degrees`."""
+
+    degrees: Range
+    interpolation: InterpolationMode | int = InterpolationMode.NEAREST
+    expand: bool = False
+    center: Sequence[float] | None = None
+    fill: Fill = 0
+
+    def __post_init__(self) -> None:
+        as_range(self.degrees, "degrees")
+
+    def forward(self, img: Img) -> Img:
+        angle = uniform(*as_range(self.degrees, "degrees"))
+        return F.rotate(img, angle, self.interpolation, self.expand, self.center, self.fill)
+
+
+@dataclass(eq=False)
+class RandomAffine(Transform):
+    """Rotate, shift, scale and shear, each by a random amount.
+
+    `translate` is the largest shift to either side, as shares of the width and the height. `scale`
+    is a range of factors. `shear` is a range of degrees along x, or four numbers for x and then y.
+    """
+
+    degrees: Range
+    translate: Sequence[float] | None = None
+    scale: Sequence[float] | None = None
+    shear: Range | None = None
+    interpolation: InterpolationMode | int = InterpolationMode.NEAREST
+    fill: Fill = 0
+    center: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        as_range(self.degrees, "degrees")
+        self._shear_ranges()
+        for name, pair in [("translate", self.translate), ("scale", self.scale)]:
+            if pair is not None and not (isinstance(pair, Sequence) and len(pair) == 2):
+                raise TypeError(f"{name} must be two numbers, not {pair}")
+        for share in self.translate or ():
+            within(0, 1, share, "translate, which is a share of the image,")
+        if self.scale is not None and not 0 < self.scale[0] <= self.scale[1]:
+            raise ValueError(f"scale must be positive (low, high), not {self.scale}")
+
+    def _shear_ranges(self) -> list[tuple[float, float]]:
+        if isinstance(self.shear, Sequence) and len(self.shear) == 4:
+            return [as_range(self.shear[:2], "shear"), as_range(self.shear[2:], "shear")]
+        return [as_range(self.shear or 0, "shear"), (0, 0)]
+
+    def forward(self, img: Img) -> Img:
+        angle = uniform(*as_range(self.degrees, "degrees"))
+        limits = zip(self.translate or (0, 0), F.get_image_size(img), strict=True)
+        shift = [round(uniform(-share, share) * size) for share, size in limits]
+        scale = uniform(*(self.scale or (1, 1)))
+        shear = [uniform(*each) for each in self._shear_ranges()]
+        return F.affine(img, angle, shift, scale, shear, self.interpolation, self.fill, self.center)

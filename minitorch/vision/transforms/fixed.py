@@ -10,7 +10,7 @@ from minitorch._tensor import Tensor
 from minitorch.backend import dtypes
 from minitorch.nn.module import Module
 from minitorch.vision.transforms import functional as F
-from minitorch.vision.transforms.functional import Img, InterpolationMode, Size, Values
+from minitorch.vision.transforms.functional import Fill, Img, InterpolationMode, Size, Values
 
 __all__ = [
     "CenterCrop", "Compose", "ConvertImageDtype", "Grayscale", "Lambda", "Normalize", "PILToTensor",
@@ -27,6 +27,17 @@ class Transform(Module):
         return self
 
 
+def checked_steps(owner: object, steps: Iterable[Any]) -> list[Callable[[Any], Any]]:
+    """The transforms that `owner` was given to run, as a list."""
+    name = type(owner).__name__
+    if not isinstance(steps, Iterable):
+        raise TypeError(f"{name} takes a list of transforms; write {name}([{steps!r}])")
+    for step in (steps := list(steps)):
+        if isinstance(step, type) and issubclass(step, Transform):
+            raise TypeError(f"{name} got the class {step.__name__}; write {step.__name__}()")
+    return steps
+
+
 @dataclass(eq=False)
 class Compose:
     """Several transforms, or any functions, one after another."""
@@ -34,10 +45,7 @@ class Compose:
     transforms: Iterable[Callable[[Any], Any]]
 
     def __post_init__(self) -> None:
-        self.transforms = list(self.transforms)
-        for step in self.transforms:
-            if isinstance(step, type) and issubclass(step, Transform):
-                raise TypeError(f"Compose got the class {step.__name__}; write {step.__name__}()")
+        self.transforms = checked_steps(self, self.transforms)
 
     def __call__(self, img: Any) -> Any:
         for step in self.transforms:
@@ -139,7 +147,7 @@ class Pad(Transform):
     """Add a border: one width, (sides, top and bottom), or (left, top, right, bottom)."""
 
     padding: Size
-    fill: float = 0
+    fill: Fill = 0
     padding_mode: str = "constant"
 
     def forward(self, img: Img) -> Img:
