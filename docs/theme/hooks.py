@@ -18,6 +18,7 @@ PUBLIC = [
     "io", "learn", "linalg", "metrics", "nn", "nn.functional", "nn.init", "nn.parallel",
     "nn.utils", "nn.utils.rnn", "optim", "optim.lr_scheduler", "optim.swa_utils", "testing", "text",
     "train", "utils.data", "vision.datasets", "vision.io", "vision.transforms",
+    "vision.models", "vision.transforms.v2",
     "vision.transforms.functional", "vision.utils", "amp", "func", "profiler", "utils.checkpoint",
     "nn.utils.prune", "sparse", "special",
 ]  # fmt: skip

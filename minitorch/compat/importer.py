@@ -64,7 +64,8 @@ class _Part(ModuleType):
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Python hangs each import on its parent. Decline what we lack, or `hasattr` would lie."""
-        if not isinstance(value, _Lacking):
+        hides_function = isinstance(value, _Part) and callable(vars(self).get(name))  # as alexnet
+        if not isinstance(value, _Lacking) and not hides_function:
             super().__setattr__(name, value)
 
 

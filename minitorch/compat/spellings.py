@@ -174,6 +174,7 @@ NAMES: dict[str, dict[str, Any]] = {
     "torch.optim.lr_scheduler": {"_LRScheduler": optim.lr_scheduler.LRScheduler},
     "torch.random": {name: getattr(minitorch, name) for name in _RANDOM},
     "torch.version": {"__version__": _VERSION, "cuda": None, "hip": None},
+    "torchvision": {"__version__": _Version(f"0.29.1+minitorch.{minitorch.__version__}")},
 }
 
 

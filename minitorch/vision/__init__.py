@@ -1,5 +1,8 @@
-"""Images, with torchvision's names: files, transforms and datasets. It needs the extra `vision`."""
+"""Images, with torchvision's names: files, transforms, datasets and models.
 
-from minitorch.vision import datasets, io, transforms, utils
+It needs the extra `vision`.
+"""
 
-__all__ = ["datasets", "io", "transforms", "utils"]
+from minitorch.vision import datasets, io, models, transforms, utils
+
+__all__ = ["datasets", "io", "models", "transforms", "utils"]

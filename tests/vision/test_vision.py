@@ -230,7 +230,17 @@ data = datasets.Digits(transform=transforms.Compose([transforms.Resize(16), F.to
 images, labels = next(iter(torch.utils.data.DataLoader(data, batch_size=2)))
 save_image(images, "grid.png")
 print(*torchvision.io.read_image("grid.png").shape, hasattr(torch, "vision"))
-models.resnet18()
+
+from torchvision.models.alexnet import AlexNet
+from torchvision.models.resnet import BasicBlock, ResNet, ResNet18_Weights
+from torchvision.transforms import v2
+from torchvision.transforms.v2.functional import to_image
+
+prepare = v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, scale=True), v2.Grayscale(3)])
+model = models.mobilenet_v2(width_mult=0.1, num_classes=7).eval()
+print(*model(prepare(datasets.Digits()[0][0])[None]).shape, models.alexnet.__name__)
+print(torchvision.__version__ >= "0.13", torchvision.__version__.partition("+")[2][:9])
+models.densenet121()
 """
 
 
@@ -240,5 +250,5 @@ def test_a_script_that_imports_torchvision_runs(tmp_path):
     )
     command = [sys.executable, "-m", "minitorch", "run", script]
     result = subprocess.run(command, capture_output=True, text=True)
-    assert result.stdout == "3 20 38 False\n", result.stderr
-    assert "minitorch lacks torchvision.models.resnet18" in result.stderr
+    assert result.stdout == "3 20 38 False\n1 7 alexnet\nTrue minitorch\n", result.stderr
+    assert "minitorch lacks torchvision.models.densenet121" in result.stderr
