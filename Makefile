@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test parity lint docs notebook bench gpu-report test-course test-cupy test-gpu test-graphviz test-hub test-lowest
+.PHONY: demo test parity lint docs notebook bench gpu-report test-course test-cupy test-gpu test-graphviz test-hub test-lowest test-torchvision
 
 demo: .venv/with-base
 	@$(BIN)/minitorch demo
@@ -53,6 +53,10 @@ gpu-report: .venv/with-test,parity,cuda$(CUDA)
 test-hub: .venv/with-test .venv/with-test-hub
 	$(BIN)/pytest -q tests/hub
 
+# torchvision needs another PyTorch than `make parity` has. The two take about 6 GB.
+test-torchvision: .venv/torchvision/ready
+	.venv/torchvision/bin/pytest -q tests/torchvision
+
 # The oldest version that pyproject.toml allows of each dependency. Use Python 3.11 or 3.12.
 test-lowest: .venv/lowest/ready
 	.venv/lowest/bin/pytest -q -n auto --maxprocesses 8
@@ -69,6 +73,11 @@ test-lowest: .venv/lowest/ready
 .venv/dry-run/ready: pyproject.toml
 	$(PYTHON) -m venv .venv/dry-run
 	.venv/dry-run/bin/pip install --quiet --editable '.[dry-run]'
+	@touch $@
+
+.venv/torchvision/ready: pyproject.toml
+	$(PYTHON) -m venv .venv/torchvision
+	.venv/torchvision/bin/pip install --quiet --editable '.[test-torchvision]'
 	@touch $@
 
 .venv/lowest/ready: pyproject.toml tests/support/lowest.py

@@ -14,6 +14,7 @@ import pytest
 
 import minitorch
 from minitorch import cli
+from minitorch.vision import models
 from tests.ops import test_op_table
 from tests.ranks.launch import mpiexec
 from tests.support import cora, hub, images, tiny_tokenizers
@@ -73,6 +74,8 @@ def stand_ins(page, request, monkeypatch):
             serve("distilbert/distilbert-base-uncased", {file.name: file.read_bytes()})
         case "vision.md":
             images.write_files(Path("data/MNIST/raw"), images.mnist_files())
+            untrained = models.resnet18().state_dict()
+            monkeypatch.setattr(models.WeightsEnum, "get_state_dict", lambda *_: untrained)
         case "adding-an-op.md":
             monkeypatch.setattr(table, "ROWS", [])  # its row is not to join the real table
 
