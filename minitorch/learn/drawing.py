@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,20 +68,11 @@ class Drawing:
         return "\n".join(lines) + "\n"
 
     def svg(self) -> str:
-        """The picture, as laid out by Graphviz."""
-        if not (program := shutil.which("dot")):
-            raise RuntimeError(
-                "draw(): an SVG needs Graphviz's `dot` program, from graphviz.org or your system's "
-                "package manager; saving as .mmd (Mermaid) or .dot works without it"
-            )
-        done = subprocess.run(
-            [program, "-Tsvg"], input=self.dot(), capture_output=True, encoding="utf-8"
-        )
-        if done.returncode:
-            raise RuntimeError(f"draw(): Graphviz failed: {done.stderr.strip()}")
+        """The picture, laid out by Graphviz: its `dot` program, or else the pygraphviz package."""
+        svg = _run_graphviz(self.dot())
         # Graphviz can make titles bold itself, but then it places each line by its left end, which
         # is off-centre in a viewer with other fonts.
-        svg = done.stdout[done.stdout.index("<svg") :].replace("Helvetica,", "Helvetica,Arial,")
+        svg = svg[svg.index("<svg") :].replace("Helvetica,", "Helvetica,Arial,")
         return re.sub(r'(?s)class="node">.*?<text', r'\g<0> font-weight="bold"', svg)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -93,12 +85,30 @@ class Drawing:
         Path(path).write_text(text, encoding="utf-8")
 
     def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
-        if shutil.which("dot"):
+        if shutil.which("dot") or find_spec("pygraphviz"):
             return {"image/svg+xml": self.svg()}
         return {"text/markdown": f"```mermaid\n{self.mermaid()}```"}
 
     def __repr__(self) -> str:
         return f'<a drawing of {len(self._labels)} boxes: see it with .save("graph.svg")>'
+
+
+def _run_graphviz(dot: str) -> str:
+    """An SVG file's text, from a graph in Graphviz's language."""
+    if program := shutil.which("dot"):
+        done = subprocess.run([program, "-Tsvg"], input=dot, capture_output=True, encoding="utf-8")
+        if done.returncode:
+            raise RuntimeError(f"draw(): Graphviz failed: {done.stderr.strip()}")
+        return done.stdout
+    if not find_spec("pygraphviz"):
+        raise RuntimeError(
+            "draw(): an SVG needs Graphviz. Install it with `pip install 'pygraphviz>=2'`, or "
+            "save the drawing as .mmd (Mermaid) or .dot, which works without it"
+        )
+    import pygraphviz
+
+    svg: bytes = pygraphviz.AGraph(string=dot).draw(format="svg", prog="dot")
+    return svg.decode("utf-8")
 
 
 def draw(

@@ -1,5 +1,6 @@
 import re
 import shutil
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -92,6 +93,7 @@ def test_names_stay_text_in_mermaid():
 
 def test_without_graphviz(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
     drawing = nasty_drawing()
     drawing.save(tmp_path / "new" / "graph.dot")
     drawing.save(tmp_path / "graph.MMD")
@@ -103,18 +105,25 @@ def test_without_graphviz(tmp_path, monkeypatch):
     assert not (tmp_path / "graph.svg").exists()
 
 
-@pytest.mark.graphviz
-def test_names_stay_text_in_svg(tmp_path):
-    assert shutil.which("dot")
+@pytest.fixture(params=["package", pytest.param("program", marks=pytest.mark.graphviz)])
+def graphviz(request, tmp_path, monkeypatch):
+    """A machine with only the pygraphviz package, or with only Graphviz's own program."""
+    if request.param == "package":
+        monkeypatch.setenv("PATH", str(tmp_path))
+    else:
+        assert shutil.which("dot")
+        monkeypatch.setitem(sys.modules, "pygraphviz", None)
+
+
+def test_names_stay_text_in_svg(tmp_path, graphviz):
     nasty_drawing().save(tmp_path / "graph.svg")
     texts = [x.text for x in ElementTree.parse(tmp_path / "graph.svg").findall(".//{*}text")]
     assert NASTY.replace("\n", "\\n") in texts
     assert nasty_drawing()._repr_mimebundle_()["image/svg+xml"].startswith("<svg")
 
 
-@pytest.mark.graphviz
 @pytest.mark.parametrize("horizontal", [False, True])
-def test_labels_are_centred_in_any_font_on_any_background(horizontal):
+def test_labels_are_centred_in_any_font_on_any_background(horizontal, graphviz):
     x = minitorch.ones(2, requires_grad=True)
     drawing = minitorch.draw(x.exp().sum(), horizontal=horizontal)
     svg = ElementTree.fromstring(drawing.svg())
