@@ -3,16 +3,19 @@ site_description: A deep-learning framework that is small enough to read, with P
 
 theme:
   name: material
-  features: [content.code.copy, navigation.footer, navigation.sections]
+  font: false  # the reader's own fonts, so that the site needs no network
+  features: [content.code.copy, navigation.footer, navigation.sections, navigation.top]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      toggle: {icon: material/weather-night, name: Switch to dark mode}
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      toggle: {icon: material/weather-sunny, name: Switch to light mode}
 
 hooks: [docs/theme/hooks.py]
 exclude_docs: "*.py*"
-extra_css:
-  - https://unpkg.com/katex@0.16/dist/katex.min.css
-  - theme/manual.css
-extra_javascript:
-  - https://unpkg.com/katex@0.16/dist/katex.min.js
-  - theme/maths.js
+extra_css: [theme/manual.css]
 
 validation:
   anchors: warn
@@ -23,11 +26,7 @@ markdown_extensions:
       generic: true
   - pymdownx.highlight:
       pygments_lang_class: true
-  - pymdownx.superfences:
-      custom_fences:
-        - name: mermaid
-          class: mermaid
-          format: !!python/name:pymdownx.superfences.fence_code_format
+  - pymdownx.superfences
   - toc:
       permalink: true
 

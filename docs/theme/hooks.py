@@ -2,7 +2,9 @@
 
 import importlib
 import inspect
+import re
 
+from maths import FONT, with_mathml
 from mkdocs.exceptions import PluginError
 from mkdocs.structure.files import File
 from quotes import ROOT, expand
@@ -11,6 +13,8 @@ import minitorch
 from minitorch._methods import Methods
 
 LESSONS = "minitorch/learn/course/pages"  # the site has them in course/
+
+REMOTE = re.compile(r"""<(?:script|link|img|iframe)\b[^>]*\b(?:src|href)="((?:https?:)?//[^"]*)""")
 
 METHODS = "<!-- Tensor's methods are listed here when the site is built. -->"
 PUBLIC = [
@@ -29,12 +33,23 @@ def on_files(files, config):
         for path in (ROOT / LESSONS).glob(pattern):
             name = path.relative_to(ROOT / LESSONS).as_posix()
             files.append(File.generated(config, f"course/{name}", abs_src_path=str(path)))
+    files.append(File.generated(config, "theme/maths.ttf", abs_src_path=str(FONT)))
 
 
 def on_page_markdown(markdown, **context):
     markdown = markdown.replace(f"](../{LESSONS}/", "](course/")
     markdown = expand(markdown)
     return markdown.replace(METHODS, methods()) if METHODS in markdown else markdown
+
+
+def on_page_content(html, **context):
+    return with_mathml(html)
+
+
+def on_post_page(html, page, **context):
+    """Fail the build if a page would load anything from another host."""
+    if remote := REMOTE.search(html):
+        raise PluginError(f"{page.file.src_uri} loads {remote[1]}, but the site must work offline")
 
 
 def methods():

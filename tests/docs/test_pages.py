@@ -88,7 +88,7 @@ def test_the_code_runs_and_prints_what_is_shown(page, stand_ins):
 @each(PAGES)
 def test_no_block_escapes_the_tests(page):
     for block in blocks(page):
-        assert block.language in ("python", "sh", "text", "json", "mermaid"), block
+        assert block.language in ("python", "sh", "text", "json"), block
         assert ">>>" not in block.code, f"{block}: write a python block and its output"
     assert "```" not in FENCE.sub("", page.read_text("utf-8"))
 
@@ -185,7 +185,8 @@ def check(words):
         case ["python", "-m", "minitorch" | "pip" | "pytest", *_]:
             check(words[2:])
         case ["python", "-m", module, *rest]:
-            check_script(module.replace(".", "/") + ".py", rest)
+            path = module.replace(".", "/")
+            check_script(path + ("/__main__.py" if (ROOT / path).is_dir() else ".py"), rest)
         case ["python", "examples/"]:
             pass
         case ["python", path, *rest]:
