@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Self
 
+from minitorch._size import Size
 from minitorch._tensor import Tensor
 from minitorch.backend import dtypes
 from minitorch.gnn.groups import Groups, checked_count
@@ -11,6 +12,7 @@ from minitorch.ops.counting import unique
 from minitorch.ops.creation import arange
 from minitorch.ops.dispatch import public
 from minitorch.ops.rearranging import cat, stack
+from minitorch.ops.sparse import SparseTensor
 
 __all__ = ["add_self_loops", "to_undirected"]
 
@@ -57,6 +59,11 @@ class Edges:
 
     def is_loop(self) -> Tensor:
         return self.source.index == self.target.index
+
+    def adjacency(self, weights: Tensor) -> SparseTensor:
+        """The sparse matrix A in which A[i, j] is the weight of the edge from j to i."""
+        shape = Size((self.num_nodes, self.num_nodes))
+        return SparseTensor(self.index.flip(0), weights, shape, is_coalesced=False)
 
     def with_loops(self) -> Edges:
         """These edges, and then one from each node to itself."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 from minitorch._tensor import Tensor
 from minitorch.autograd.precision import widen
@@ -104,6 +105,12 @@ class GCNConv(MessagePassing):
 
     def message(self, x_j: Tensor, w: Tensor) -> Tensor:
         return w.unsqueeze(-1) * x_j
+
+    def _shortcut(self, edges: Edges, given: dict[str, Any]) -> Tensor | None:
+        """The sum of those messages is the weighted adjacency matrix, which is sparse, times x."""
+        if not self._sends(GCNConv.message) or self.aggr != "sum" or given["x"].ndim != 2:
+            return None
+        return edges.adjacency(given["w"]) @ given["x"]
 
 
 class GATConv(MessagePassing):

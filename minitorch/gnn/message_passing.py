@@ -56,9 +56,8 @@ class MessagePassing(Layer):
         else:
             edges = Edges.checked(edge_index, _count_nodes(per_node, size))
 
-        if getattr(self.message, "__func__", None) is MessagePassing._message and "x" in given:
-            arrived = edges.target.reduce_from(edges.source, given["x"], self.aggr)
-        else:
+        arrived = self._shortcut(edges, given)
+        if arrived is None:
             known = {"index": edges.target.index, "size_i": edges.num_nodes, **given}
             for name in ends:
                 end = edges.source if name.endswith("_j") else edges.target
@@ -66,6 +65,15 @@ class MessagePassing(Layer):
             messages = self.message(**{name: known[name] for name in for_message if name in known})
             arrived = edges.target.reduce(messages, self.aggr)
         return self.update(arrived, **{name: given[name] for name in for_update if name in given})
+
+    def _shortcut(self, edges: Edges, given: dict[str, Any]) -> Tensor | None:
+        """What arrives at each node, if that can be had without storing a message for each edge."""
+        if self._sends(MessagePassing._message) and "x" in given:
+            return edges.target.reduce_from(edges.source, given["x"], self.aggr)
+        return None
+
+    def _sends(self, message: Callable[..., Tensor]) -> bool:
+        return getattr(self.message, "__func__", None) is message
 
 
 def _count_nodes(per_node: dict[str, Any], size: tuple[int, int] | None) -> int:

@@ -322,15 +322,17 @@ def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
 @public
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: dtypes.Number = 1) -> Tensor:
     """`input + value * tensor1 * tensor2`"""
-    product = widen(tensor1) * tensor2
-    return cast(add(input, product, alpha=value), result_type(input, tensor1, tensor2))
+    dtype = result_type(input, tensor1, tensor2)
+    x, y = cast(tensor1, dtype.compute_dtype), cast(tensor2, dtype.compute_dtype)
+    return cast(add(input, x * y, alpha=value), dtype)
 
 
 @public
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: dtypes.Number = 1) -> Tensor:
     """`input + value * tensor1 / tensor2`"""
-    quotient = widen(as_float(tensor1)) / tensor2
-    return cast(add(input, quotient, alpha=value), result_type(input, as_float(tensor1), tensor2))
+    dtype = result_type(input, as_float(tensor1), tensor2)
+    x, y = cast(tensor1, dtype.compute_dtype), cast(tensor2, dtype.compute_dtype)
+    return cast(add(input, x / y, alpha=value), dtype)
 
 
 subtract, multiply, divide, negative = sub, mul, div, neg  # NumPy's names

@@ -71,6 +71,9 @@ def to(
     Gives the tensor itself if nothing changes, unless `copy` is set. `non_blocking` permits a
     transfer to finish later, and ours always finishes at once.
     """
+    if len(args) > 1 and type(args[-1]) is bool:  # non_blocking, and then perhaps copy
+        has_both = len(args) > 2 and type(args[-2]) is bool
+        args, copy = (args[:-2], args[-1]) if has_both else (args[:-1], copy)
     place, kind = destination(*args, device=device, dtype=dtype)
     place, kind = place or input.device, kind or input.dtype
     if copy or place is not input.device or kind is not input.dtype:

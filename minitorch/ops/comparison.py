@@ -77,6 +77,8 @@ def isclose(
 ) -> Tensor:
     """Where `|input - other| <= atol + rtol * |other|`. An infinity is close only to itself."""
     require_same_dtype(input, other)
+    if rtol < 0 or atol < 0:
+        raise RuntimeError(f"rtol and atol cannot be negative, and they are {rtol} and {atol}")
     x, y = as_float(input.detach()), as_float(other.detach())
     gap = (x - y).abs()
     close = (input == other) | (gap.isfinite() & (gap <= atol + rtol * y.abs()))

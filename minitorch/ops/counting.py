@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from minitorch._checks import integer
 from minitorch._tensor import Tensor
 from minitorch.autograd.precision import widen
 from minitorch.backend import dtypes
-from minitorch.ops.checks import require_float, require_indices
+from minitorch.ops.checks import require_float, require_indices, require_same_dtype
 from minitorch.ops.creation import arange, linspace, options_like
 from minitorch.ops.dispatch import public
 from minitorch.ops.gathering import take_along
@@ -18,6 +18,9 @@ from minitorch.ops.rearranging import cat
 from minitorch.ops.sorting import ValuesAndIndices, found_at, searchsorted
 
 __all__ = ["bincount", "histc", "histogram", "isin", "mode", "unique", "unique_consecutive"]
+
+
+_BLOCK = 2**18  # elements to work on at once, since their indices take far more memory than they do
 
 
 @public
@@ -93,12 +96,18 @@ def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> ValuesAndIndice
         return input.sort(dim)
     if not input.size(dim):
         raise IndexError("there is no most frequent of no elements")
-    ordered, order = input.detach().movedim(dim, -1).sort()
-    places = arange(input.size(dim), dtype=dtypes.int32, device=input.device)
-    run_starts = (places * (ordered != ordered.roll(1, -1))).cummax(-1).values
-    end_of_longest = (places - run_starts).argmax(-1, keepdim=True)
-    index = take_along(order, input.ndim - 1, end_of_longest)
+    rows = input.detach().movedim(dim, -1)
+    blocks = rows.reshape(-1, rows.size(-1)).split(max(1, _BLOCK // rows.size(-1)))
+    index = cat([_most_frequent(block) for block in blocks]).view(*rows.shape[:-1], 1)
     return found_at(input, dim, index.movedim(-1, dim).clone(), keepdim)
+
+
+def _most_frequent(rows: Tensor) -> Tensor:
+    """Sorting puts equal elements side by side, and the mode is then the longest run."""
+    ordered, order = rows.sort()
+    places = arange(rows.size(1), device=rows.device)
+    run_starts = (places * (ordered != ordered.roll(1, 1))).cummax(1).values
+    return take_along(order, 1, (places - run_starts).argmax(1, keepdim=True))
 
 
 @public
@@ -125,22 +134,54 @@ class Histogram(NamedTuple):
 
 @public
 def histogram(
-    input: Tensor, bins: int = 100, *, range: Sequence[float] | None = None, density: bool = False
+    input: Tensor,
+    bins: int | Tensor = 100,
+    *,
+    range: Sequence[float] | None = None,
+    weight: Tensor | None = None,
+    density: bool = False,
 ) -> Histogram:
-    """The counts in equal bins, and the bins' edges. With `density`, the area under them is 1."""
+    """The count in each bin, or the sum of the weights there, and the bins' edges.
+
+    `bins` is a number of equal bins over `range`, or a vector of edges. The last bin includes its
+    right edge. With `density`, the area under the histogram is 1.
+    """
     require_float(input)
     x = input.detach().reshape(-1)
+    edges = bins.detach().clone() if isinstance(bins, Tensor) else _equal_bins(x, bins, range)
+    if isinstance(bins, Tensor) and (range is not None or edges.ndim != 1 or not len(edges)):
+        raise RuntimeError("edges must be a vector that is not empty, and come with no range")
+    if weight is not None and weight.shape != input.shape:
+        raise RuntimeError("weight must have the shape of the input")
+    require_same_dtype(input, edges, weight)
+    count = len(edges) - 1
+
+    def bin_of(x: Tensor) -> Tensor:
+        place = (searchsorted(edges, x, right=True) - 1).clamp(0, max(count - 1, 0))
+        return place.where((x >= edges[0]) & (x <= edges[-1]), count)
+
+    totals = _tally(x, bin_of, count, weight).to(x.dtype)
+    return Histogram(totals / (totals.sum() * edges.diff()) if density else totals, edges)
+
+
+def _tally(
+    x: Tensor, bin_of: Callable[[Tensor], Tensor], count: int, weight: Tensor | None = None
+) -> Tensor:
+    """The total weight in each of `count` bins. What is to be left out goes to one bin more."""
+    totals = x.new_zeros(count + 1, dtype=dtypes.float64)
+    weights = x.new_ones(()).expand(len(x)) if weight is None else weight.detach().reshape(-1)
+    for block, its_weights in zip(x.split(_BLOCK), weights.split(_BLOCK), strict=True):
+        totals.index_add_(0, bin_of(block), its_weights.double())
+    return totals[:count].clone()
+
+
+def _equal_bins(x: Tensor, bins: int, range: Sequence[float] | None) -> Tensor:
     low, high = range or ((x.min().item(), x.max().item()) if len(x) else (0, 1))
     if integer(bins, "bins") < 1 or not 0 <= high - low < math.inf:
         raise RuntimeError(f"cannot make {bins} bins from {low} to {high}")
     if low == high:
         low, high = low - 0.5, high + 0.5
-    edges = linspace(low, high, bins + 1, **options_like(x, {}))
-    x = x[(x >= edges[0]) & (x <= edges[-1])]
-    place = ((x.double() - low) * bins / (high - low)).long().clamp(0, bins - 1)
-    place += (x >= edges[place + 1]).long() - (x < edges[place]).long()  # the edges are rounded
-    counts = place.clamp(max=bins - 1).bincount(minlength=bins).to(x.dtype)
-    return Histogram(counts / (len(x) * edges.diff()) if density else counts, edges)
+    return linspace(low, high, bins + 1, **options_like(x, {}))
 
 
 @public
@@ -154,6 +195,10 @@ def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Ten
         min, max = min - 1, max + 1
     if integer(bins, "bins") < 1 or not 0 < max - min < math.inf:
         raise RuntimeError(f"cannot make {bins} bins from {min} to {max}")
-    is_inside = (x >= min) & (x <= max)
-    place = ((x - min) * bins / (max - min)).clamp(max=bins - 1).where(is_inside, bins)
-    return bincount(place.long(), minlength=bins)[:bins].to(input.dtype)
+    low, high = x.new_tensor([min, max])  # rounded as the elements are
+
+    def bin_of(x: Tensor) -> Tensor:
+        place = ((x - low) * bins / (high - low)).clamp(max=bins - 1)
+        return place.where((x >= low) & (x <= high), bins).long()
+
+    return _tally(x, bin_of, bins).to(input.dtype)

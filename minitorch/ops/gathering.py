@@ -75,18 +75,26 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
             [4]])
     """
     x = atleast_1d(input)
+    if not index.numel():  # then nothing else about the shapes matters
+        axis_of(dim, x.ndim)
+        return x.reshape(-1)[:0].clone().view(index.shape)
     out = indexing.take(x, checked_elements_at(x, dim, atleast_1d(index)))
     return out if index.ndim else out.view(())
 
 
 @public
 def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
-    """`gather`, with the other dimensions broadcast. With no `dim`, both are flattened first."""
+    """`gather`, with the other dimensions broadcast. With no `dim`, both are flattened first.
+
+    A negative index counts from the end.
+    """
     if dim is None:
-        return input.reshape(-1).gather(0, indices.reshape(-1))
+        return take_along_dim(input.reshape(-1), indices.reshape(-1), 0)
     if input.ndim != indices.ndim:
         raise RuntimeError("input and indices must have the same number of dimensions")
     x, index = input.movedim(dim, -1), indices.movedim(dim, -1)
+    require_range(index, -x.size(-1), x.size(-1), error=RuntimeError)
+    index = index.where(index >= 0, index + x.size(-1))
     others = broadcast_shapes(x.shape[:-1], index.shape[:-1])
     return x.expand(*others, -1).gather(-1, index.expand(*others, -1)).movedim(-1, dim)
 

@@ -153,16 +153,21 @@ def det(A: Tensor) -> Tensor:
 class Slogdet(MultiOutputOp):
     """outs = (the sign of det x, log |det x|);  dx = the grad of the logarithm · x⁻ᵀ"""
 
-    saves = ("x",)
+    saves = ("x", "outs")
 
     def forward(self, x: Array) -> Sequence[Array]:
         return tuple(xp.linalg("slogdet", x))
 
-    def backward_x(self, grad_sign: Tensor | None, grad_log: Tensor | None) -> Tensor | None:
+    def backward_x(self, grad_sign: Tensor | None, grad_log: Tensor | None) -> Tensor:
         if grad_log is None:
-            return None
-        x, is_singular = self.x, slogdet(self.x.detach()).sign[..., None, None] == 0
-        inverses = inv(_identity_for(x).where(is_singular, x)).masked_fill(is_singular, math.nan)
+            return self.x.new_zeros(self.x.shape)
+        x, is_singular = self.x, self.outs[0][..., None, None] == 0
+        if is_singular.any():  # the logarithm is -∞ there, and has no derivative
+            inverses = inv(_identity_for(x).where(is_singular, x)).masked_fill(
+                is_singular, math.nan
+            )
+        else:
+            inverses = inv(x)
         return grad_log[..., None, None] * inverses.mT
 
 
@@ -175,8 +180,7 @@ class SignAndLog(NamedTuple):
 def slogdet(A: Tensor) -> SignAndLog:
     """The determinant's sign, and the logarithm of its size. `det` itself easily overflows."""
     require_square(A)
-    sign, logabsdet = Slogdet().apply(A)
-    return SignAndLog(sign.detach(), logabsdet)
+    return SignAndLog(*Slogdet().apply(A))
 
 
 @public
@@ -194,7 +198,8 @@ def matrix_power(input: Tensor, n: int) -> Tensor:
     if integer(n, "n") < 0:
         return matrix_power(inv(input), -n)
     if n == 0:
-        return _identity_for(input).expand(input.shape).clone()
+        everywhere = input.new_ones((), dtype=dtypes.bool_)  # so the input gets a gradient, of 0
+        return _identity_for(input).where(everywhere, input)
     if n == 1:
         return input.clone()
     half = matrix_power(input, n // 2)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from minitorch._checks import one_of
 from minitorch._tensor import Tensor
 from minitorch.autograd.fused import fused
 from minitorch.autograd.precision import widen
@@ -27,8 +28,11 @@ def _vector_norm(x: Tensor, p: float, dim: Dims, keepdim: bool) -> Tensor:
         return x.abs().amax(dim, keepdim) if p > 0 else x.abs().amin(dim, keepdim)
     if p == 2:
         return root((x * x).sum(dim, keepdim), 2)
-    powers = root(x.abs(), 1 / p) if p > 0 else x.abs() ** p
-    return root(powers.sum(dim, keepdim), p) if p > 0 else powers.sum(dim, keepdim) ** (1 / p)
+    if p > 0:
+        return root(root(x.abs(), 1 / p).sum(dim, keepdim), p)
+    is_zero = x == 0  # for a negative p, one 0 makes the norm 0, and its gradient too
+    out = (x.abs().masked_fill(is_zero, 1) ** p).sum(dim, keepdim) ** (1 / p)
+    return out.masked_fill(is_zero.any(dim, keepdim), 0)
 
 
 def _matrix_norm(x: Tensor, order: float | str, axes: tuple[int, ...], keepdim: bool) -> Tensor:
@@ -139,6 +143,13 @@ def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     return norm(input - other, p)
 
 
+_CDIST_MODES = (
+    "use_mm_for_euclid_dist_if_necessary",
+    "use_mm_for_euclid_dist",
+    "donot_use_mm_for_euclid_dist",
+)
+
+
 @fused(kernels.cdist)
 def _cdist(x: Tensor, y: Tensor, *, p: float) -> Tensor:
     """The norm of the difference of each pair of rows. The two have the same batch dimensions."""
@@ -146,8 +157,12 @@ def _cdist(x: Tensor, y: Tensor, *, p: float) -> Tensor:
 
 
 @public
-def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
-    """The distances (..., n, m) from the rows of (..., n, d) to those of (..., m, d)."""
+def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = _CDIST_MODES[0]) -> Tensor:
+    """The distances (..., n, m) from the rows of (..., n, d) to those of (..., m, d).
+
+    `compute_mode` permits a method that is less accurate. Ours always takes the differences.
+    """
+    one_of(_CDIST_MODES, compute_mode, "compute_mode")
     if min(x1.ndim, x2.ndim) < 2 or x1.size(-1) != x2.size(-1) or p < 0:
         raise RuntimeError("expected two matrices with rows of one length, and p of 0 or more")
     batch = checks.broadcast_shapes(x1.shape[:-2], x2.shape[:-2])

@@ -79,7 +79,7 @@ def sum_to_size(input: Tensor, *size: int | Sequence[int]) -> Tensor:
         n not in (1, m) for n, m in zip(padded, input.shape, strict=True)
     ):
         raise RuntimeError(f"shape {shape} does not broadcast to {tuple(input.shape)}")
-    return unbroadcast(input, shape)
+    return unbroadcast(input, shape) if shape else sum(input)
 
 
 class Mean(Reduction):

@@ -40,9 +40,16 @@ def tile(input: Tensor, *counts: int | Sequence[int], dims: Sequence[int] = ()) 
 
 @public
 def repeat_interleave(
-    input: Tensor, repeats: int | Tensor | None = None, dim: int | None = None
+    input: Tensor,
+    repeats: int | Tensor | None = None,
+    dim: int | None = None,
+    *,
+    output_size: int | None = None,
 ) -> Tensor:
-    """Repeat each slice in turn: [a, b] becomes [a, a, b, b]. Counts alone repeat 0, 1, ..."""
+    """Repeat each slice in turn: [a, b] becomes [a, a, b, b]. Counts alone repeat 0, 1, ...
+
+    `output_size` is the length that the result is expected to have along `dim`, and is checked.
+    """
     if repeats is None:
         input, repeats = arange(len(input), dtype=input.dtype, device=input.device), input
     x, axis = (input.flatten(), 0) if dim is None else (input, axis_of(dim, input.ndim))
@@ -52,11 +59,15 @@ def repeat_interleave(
         raise RuntimeError(f"repeats must be one count, or {x.size(axis)} of them, none negative")
     if counts.numel() == 1:
         copies = x.unsqueeze(axis + 1).expand(replaced(x.shape, axis, -1, int(counts)))
-        return copies.clone().flatten(axis, axis + 1)
-    ends = counts.to(x.device).cumsum(0)
-    total = arange(int(counts.sum()), device=x.device)
-    index = compute(lambda ends, at: xp.searchsorted(ends, at, side="right"), ends, total)
-    return take(x, (*[ALL] * axis, index._array))
+        out = copies.clone().flatten(axis, axis + 1)
+    else:
+        ends = counts.to(x.device).cumsum(0)
+        total = arange(int(counts.sum()), device=x.device)
+        index = compute(lambda ends, at: xp.searchsorted(ends, at, side="right"), ends, total)
+        out = take(x, (*[ALL] * axis, index._array))
+    if output_size not in (None, out.size(axis)):
+        raise RuntimeError(f"the repeats add up to {out.size(axis)}, not to {output_size}")
+    return out
 
 
 @public

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from minitorch._tensor import Tensor, is_tensor
 from minitorch.autograd.in_place import write
 from minitorch.autograd.node import Op, compute
 from minitorch.autograd.precision import widen
-from minitorch.backend import Array, dtypes, xp
+from minitorch.backend import Array, devices, dtypes, xp
 from minitorch.ops import checks
 from minitorch.ops.casting import Operand, constant
 from minitorch.ops.checks import axis_of
@@ -21,7 +21,6 @@ from minitorch.ops.gathering import checked_elements_at, slices_at
 from minitorch.ops.indexing import store, take
 from minitorch.ops.rearranging import cat
 from minitorch.ops.shapes import atleast_1d, replaced
-from minitorch.ops.sorting import searchsorted
 
 __all__ = [
     "index_add", "index_copy", "index_fill", "index_put", "masked_scatter", "scatter",
@@ -197,6 +196,9 @@ class ScatterMax(Op):
         self.index, self.groups = (index,), groups
 
     def forward(self, x: Array) -> Array:
+        if not (dtype := dtypes.of(x)).is_floating_point:
+            lowest = dtypes.iinfo(dtype).min if dtype.is_integer else False
+            return _combine_on_cpu("maximum", lowest, x, self.index[0], self.groups)
         out = xp.full((self.groups, *x.shape[1:]), -math.inf, like=x)
         xp.maximum_at(out, self.index, x)
         return out
@@ -246,25 +248,50 @@ def _reduce(
 
     if include_self:
         values, groups = cat([own, values]), cat([arange(len(own), device=x.device), groups])
-    if how != "prod" and x.is_floating_point():  # in this case, ties share the gradient
-        sign = 1 if how == "amax" else -1
-        out = sign * ScatterMax(groups._array, len(own)).apply(sign * values)
-    else:
-        combine = {"prod": Tensor.mul, "amax": Tensor.maximum, "amin": Tensor.minimum}[how]
-        out = own.index_copy(0, *_combine_in_pairs(groups, values, combine))
+    if how == "prod":
+        out = _products(values, groups, len(own))
+    elif how == "amax":
+        out = ScatterMax(groups._array, len(own)).apply(values)
+    else:  # both - and ~ reverse the order, but - cannot negate the lowest integer
+        reverse = operator.neg if x.is_floating_point() else operator.invert
+        out = reverse(ScatterMax(groups._array, len(own)).apply(reverse(values)))
     return out.where(counts > 0, own).to(input.dtype).view(input.shape)
 
 
-def _combine_in_pairs(
-    groups: Tensor, values: Tensor, combine: Callable[[Tensor, Tensor], Tensor]
-) -> tuple[Tensor, Tensor]:
-    """Leave one value in each group, by rounds in which neighbours pair up, as in a tournament."""
-    groups, order = groups.sort()
-    values = values[order]
-    while (has_next := groups[:-1] == groups[1:]).any():
-        place = arange(len(groups), device=groups.device)
-        first = place[(place - searchsorted(groups, groups)) % 2 == 0]
-        has_partner = cat([has_next, has_next.new_zeros(1)])[first]
-        paired = combine(values[first], values[first + has_partner])
-        groups, values = groups[first], paired.where(has_partner, values[first])
-    return groups, values
+class ScatterProd(Op):
+    """out[g] = the product of the x[i] with index[i] = g;  dx = grad · out / x, where no x is 0"""
+
+    saves = ("x", "out")
+
+    def __init__(self, index: Array, groups: int) -> None:
+        self.index, self.groups = (index,), groups
+
+    def forward(self, x: Array) -> Array:
+        return _combine_on_cpu("multiply", 1, x, self.index[0], self.groups)
+
+    def backward_x(self, grad: Tensor) -> Tensor:
+        return take(grad * self.out, self.index) / self.x
+
+
+def _products(values: Tensor, groups: Tensor, count: int) -> Tensor:
+    """The product of each group. Zeros are set aside, since the rule divides by each value."""
+    if not values.requires_grad:
+        return ScatterProd(groups._array, count).apply(values)
+    is_zero = values == 0
+    others = ScatterProd(groups._array, count).apply(values.masked_fill(is_zero, 1))
+    zeros, homes = values[is_zero], groups[is_zero]
+    total = others.new_zeros(count).index_add(0, homes, zeros)
+    squares = others.new_zeros(count).index_add(0, homes, zeros * zeros)
+    # The product of one zero is `total`, and that of two is as below. Each is 0, but has the right
+    # derivatives. With three or more, the first and second derivatives are 0 too.
+    how_many = groups.new_zeros(count).index_add_(0, homes, is_zero[is_zero].long())
+    of_zeros = total.where(how_many == 1, (total * total - squares) / 2 * (how_many == 2))
+    return others * of_zeros.masked_fill(how_many == 0, 1)
+
+
+def _combine_on_cpu(name: str, start: Any, x: Array, index: Array, groups: int) -> Array:
+    """Combine the elements of each group in a way for which CuPy has no kernel."""
+    values, at = (devices.transfer(z, devices.CPU) for z in (x, index))
+    out = xp.full((groups,), start, like=values)
+    getattr(xp.library(out), name).at(out, at, values)
+    return devices.transfer(out, devices.device_of(x))

@@ -437,6 +437,8 @@ class Unfold(Op):
 @public
 def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     """Sliding windows along one dimension. A new last dimension holds each window's elements."""
+    if not input.ndim:
+        return unfold(input.view(1), dimension, size, step)[0]
     size, step, length = integer(size, "size"), integer(step, "step"), input.size(dimension)
     if not 0 < size <= length or step < 1:
         raise RuntimeError(

@@ -36,6 +36,15 @@ def send(aggr):
     return job
 
 
+def convolve_graph(x, ends):
+    return gnn.GCNConv(128, 128)(x, (ends.detach() * len(x)).long())
+
+
+def sparse_product(x, entries):
+    indices = (entries[:2].detach() * len(x)).long()
+    return minitorch.sparse_coo_tensor(indices, entries[2], (len(x), len(x))) @ x
+
+
 def bags(mode):
     return lambda table, x: F.embedding_bag((x.detach() * len(table)).long(), table, mode=mode)
 
@@ -87,9 +96,16 @@ JOBS = {
     "einsum": (lambda x, y: minitorch.einsum("bij,bjk->bik", x, y), (64, 2, 128), (1, 128, 128)),
     "solve": (minitorch.linalg.solve, (128, 128), (64, 128, 2)),
     "singular determinant": (singular_det, (100, 100)),
+    "least squares": (lambda a, b: minitorch.linalg.lstsq(a, b)[0], (2000, 20), (2000, 3)),
+    "pseudoinverse": (minitorch.linalg.pinv, (20, 2000)),
+    "quantile": (lambda x: x.quantile(0.3, 1), (100, 500)),
+    "logcumsumexp": (lambda x: x.logcumsumexp(1), (100, 500)),
+    "digamma": (minitorch.digamma, (100, 500)),
     "isin": (minitorch.isin, (10_000,), (10_000,)),
     "topk": (lambda x: x.detach().topk(3).values, (100, 2000)),
     "sum over edges": (send("sum"), (200, 128), (2, 10_000)),
+    "GCN": (convolve_graph, (200, 128), (2, 10_000)),
+    "sparse product": (sparse_product, (200, 128), (3, 10_000)),
     "max over edges": (send("max"), (200, 128), (2, 10_000)),
 }  # fmt: skip
 

@@ -158,11 +158,10 @@ Row(
     "matrix_power",
     function("matrix_power"),
     np.linalg.matrix_power,
-    lambda d: (invertible(d, *d.shape(0, 1)) / 3, d.choice(3, 2, 1, 6, -1, -3)),
+    lambda d: (invertible(d, *d.shape(0, 1)) / 3, d.choice(3, 2, 1, 0, 6, -1, -3)),
     edges=[(ones(2, 2, 2), 0), (i([1, 1], [1, 0]), 10), (ones(0, 0), 2)],
     errors=[(RuntimeError, M, 2), (RuntimeError, SINGULAR, -1)],
     half=False,
-    unlike_torch="in PyTorch, the power 0 has a gradient of zero, and here it is a constant",
 )
 Row(
     "matrix_exp",
