@@ -54,7 +54,7 @@ def shows_1(steps, errors, **_):
     single, double = errors.values()
     assert steps[single.index(min(single))] in (1e-2, 1e-3)
     assert 1e-7 <= steps[double.index(min(double))] <= 1e-5
-    assert min(single) / min(double) > 5e4
+    assert min(single) / min(double) > 1e5
     assert double[0] / double[1] == approx(100, rel=0.01)
     assert single[7:] == [math.e] * 6
 
