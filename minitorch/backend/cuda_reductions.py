@@ -88,7 +88,7 @@ def _kernel(name: str, are_arrays: tuple[bool, ...]) -> Any:
         map_expr=struct + element,
         reduce_expr="a.merge(b)",
         post_map_expr=results,
-        identity="",
+        identity=f"{struct}()",
         name=f"reduce_{name}",
         reduce_type=struct,
         preamble="#include <cupy/math_constants.h>\n" + _STRUCTS,

@@ -434,7 +434,9 @@ def elementwise_kernel(inputs, outputs, operation, name, *, preamble="", reduce_
     return _launcher(inputs, outputs, name)
 
 
-def reduction_kernel(inputs, outputs, *, name, **source):
+def reduction_kernel(inputs, outputs, *, name, identity, **source):
+    if not identity:
+        raise ValueError("with no identity, CuPy refuses to reduce an empty array")
     return _launcher(inputs, outputs, name)
 
 

@@ -152,6 +152,24 @@ def test_values_and_gradients(name, dtype):
     check(function, drawn(shapes), dtype)
 
 
+@pytest.mark.parametrize(
+    "name", [name for name in CASES if "norm" in name or "pool" in name or name.startswith("conv")]
+)
+def test_an_empty_batch(name):
+    function, first, *shapes = CASES[name]
+    check(function, drawn([(0, *first[1:]), *shapes]))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_backward_pass_can_be_repeated(name):
+    function, *shapes = CASES[name]
+    inputs = [minitorch.tensor(x, device="cuda", requires_grad=True) for x in drawn(shapes)]
+    outs = as_list(function(*inputs))
+    grads = [minitorch.randn_like(y) for y in outs]
+    first, second = (minitorch.autograd.grad(outs, inputs, grads, retain_graph=True) for _ in "12")
+    assert all(map(minitorch.equal, first, second))
+
+
 def test_every_kernel_has_a_case(monkeypatch):
     reached, apply = set(), FusedNode.apply
     monkeypatch.setattr(
