@@ -509,7 +509,7 @@ class Methods(Operators):
 
     # Indexing, copying, and the other protocols of Python and NumPy
 
-    __getitem__ = indexing.getitem
+    __getitem__ = indexing.subscript
     __setitem__ = indexing.setitem
     __len__ = exporting.length
     __iter__ = exporting.iterate

@@ -45,6 +45,19 @@ def take_view(x: Tensor, op: Op) -> Tensor:
     return view
 
 
+def constant_row(x: Tensor, i: int) -> Tensor:
+    """The view `x[i]`, where `x` needs no gradient. It is `take_view` with nothing to record.
+
+    A dataset takes this view for each sample of each epoch, so the fields are set directly.
+    """
+    row = object.__new__(Tensor)
+    row._array = (x._array if x._shared else share(x))[i, ...]
+    row._dtype, row._device, row._version, row._shared = x._dtype, x._device, x._version, True
+    row._node = row._leaf = row._grad = None
+    row._view = ViewInfo(x)
+    return row
+
+
 class ViewInfo:
     """What a view knows of its base."""
 

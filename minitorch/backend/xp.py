@@ -87,6 +87,13 @@ def concatenate(arrays: Sequence[Array], axis: int) -> Array:
     return library(*arrays).concatenate(arrays, axis)
 
 
+def stack(arrays: Sequence[Array]) -> Array:
+    """Arrays of one shape and dtype, along a new first axis."""
+    if arrays[0].ndim < 2 and on_cpu(arrays[0]):  # a view of each would cost more than its copy
+        return np.array(arrays, arrays[0].dtype)
+    return concatenate([x[None] for x in arrays], 0)
+
+
 def tile(x: Array, count: int) -> Array:
     """`count` copies of `x`, side by side along its last axis. NumPy's own is slow to start."""
     if cuda.is_array(x):

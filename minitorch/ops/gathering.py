@@ -8,9 +8,9 @@ from typing import Any
 
 from minitorch._checks import integers
 from minitorch._tensor import Tensor
+from minitorch.backend import Array, devices, xp
 from minitorch.ops import checks, indexing
 from minitorch.ops.checks import axis_of, broadcast_shapes, require_range
-from minitorch.ops.creation import arange
 from minitorch.ops.dispatch import public
 from minitorch.ops.indexing import ALL, own_indices
 from minitorch.ops.shapes import atleast_1d
@@ -37,12 +37,14 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 def elements_at(x: Tensor, axis: int, index: Tensor) -> tuple[Any, ...]:
     """The index for `x[i, ..., index[i, j, k], ..., k]`, with `index` at position `axis`."""
-    return tuple(
-        own_indices(index, x)
-        if i == axis
-        else arange(n, device=x.device).view(n, *[1] * (x.ndim - 1 - i))._array
-        for i, n in enumerate(index.shape)
-    )
+
+    def with_grid(own: Array) -> tuple[Array, ...]:
+        return tuple(
+            own if i == axis else xp.arange(n, own).reshape(n, *[1] * (own.ndim - 1 - i))
+            for i, n in enumerate(own.shape)
+        )
+
+    return devices.run(with_grid, own_indices(index, x))
 
 
 def take_along(x: Tensor, axis: int, index: Tensor) -> Tensor:

@@ -14,8 +14,9 @@ from minitorch._checks import integer
 from minitorch._tensor import Tensor, is_tensor
 from minitorch.autograd.gradients import SliceGrad
 from minitorch.autograd.in_place import write
+from minitorch.autograd.modes import modes
 from minitorch.autograd.node import Op
-from minitorch.autograd.views import take_view
+from minitorch.autograd.views import constant_row, take_view
 from minitorch.backend import Array, devices, dtypes, host, xp
 from minitorch.ops.casting import Operand, constant
 from minitorch.ops.checks import axis_of, broadcast_shapes, require_mask, require_range
@@ -176,10 +177,20 @@ def _picked_shape(shape: Sequence[int], picks: tuple[Any, ...]) -> tuple[int, ..
 def getitem(input: Tensor, index: Any) -> Tensor:
     """`input[index]`"""
     shape = input._array.shape
-    if type(index) is int and shape and 0 <= index < shape[0]:  # as a dataset asks for each sample
+    if type(index) is int and shape and 0 <= index < shape[0]:  # as in a loop over time steps
         return take_view(input, Slice((index,)))
     view, picks = _split(input, index)
     return view if picks is None else take(view, picks)
+
+
+def subscript(x: Tensor, index: Any) -> Tensor:
+    """`x[index]`, with a short cut for a row of data, which takes half the time."""
+    is_data = x._node is None and (x._view is None or x._view.base._node is None)
+    if type(index) is int and is_data and not modes.interceptors:
+        shape = x._array.shape
+        if shape and 0 <= index < shape[0]:
+            return constant_row(x, index)
+    return getitem(x, index)
 
 
 @public

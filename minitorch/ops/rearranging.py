@@ -42,7 +42,7 @@ class Stack(Op):
     """out[i] = input i;  each gets its own row of grad"""
 
     def forward(self, *xs: Array) -> Array:
-        return xp.concatenate([x[None] for x in xs], 0)
+        return xp.stack(xs)
 
     def backward(self, grad: Tensor, needed: Sequence[bool]) -> Sequence[Gradient]:
         return grad.unbind()
@@ -105,7 +105,7 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
                 f"every tensor must have the same shape, but entry 0 has {shape} and entry {i} has "
                 f"{x._array.shape}; pad them, or use cat()"
             )
-        if not shape and x.device is not place:  # elsewhere, a 0-d tensor goes with any device
+        if x._device is not place:  # even for 0-d tensors, which elsewhere go with any device
             raise RuntimeError(
                 f"the tensors are on two devices, {place} and {x.device}; move one with .to(device)"
             )

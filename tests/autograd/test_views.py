@@ -301,3 +301,12 @@ def test_a_view_that_its_base_no_longer_covers_is_refused():
     with pytest.raises(RuntimeError, match="no longer a part of its base"):
         view.copy_(minitorch.ones(2, requires_grad=True))
     assert view.tolist() == [0, 0]
+
+
+def test_a_row_of_data_is_a_view_like_any_other():
+    x, w = minitorch.zeros(3, 2), minitorch.ones(2, requires_grad=True)
+    row, number = x[1], x[1:][0][1]
+    x += w
+    assert row.tolist() == [1, 1] and row.requires_grad and x[2].requires_grad
+    (row.sum() + 10 * number).backward()
+    assert w.grad.tolist() == [1, 11]
