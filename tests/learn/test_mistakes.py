@@ -115,6 +115,9 @@ MISTAKES = {
         lambda: Run(lr=100).train(),
         lambda: Run(lr=20).train(100),
         lambda: Run(rule=optim.Adam, lr=1),
+        lambda: Run(
+            nn.Sequential(nn.GRUCell(64, 8), nn.Linear(8, 10)), rule=optim.Adam, lr=3
+        ).train(),
         lambda: Run(rule=optim.Adam, lr=1).train(30),
         lambda: Run(nn.Linear(64, 1), lambda x, y: F.mse_loss(x[:, 0], y.float()), lr=1).train(),
         lambda: Run(nn.Linear(64, 1), lambda x, y: F.mse_loss(x[:, 0], y.float()), lr=1).train(60),

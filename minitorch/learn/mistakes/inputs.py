@@ -9,7 +9,7 @@ from minitorch._tensor import wrap
 from minitorch.autograd.debug import describe
 from minitorch.autograd.fused import FusedNode
 from minitorch.learn.mistakes.case import Case, Mistake, typical_size
-from minitorch.learn.naming import input_names, layer, operation
+from minitorch.learn.naming import input_names, operation
 
 
 def inputs_not_scaled(case: Case) -> Iterator[Mistake]:
@@ -27,7 +27,7 @@ def inputs_not_scaled(case: Case) -> Iterator[Mistake]:
             effect = "huge, so training is unstable" if size > 1 else "tiny, so training is slow"
             yield Mistake(
                 "inputs not scaled",
-                f"The input of {layer(node) or operation(node)} runs from {x.min().item():.3g} to "
+                f"The data that goes into the model runs from {x.min().item():.3g} to "
                 f"{x.max().item():.3g}. Weights are initialised for inputs of about 1. With these, "
                 f"the gradients are {effect}.",
                 describe(node.made_at),

@@ -17,6 +17,7 @@ from minitorch.learn.mistakes.loop import updates_outlived
 from minitorch.ops.random import get_rng_state, set_rng_state
 from minitorch.optim import LBFGS, Optimizer
 
+_HAS_FAN_IN = {"embed_dim", "in_channels", "in_features", "input_size"}  # unlike an Embedding
 _USUAL = "Usual values are 0.001 for Adam, and from 0.01 to 0.1 for SGD."
 
 
@@ -110,11 +111,12 @@ def _blown_up(case: Case, optimizer: Optimizer, lr: float) -> str | None:
             return f"updates have made {case.params[p]} overflow, unless a NaN came from elsewhere"
     if lr <= 0.1 or case.loss.item() < 0.1:  # large weights were then put there, or are needed
         return None
-    layers = [m for m in case.model.modules() if {"in_features", "in_channels"} & vars(m).keys()]
+    layers = [layer for layer in case.model.modules() if _HAS_FAN_IN & vars(layer).keys()]
+    weights = {p for layer in layers for p in layer.parameters(recurse=False) if p.ndim > 1}
     grown = {}
-    for p in set(updated) & {vars(layer).get("weight") for layer in layers}:
+    for p in weights.intersection(updated):
         growth, grad = typical_size(p) / _starting_size(p), case.gradient(p)
-        is_dead = grad is not None and not grad.any()  # as when no ReLU fires any more
+        is_dead = grad is not None and typical_size(grad) < 1e-12  # no ReLU fires any more, say
         if growth > (2 if is_dead else max(10, p._version.count / 25)):
             grown[case.params[p]] = growth
     if len(grown) < 2:  # a single layer may simply need large weights
