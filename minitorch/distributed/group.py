@@ -18,11 +18,11 @@ __all__ = [
 
 @dataclass(frozen=True)
 class _Group:
-    backend: str
     rank: int = 0
     size: int = 1
-    local_rank: int = 0  # among the ranks on this machine
     ranks: Any = None  # MPI's communicator, if there is anyone to talk to
+    local_rank: int = 0  # among the ranks on this machine
+    backend: str = "mpi"
 
 
 _group: _Group | None = None
@@ -63,10 +63,10 @@ def init_process_group(
         )
     if _group is not None:
         raise ValueError("init_process_group(): there is a process group already")
-    new = _Group(backend or "mpi")
+    new = _Group(backend=backend or "mpi")
     if (backend == "mpi" or mpi.has_launcher()) and (ranks := mpi.world()).size > 1:
         mpi.agree(ranks, "init_process_group()")
-        new = _Group(new.backend, ranks.rank, ranks.size, _share_machine(ranks), ranks)
+        new = _Group(ranks.rank, ranks.size, ranks, _share_machine(ranks), new.backend)
     for name, given, actual in ("world_size", world_size, new.size), ("rank", rank, new.rank):
         if integer(given, name) not in (-1, actual):
             raise ValueError(
