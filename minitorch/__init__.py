@@ -88,7 +88,6 @@ half, float, double = float16, float32, float64
 
 _cpu.keep_freed_memory()
 _old_names.install()
-_substitutes.mark_absent_methods(Tensor)
 if "PMI_FD" in _os.environ:  # under MPICH's mpiexec, a rank that fails from now on ends the job
     _importlib.import_module("minitorch.distributed")
 

@@ -131,7 +131,10 @@ def _present_names(self: Any) -> list[str]:
 
 
 def mark_absent_methods(kind: type) -> None:
-    """Make the error for each method that Tensor or Module lacks name its substitute."""
+    """Make the error for each method that Tensor or Module lacks name its substitute.
+
+    Only `compat` calls this, since `dir(kind)` then has names that cannot be read.
+    """
     for name in SUBSTITUTES:
         owner, _, method = name.partition(".")
         if owner == kind.__name__ and not hasattr(kind, method):

@@ -17,7 +17,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 import minitorch
-from minitorch._substitutes import substitute
+from minitorch._substitutes import mark_absent_methods, substitute
 from minitorch.compat import files, gatekeeper, libraries, spellings, switches
 
 # The packages that have the same path in both. Any other of ours is not PyTorch's of that name.
@@ -154,6 +154,8 @@ def install() -> None:
     libraries.extend_classes()
     switches.extend_classes()
     spellings.extend_classes()
+    mark_absent_methods(minitorch.Tensor)
+    mark_absent_methods(minitorch.nn.Module)
     gatekeeper.watch_imports()
     sys.meta_path.insert(0, _Importer())
     replace("torch")

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
-from minitorch._substitutes import mark_absent_methods
 from minitorch._tensor import Tensor
 from minitorch.autograd.hooks import Hooks, RemovableHandle
 from minitorch.autograd.modes import modes, no_grad
@@ -405,6 +404,4 @@ class Module(structure.Branch):
         return f"{type(self).__name__}(\n" + textwrap.indent("\n".join(lines), "  ") + "\n)"
 
 
-# Two helps with errors: which layer failed, and what to use in place of a method that is lacking.
-layer_errors.explain_errors_of(Module)
-mark_absent_methods(Module)
+layer_errors.explain_errors_of(Module)  # so that an error says which layer of a model failed

@@ -186,6 +186,18 @@ def test_what_we_lack_can_be_imported_but_not_used(check):
             with raises(RuntimeError, match="meta device.*use .cpu."):
                 torch.ones(1, device=meta)
 
+        x, model = torch.ones(2), torch.nn.Linear(1, 1)
+        with raises(AttributeError, match="lacks Tensor.sinc; for x.sinc.., write torch.where"):
+            x.sinc()
+        with raises(AttributeError, match="lacks Module.to_empty; build the model"):
+            model.to_empty(device="cpu")
+        assert not hasattr(torch.Tensor, "sinc") and "sinc" not in dir(x) and "sin" in dir(x)
+        model.add_module("to_empty", child := torch.nn.ReLU())
+        assert model.to_empty is child and "to_empty" in dir(model)
+        for kind in torch.Tensor, torch.nn.Module:  # either hook would slow every attribute
+            assert not hasattr(kind, "__getattr__")
+            assert kind.__getattribute__ is object.__getattribute__
+
         from operator import attrgetter
         from types import SimpleNamespace
         from minitorch._substitutes import SUBSTITUTES

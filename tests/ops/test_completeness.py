@@ -53,9 +53,6 @@ NO_ROW = {
         "autograd/test_views.py": "detach_ is_leaf",
         "autograd/test_function.py": "grad_fn",
     },
-    "lists names": {
-        "compat/test_substitutes.py": "__dir__",
-    },
     "reports on a graph or a model": {
         "learn/test_diagnose.py": "diagnose",
         "learn/test_draw.py": "draw",

@@ -70,7 +70,7 @@ def public_functions():
     found = {}
     for prefix, namespace in NAMESPACES.items():
         for name in dir(namespace):
-            item = getattr(namespace, name, None)  # Tensor also lists the methods that it lacks
+            item = getattr(namespace, name)
             item = item.fget if isinstance(item, property) else item
             if not inspect.isfunction(item) or (name.startswith("_") and not name.endswith("__")):
                 continue
