@@ -92,6 +92,10 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     Python floats become float32, and Python ints become int64. An array keeps its dtype. With
     `requires_grad=True` the tensor is a leaf of the graph, and `backward()` gives it a `.grad`.
 
+    Args:
+        data: the values. Nested lists must be rectangular, and their nesting gives the shape.
+        **options: `dtype`, `device` and `requires_grad`.
+
     >>> minitorch.tensor([[1.0, 2.0], [3.0, 4.0]], requires_grad=True)
     tensor([[1., 2.],
             [3., 4.]], requires_grad=True)
@@ -115,7 +119,17 @@ def _borrow(array: Array) -> Tensor:
 
 @public
 def from_numpy(ndarray: Array) -> Tensor:
-    """A tensor that shares the memory of a NumPy array."""
+    """A tensor that shares the memory of a NumPy array, so a write to either shows in both.
+
+    Args:
+        ndarray: the array. The tensor has its shape and its dtype, so NumPy's floats stay float64.
+
+    >>> import numpy as np
+    >>> array = np.zeros(2)
+    >>> minitorch.from_numpy(array)[0] = 5
+    >>> array
+    array([5., 0.])
+    """
     if not host.is_array(ndarray):
         raise TypeError(f"expected a NumPy array, not {type(ndarray).__name__}; use tensor()")
     return _borrow(host.plain(ndarray))
@@ -153,7 +167,17 @@ def as_tensor(
 
 @public
 def full(size: Sequence[int], fill_value: Operand, **options: Unpack[Options]) -> Tensor:
-    """A tensor with every element `fill_value`, whose type decides the dtype by default."""
+    """A tensor in which every element is the same number.
+
+    Args:
+        size: the shape, as a tuple.
+        fill_value: the number. By default a float gives float32, and an int gives int64.
+        **options: `dtype`, `device` and `requires_grad`.
+
+    >>> minitorch.full((2, 2), 0.5)
+    tensor([[0.5000, 0.5000],
+            [0.5000, 0.5000]])
+    """
     value = fill_value.item() if is_tensor(fill_value) else fill_value
     dtype = dtypes.resolve(options.get("dtype"), dtypes.of_number(value))
     dtypes.require_fit(value, dtype)
@@ -169,7 +193,17 @@ def _filled(shape: tuple[int, ...], value: dtypes.Number, options: Options) -> T
 def zeros(
     *sizes: int | Sequence[int], size: Sequence[int] | None = None, **options: Unpack[Options]
 ) -> Tensor:
-    """A tensor of zeros."""
+    """A tensor of zeros, which is float32 by default.
+
+    Args:
+        *sizes: the shape, as separate numbers or as one tuple.
+        size: the shape, as a keyword.
+        **options: `dtype`, `device` and `requires_grad`.
+
+    >>> minitorch.zeros(2, 3)
+    tensor([[0., 0., 0.],
+            [0., 0., 0.]])
+    """
     return _filled(shape_of(sizes, size), 0, options)
 
 
@@ -177,7 +211,11 @@ def zeros(
 def ones(
     *sizes: int | Sequence[int], size: Sequence[int] | None = None, **options: Unpack[Options]
 ) -> Tensor:
-    """A tensor of ones."""
+    """A tensor of ones. The arguments are those of `zeros`.
+
+    >>> minitorch.ones(3, dtype=minitorch.int64)
+    tensor([1, 1, 1])
+    """
     return _filled(shape_of(sizes, size), 1, options)
 
 
@@ -197,7 +235,15 @@ def full_like(input: Tensor, fill_value: Operand, **options: Unpack[Options]) ->
 
 @public
 def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
-    """`zeros`, with the shape, dtype and device of `input`."""
+    """A tensor of zeros with the shape, dtype and device of another tensor.
+
+    Args:
+        input: the tensor to imitate.
+        **options: `requires_grad`, or a `dtype` or `device` to use in place of the input's.
+
+    >>> minitorch.zeros_like(minitorch.tensor([4, 5]))
+    tensor([0, 0])
+    """
     return full_like(input, 0, **options)
 
 
@@ -262,7 +308,17 @@ def new_empty(
 
 @public
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
-    """The identity matrix, with `n` rows and `m` or `n` columns."""
+    """The identity matrix, of shape (n, m): ones on the diagonal, and zeros elsewhere.
+
+    Args:
+        n: the number of rows.
+        m: the number of columns; by default, `n`.
+        **options: `dtype`, `device` and `requires_grad`.
+
+    >>> minitorch.eye(2)
+    tensor([[1., 0.],
+            [0., 1.]])
+    """
     dtype, device = resolve_options(options)
     with devices.library_on(device) as library:
         return new_tensor_from(
@@ -277,7 +333,17 @@ def arange(
     step: Operand = 1,
     **options: Unpack[Options],
 ) -> Tensor:
-    """`start, start + step, ...` up to but not including `end`. `arange(n)` starts at 0."""
+    """The vector `start, start + step, ...`. It is int64 unless an argument is a float.
+
+    Args:
+        start: the first number. A single argument is taken as `end`, so `arange(n)` starts at 0.
+        end: where to stop. It is not included.
+        step: the gap between two numbers, which may be negative.
+        **options: `dtype`, `device` and `requires_grad`.
+
+    >>> minitorch.arange(4), minitorch.arange(0, 1, 0.5)
+    (tensor([0, 1, 2, 3]), tensor([0.0000, 0.5000]))
+    """
     bounds = (0, start, step) if end is None else (0 if start is None else start, end, step)
     numbers: list[Any] = [x.item() if is_tensor(x) else x for x in bounds]
     are_floats = any(dtypes.of_number(x).is_floating_point for x in numbers)
@@ -303,7 +369,17 @@ def closed_range(start: float, end: float, step: float = 1, **options: Unpack[Op
 
 @public
 def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options]) -> Tensor:
-    """`steps` evenly spaced numbers from `start` to `end`, both included."""
+    """A vector of evenly spaced numbers, of shape (steps,).
+
+    Args:
+        start: the first number.
+        end: the last number. Unlike in `arange`, it is included.
+        steps: how many numbers there are.
+        **options: `dtype`, `device` and `requires_grad`.
+
+    >>> minitorch.linspace(0, 1, 5)
+    tensor([0.0000, 0.2500, 0.5000, 0.7500, 1.0000])
+    """
     if integer(steps, "steps") < 0:
         raise RuntimeError(f"steps cannot be negative, as {steps} is")
     return new_tensor_from(host.linspace(float(start), float(end), steps), options)

@@ -71,6 +71,11 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     Any other `dim` works likewise, and the result has the shape of `index`. A typical use is to
     pick each sample's score for its own class.
 
+    Args:
+        input: the tensor to pick from.
+        dim: the dimension that the indices refer to.
+        index: a tensor of integers, with as many dimensions as the input.
+
     >>> scores = minitorch.tensor([[1, 2, 3], [4, 5, 6]])
     >>> scores.gather(1, minitorch.tensor([[2], [0]]))
     tensor([[3],

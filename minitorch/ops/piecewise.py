@@ -64,7 +64,17 @@ def where(condition: Tensor, input: Operand, other: Operand) -> Tensor: ...
 def where(
     condition: Tensor, input: Operand | None = None, other: Operand | None = None
 ) -> Tensor | tuple[Tensor, ...]:
-    """`input` where the condition holds, else `other`. With neither: the indices where it holds."""
+    """Choose each element from one of two tensors. The three arguments broadcast together.
+
+    Args:
+        condition: a tensor of bools. Given alone, the result is the indices of its True elements.
+        input: the tensor or number to use where the condition is True.
+        other: the tensor or number to use where it is False.
+
+    >>> x = minitorch.tensor([-2, 1, 3])
+    >>> minitorch.where(x > 0, x, 0)
+    tensor([0, 1, 3])
+    """
     if input is None and other is None:
         return condition.nonzero(as_tuple=True)
     if input is None or other is None:
@@ -77,7 +87,17 @@ def where(
 
 @public
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
-    """`value` where the mask is true, else `input`."""
+    """A copy of a tensor in which the masked elements are replaced by one value.
+
+    Args:
+        input: a tensor of any shape.
+        mask: a tensor of bools that broadcasts with the input. True marks what to replace.
+        value: a number. In attention it is -inf, which a softmax turns into a weight of 0.
+
+    >>> mask = minitorch.tensor([False, False, True])
+    >>> minitorch.zeros(3).masked_fill(mask, -minitorch.inf).softmax(0)
+    tensor([0.5000, 0.5000, 0.0000])
+    """
     if is_tensor(value) and value.ndim:
         raise RuntimeError("value must be a number or a 0-d tensor; where() takes any tensor")
     return where(mask, constant(value, input.dtype, exact=True), input)
@@ -216,7 +236,16 @@ class ClampMax(Minimum):
 
 @public
 def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
-    """Limit each element to the range from `min` to `max`. If the two cross, `max` wins."""
+    """Limit each element to a range. An element outside the range gets no gradient.
+
+    Args:
+        input: a tensor of any shape.
+        min: the lower limit, as a number or a tensor that broadcasts. None means no limit.
+        max: the upper limit. If it is below `min`, then `max` wins.
+
+    >>> minitorch.tensor([-2, 3, 9]).clamp(0, 5)
+    tensor([0, 3, 5])
+    """
     if min is None and max is None:
         raise RuntimeError("give at least one of min and max")
     if min is not None:

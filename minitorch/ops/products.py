@@ -45,6 +45,10 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     two hold a batch of matrices, and broadcast. A vector counts as a row on the left, and as a
     column on the right.
 
+    Args:
+        input: the left factor.
+        other: the right factor, of the same dtype.
+
     >>> (minitorch.ones(5, 2, 3) @ minitorch.ones(3, 4)).shape
     minitorch.Size([5, 2, 4])
     """

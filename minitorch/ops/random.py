@@ -69,7 +69,17 @@ default_generator.seed()
 
 
 def manual_seed(seed: int) -> Generator:
-    """Seed the default generator, so that a run can be repeated. It serves every device."""
+    """Seed the default generator on every device, so that a run can be repeated.
+
+    Args:
+        seed: an integer. The same seed gives the same random numbers, though not PyTorch's.
+
+    >>> generator = minitorch.manual_seed(7)
+    >>> first = minitorch.rand(3)
+    >>> generator = minitorch.manual_seed(7)
+    >>> minitorch.rand(3).equal(first)
+    True
+    """
     return default_generator.manual_seed(seed)
 
 
@@ -117,7 +127,18 @@ def rand(
     generator: Generator | None = None,
     **options: Unpack[Options],
 ) -> Tensor:
-    """Numbers drawn uniformly from [0, 1)."""
+    """A tensor of numbers drawn uniformly from [0, 1).
+
+    Args:
+        *sizes: the shape, as separate numbers or as one tuple.
+        size: the shape, as a keyword.
+        generator: the source of random numbers; by default, the one that `manual_seed` seeds.
+        **options: `dtype`, `device` and `requires_grad`.
+
+    >>> x = 2 * minitorch.rand(100, 3) - 1  # uniform between -1 and 1
+    >>> x.shape, (x.abs() <= 1).all()
+    (minitorch.Size([100, 3]), tensor(True))
+    """
     return _draw("random", shape_of(sizes, size), generator, options)
 
 
@@ -128,7 +149,14 @@ def randn(
     generator: Generator | None = None,
     **options: Unpack[Options],
 ) -> Tensor:
-    """Numbers drawn from the normal distribution of mean 0 and variance 1."""
+    """A tensor of numbers from the normal distribution with mean 0 and variance 1.
+
+    The arguments are those of `rand`. Scale and shift the result for another normal distribution.
+
+    >>> x = 5 + 2 * minitorch.randn(10_000)
+    >>> x.mean().round(), x.std().round()
+    (tensor(5.), tensor(2.))
+    """
     return _draw("standard_normal", shape_of(sizes, size), generator, options)
 
 
@@ -157,9 +185,18 @@ def randint(
     generator: Generator | None = None,
     **options: Unpack[Options],
 ) -> Tensor:
-    """Integers from `low` up to but not including `high`.
+    """A tensor of integers drawn uniformly, which is int64 by default.
 
-    Call it as `randint(low, high, size)`, or as `randint(high, size)` to start at 0.
+    Args:
+        *args: `low, high, size`, or just `high, size`.
+        low: the smallest possible integer; by default, 0.
+        high: one more than the largest possible integer.
+        size: the shape, as a tuple.
+        generator: the source of random numbers; by default, the one that `manual_seed` seeds.
+        **options: `dtype` and `device`.
+
+    >>> minitorch.randint(1, 7, (1000,)).unique()  # throws of a die
+    tensor([1, 2, 3, 4, 5, 6])
     """
     named = {"low": low, "high": high, "size": size}
     named = {name: x for name, x in named.items() if x is not None}
@@ -196,7 +233,16 @@ def randint_like(
 
 @public
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
-    """The integers from 0 to `n - 1`, shuffled."""
+    """The integers from 0 to `n - 1` in random order. Index with them to shuffle a dataset.
+
+    Args:
+        n: the length of the result.
+        generator: the source of random numbers; by default, the one that `manual_seed` seeds.
+        **options: `dtype` and `device`.
+
+    >>> minitorch.randperm(4).sort().values
+    tensor([0, 1, 2, 3])
+    """
     dtype, device = resolve_options(options, dtypes.int64)
     dtypes.require_fit(max(n - 1, 0), dtype)
     source = _stream(generator).for_integers(device)
@@ -249,7 +295,17 @@ def multinomial(
     *,
     generator: Generator | None = None,
 ) -> Tensor:
-    """Indices drawn in proportion to a vector of weights, or to each row of a matrix."""
+    """Draw indices at random, in proportion to their weights, as when sampling the next token.
+
+    Args:
+        input: weights that are not negative, as (C,) or (N, C). They need not add up to 1.
+        num_samples: how many to draw. The result is (num_samples,) or (N, num_samples).
+        replacement: whether an index may be drawn more than once.
+        generator: the source of random numbers; by default, the one that `manual_seed` seeds.
+
+    >>> minitorch.multinomial(minitorch.tensor([0.0, 0.0, 1.0]), 4, replacement=True)
+    tensor([2, 2, 2, 2])
+    """
     require_float(input)
     if input.ndim not in (1, 2) or integer(num_samples, "num_samples") < 1:
         raise RuntimeError("expected a vector or a matrix of weights, and at least one sample")

@@ -67,6 +67,10 @@ def _in_one_dtype(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along a dimension that they have. An empty vector joins with anything.
 
+    Args:
+        tensors: a list or tuple of tensors, whose shapes may differ only in `dim`.
+        dim: the dimension along which the sizes add up.
+
     >>> minitorch.cat([minitorch.ones(2, 3), minitorch.ones(2, 1)], dim=1).shape
     minitorch.Size([2, 4])
     """
@@ -96,7 +100,15 @@ concat = concatenate = cat
 
 @public
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    """Join tensors of one shape along a new dimension."""
+    """Join tensors along a new dimension, as when making a batch out of samples.
+
+    Args:
+        tensors: a list or tuple of tensors, all of one shape.
+        dim: the position of the new dimension, whose size is the number of tensors.
+
+    >>> minitorch.stack([minitorch.zeros(3, 4), minitorch.ones(3, 4)]).shape
+    minitorch.Size([2, 3, 4])
+    """
     require_tensors(tensors, RuntimeError)
     shape, place = tensors[0]._array.shape, tensors[0].device
     for i, x in enumerate(tensors):
@@ -149,7 +161,17 @@ def column_stack(tensors: Sequence[Tensor]) -> Tensor:
 def split(
     tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
 ) -> tuple[Tensor, ...]:
-    """Views of consecutive parts: of one size, the last maybe smaller, or of the sizes listed."""
+    """Cut a tensor into consecutive parts of a given size. The result is a tuple of views.
+
+    Args:
+        tensor: a tensor with at least one dimension.
+        split_size_or_sections: the size of each part, in which case the last part may be smaller.
+            It may also be a list of all the sizes.
+        dim: the dimension to cut along.
+
+    >>> minitorch.arange(5).split(2)
+    (tensor([0, 1]), tensor([2, 3]), tensor([4]))
+    """
     length, sizes = tensor.size(dim), integers([split_size_or_sections])
     if not isinstance(split_size_or_sections, Sequence) and sizes[0] > 0:
         sizes = tuple(min(sizes[0], length - at) for at in range(0, length or 1, sizes[0]))
@@ -166,7 +188,18 @@ def _views_along(x: Tensor, dim: int, entries: Iterable[int | slice]) -> tuple[T
 
 @public
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
-    """Split into at most `chunks` views of equal size, the last maybe smaller."""
+    """Cut a tensor into a given number of parts. The result is a tuple of views.
+
+    Args:
+        input: a tensor with at least one dimension.
+        chunks: the number of parts. If that does not divide the size, the last part is smaller, and
+            there may be fewer parts.
+        dim: the dimension to cut along.
+
+    >>> query, key, value = minitorch.zeros(8, 48).chunk(3, dim=1)
+    >>> query.shape
+    minitorch.Size([8, 16])
+    """
     if integer(chunks, "chunks") < 1:
         raise RuntimeError(f"chunks must be at least 1, not {chunks}")
     return split(input, -(-input.size(dim) // chunks) or [0] * chunks, dim)

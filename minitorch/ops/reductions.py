@@ -59,7 +59,13 @@ class Sum(Reduction):
 def sum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
-    """The sum over the dimensions in `dim`, or over all of them. Bools and integers give int64.
+    """Add up the elements. Bools and integers give int64.
+
+    Args:
+        input: a tensor of any shape.
+        dim: the dimension or dimensions to sum over, which disappear; by default, all of them.
+        keepdim: whether to keep those dimensions, with size 1.
+        dtype: a dtype to convert the input to first.
 
     >>> x = minitorch.tensor([[1, 2, 3], [4, 5, 6]])
     >>> x.sum(0)
@@ -99,7 +105,19 @@ class Mean(Reduction):
 def mean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
-    """The average over the dimensions in `dim`, or over all of them."""
+    """The average of the elements.
+
+    Args:
+        input: a float tensor of any shape. Convert bools and integers with `.float()` first.
+        dim: the dimension or dimensions to average over, which disappear; by default, all of them.
+        keepdim: whether to keep those dimensions with size 1, so that the result broadcasts against
+            the input.
+        dtype: a dtype to convert the input to first.
+
+    >>> x = minitorch.tensor([[1.0, 2.0], [3.0, 6.0]])
+    >>> x.mean(), x.mean(dim=0)
+    (tensor(3.), tensor([2., 4.]))
+    """
     x = input if dtype is None else cast(input, dtypes.resolve(dtype))
     require_float(x)
     return Mean(axes_of(dim, x.ndim), keepdim).apply(x)

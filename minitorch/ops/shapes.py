@@ -90,7 +90,17 @@ def _infer_size(sizes: tuple[int, ...], count: int) -> tuple[int, ...]:
 def reshape(
     input: Tensor, *sizes: int | Sequence[int], shape: Sequence[int] | None = None
 ) -> Tensor:
-    """The same elements in a new shape, one size of which may be -1. A view, if possible."""
+    """The same elements, in the same order, in a new shape. The result is a view if possible.
+
+    Args:
+        input: a tensor of any shape.
+        *sizes: the new shape. One size may be -1, and is then worked out from the others.
+        shape: the new shape, as a keyword.
+
+    >>> minitorch.arange(6).reshape(2, -1)
+    tensor([[0, 1, 2],
+            [3, 4, 5]])
+    """
     if shape is not None and sizes:
         raise TypeError("the shape was given twice")
     return take_view(input, Reshape(_infer_size(integers(sizes or [shape]), input._array.size)))
@@ -153,7 +163,16 @@ def contiguous(input: Tensor, *, memory_format: memory.memory_format | None = No
 
 @public
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
-    """Merge the dimensions from `start_dim` to `end_dim`, both included, into one."""
+    """Merge neighbouring dimensions into one. By default, the result is a vector.
+
+    Args:
+        input: a tensor of any shape.
+        start_dim: the first dimension to merge. Pass 1 to keep the batch dimension.
+        end_dim: the last dimension to merge.
+
+    >>> minitorch.zeros(8, 3, 4, 4).flatten(1).shape
+    minitorch.Size([8, 48])
+    """
     start, end, shape = axis_of(start_dim, input.ndim), axis_of(end_dim, input.ndim), input.shape
     if start > end:
         raise RuntimeError(f"start_dim {start_dim} comes after end_dim {end_dim}")
@@ -169,14 +188,32 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
 
 @public
 def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
-    """Drop every dimension of size 1, or only those that `dim` names."""
+    """Remove dimensions of size 1. The result is a view.
+
+    Args:
+        input: a tensor of any shape.
+        dim: the dimensions to remove if their size is 1. The default is all of them, which also
+            removes the batch dimension from a batch of one.
+
+    >>> x = minitorch.zeros(1, 3, 1)
+    >>> x.squeeze().shape, x.squeeze(-1).shape
+    (minitorch.Size([3]), minitorch.Size([1, 3]))
+    """
     axes = () if dim in ((), []) else axes_of(dim, input.ndim)
     return reshape(input, [n for axis, n in enumerate(input.shape) if n != 1 or axis not in axes])
 
 
 @public
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
-    """Insert a dimension of size 1."""
+    """Insert a dimension of size 1, for example to make one sample a batch. The result is a view.
+
+    Args:
+        input: a tensor of any shape.
+        dim: the position of the new dimension in the result. -1 puts it last.
+
+    >>> minitorch.zeros(3, 4).unsqueeze(0).shape
+    minitorch.Size([1, 3, 4])
+    """
     axis = axis_of(dim, input.ndim + 1)
     return reshape(input, *input.shape[:axis], 1, *input.shape[axis:])
 
@@ -265,7 +302,16 @@ class Permute(Op):
 def permute(
     input: Tensor, *order: int | Sequence[int], dims: Sequence[int] | None = None
 ) -> Tensor:
-    """Reorder the dimensions: dimension `i` of the result is dimension `dims[i]` of the input."""
+    """Put the dimensions in a new order. The result is a view.
+
+    Args:
+        input: a tensor of any shape.
+        *order: for each dimension of the result, the dimension of the input that it comes from.
+        dims: the order, as a keyword.
+
+    >>> minitorch.zeros(3, 28, 32).permute(1, 2, 0).shape  # from (C, H, W) to (H, W, C)
+    minitorch.Size([28, 32, 3])
+    """
     if dims is not None and order:
         raise TypeError("the dimensions were given twice")
     dims = integers(order or [dims], "dim")
@@ -276,7 +322,16 @@ def permute(
 
 @public
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
-    """Swap two dimensions."""
+    """Swap two dimensions. The result is a view, so no elements move in memory.
+
+    Args:
+        input: a tensor of any shape.
+        dim0: one of the dimensions.
+        dim1: the other.
+
+    >>> minitorch.zeros(2, 3, 4).transpose(1, 2).shape
+    minitorch.Size([2, 4, 3])
+    """
     ndim = input.ndim
     a, b, axes = axis_of(dim0, ndim), axis_of(dim1, ndim), list(range(ndim))
     if ndim:

@@ -49,6 +49,11 @@ def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tenso
     The results are positive and add up to 1, and have the shape of the input. Only the differences
     between the scores matter, so the largest is subtracted first, and `exp` cannot overflow.
 
+    Args:
+        input: the scores, often called logits, in any shape.
+        dim: the dimension that holds the classes.
+        dtype: a dtype to convert the input to first.
+
     >>> minitorch.softmax(minitorch.tensor([1.0, 2.0, 3.0]), dim=0)
     tensor([0.0900, 0.2447, 0.6652])
     """
@@ -60,7 +65,7 @@ def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> T
     """The logarithm of `softmax`, computed as x - log Σ eˣ along `dim`.
 
     A tiny probability rounds to 0, whose logarithm is -∞. This form never computes the probability,
-    so it stays finite, which is why losses are built on it.
+    so it stays finite, which is why losses are built on it. The arguments are those of `softmax`.
 
     >>> x = minitorch.tensor([0.0, -200.0])
     >>> x.softmax(0).log()

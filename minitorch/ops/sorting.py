@@ -49,7 +49,17 @@ def _arg(name: str, x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
 
 @public
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
-    """The index of the largest element: along `dim`, or in the flattened tensor."""
+    """The index of the largest element, or of the first one in a tie.
+
+    Args:
+        input: a tensor of any shape, such as a classifier's scores, (N, C).
+        dim: the dimension to search along, which disappears. Without `dim`, the result is one index
+            into the flattened tensor.
+        keepdim: whether to keep that dimension, with size 1.
+
+    >>> minitorch.tensor([[0.1, 2.0, 0.3], [1.5, 0.2, 0.1]]).argmax(dim=1)
+    tensor([1, 0])
+    """
     return _arg("argmax", input, dim, keepdim)
 
 
@@ -71,7 +81,20 @@ def max(
     *,
     other: Tensor | None = None,
 ) -> Tensor | ValuesAndIndices:
-    """`max(x)` is `amax`, and `max(x, y)` is `maximum`. `max(x, dim)` gives (values, indices)."""
+    """The largest element of a tensor, or the largest along a dimension with their indices.
+
+    Args:
+        input: a tensor of any shape.
+        dim: the dimension to search along, which disappears. The result is then the pair (values,
+            indices). Without `dim`, the result is the single largest element.
+        keepdim: whether to keep that dimension, with size 1.
+        other: a second tensor. `max(x, y)` is the elementwise `maximum(x, y)`.
+
+    >>> x = minitorch.tensor([[1, 9, 2], [7, 3, 4]])
+    >>> values, indices = x.max(dim=1)
+    >>> x.max(), values, indices
+    (tensor(9), tensor([9, 7]), tensor([1, 0]))
+    """
     dim = dim if other is None else other
     if dim is None:
         return input.amax(keepdim=keepdim)
@@ -92,7 +115,13 @@ def min(
     *,
     other: Tensor | None = None,
 ) -> Tensor | ValuesAndIndices:
-    """`min(x)` is `amin`, and `min(x, y)` is `minimum`. `min(x, dim)` gives (values, indices)."""
+    """The smallest element of a tensor, or the smallest along a dimension with their indices.
+
+    The arguments are those of `max`.
+
+    >>> minitorch.tensor([[1, 9, 2], [7, 3, 4]]).min(dim=1).values
+    tensor([1, 3])
+    """
     dim = dim if other is None else other
     if dim is None:
         return input.amin(keepdim=keepdim)
@@ -131,7 +160,18 @@ def _order(x: Array, axis: int, descending: bool, first: int | None = None) -> A
 def sort(
     input: Tensor, dim: int = -1, descending: bool = False, stable: bool = False
 ) -> ValuesAndIndices:
-    """The elements in order along `dim`, and their indices."""
+    """Sort along a dimension. The result is the pair (values, indices), in the input's shape.
+
+    Args:
+        input: a tensor of any shape.
+        dim: the dimension to sort along.
+        descending: whether the largest element comes first.
+        stable: whether equal elements must keep their order. Here they always do.
+
+    >>> values, indices = minitorch.tensor([30, 10, 20]).sort()
+    >>> values, indices
+    (tensor([10, 20, 30]), tensor([1, 2, 0]))
+    """
     return found_at(input, dim, argsort(input, dim, descending, stable))
 
 
@@ -139,7 +179,19 @@ def sort(
 def topk(
     input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> ValuesAndIndices:
-    """The `k` largest or smallest elements along `dim`, and their indices; always sorted."""
+    """The `k` largest elements along a dimension, as the pair (values, indices).
+
+    Args:
+        input: a tensor of any shape.
+        k: how many to take, which is the size of `dim` in the result.
+        dim: the dimension to search along.
+        largest: False takes the smallest elements instead.
+        sorted: whether the result must be in order. Here it always is.
+
+    >>> values, indices = minitorch.tensor([3, 9, 1, 7]).topk(2)
+    >>> values, indices
+    (tensor([9, 7]), tensor([1, 3]))
+    """
     length = input.size(dim) if input.ndim else 1
     if not 0 <= integer(k, "k") <= length:
         raise RuntimeError(f"k = {k} is out of range for a dimension of size {length}")

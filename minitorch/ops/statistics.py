@@ -26,7 +26,19 @@ def var(
     *,
     correction: float | None = None,
 ) -> Tensor:
-    """Σ (x - mean)² / (n - correction). The correction is 1, or 0 with `unbiased=False`."""
+    """The variance: Σ (x - mean)² / (n - correction).
+
+    Args:
+        input: a float tensor of any shape.
+        dim: the dimension or dimensions to reduce, which disappear; by default, all of them.
+        unbiased: an older way to set `correction`: True means 1, and False means 0.
+        keepdim: whether to keep the reduced dimensions, with size 1.
+        correction: by default 1, which gives the sample variance. NumPy's default is 0.
+
+    >>> x = minitorch.tensor([1.0, 3.0])
+    >>> x.var(), x.var(correction=0)
+    (tensor(2.), tensor(1.))
+    """
     if isinstance(dim, bool):  # the short form, var(x, unbiased)
         dim, unbiased = None, dim
     if correction is not None and unbiased is not None:
@@ -50,7 +62,11 @@ def std(
     *,
     correction: float | None = None,
 ) -> Tensor:
-    """The standard deviation: the square root of `var`."""
+    """The standard deviation, which is the root of the variance. The arguments are those of `var`.
+
+    >>> minitorch.tensor([[1.0, 2.0, 3.0], [0.0, 5.0, 10.0]]).std(dim=1)
+    tensor([1., 5.])
+    """
     variance = var(widen(input), dim, unbiased, keepdim, correction=correction)
     return cast(root(variance, 2), input.dtype)
 
