@@ -267,21 +267,36 @@ class _InPlace(Layer):
 
 
 class ReLU(_InPlace):
-    """max(x, 0)"""
+    """The rectified linear unit, max(x, 0), for each element of a tensor of any shape.
+
+    Args:
+        inplace: whether to write the result to the input.
+
+    >>> nn.ReLU()(minitorch.tensor([-1.0, 0.0, 2.0]))
+    tensor([0., 0., 2.])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return relu(input, self.inplace)
 
 
 class Sigmoid(Layer):
-    """1 / (1 + e⁻ˣ)"""
+    """1 / (1 + e⁻ˣ) for each element, which turns any number into a probability.
+
+    >>> nn.Sigmoid()(minitorch.tensor([-2.0, 0.0, 2.0]))
+    tensor([0.1192, 0.5000, 0.8808])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return sigmoid(input)
 
 
 class Tanh(Layer):
-    """tanh x"""
+    """The hyperbolic tangent of each element, which lies between -1 and 1.
+
+    >>> nn.Tanh()(minitorch.tensor([-2.0, 0.0, 2.0]))
+    tensor([-0.9640,  0.0000,  0.9640])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return tanh(input)
@@ -306,7 +321,15 @@ class Threshold(_InPlace):
 
 
 class LeakyReLU(_InPlace):
-    """x where x > 0, else negative_slope · x"""
+    """For each element: x where x > 0, else negative_slope · x. Negative inputs keep a gradient.
+
+    Args:
+        negative_slope: the slope below zero.
+        inplace: whether to write the result to the input.
+
+    >>> nn.LeakyReLU(0.1)(minitorch.tensor([-1.0, 2.0]))
+    tensor([-0.1000,  2.0000])
+    """
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -368,7 +391,14 @@ class SELU(_InPlace):
 
 
 class GELU(Layer):
-    """x · Φ(x), for the standard normal Φ. `approximate` may be "tanh", as in GPT-2."""
+    """A smooth ReLU, x · Φ(x) for each element, where Φ is the standard normal distribution's cdf.
+
+    Args:
+        approximate: "none" for the exact function, or "tanh" for the approximation in GPT-2.
+
+    >>> nn.GELU()(minitorch.tensor([-1.0, 0.0, 1.0]))
+    tensor([-0.1587,  0.0000,  0.8413])
+    """
 
     def __init__(self, approximate: str = "none") -> None:
         super().__init__()

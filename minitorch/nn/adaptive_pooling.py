@@ -140,7 +140,15 @@ class AdaptiveAvgPool1d(_AdaptivePool):
 
 
 class AdaptiveAvgPool2d(_AdaptivePool):
-    """Averages that turn (N, C, H, W) into (N, C, *output_size), whatever H and W are."""
+    """Averages images of any size down to a fixed size: (N, C, H, W) to (N, C, *output_size).
+
+    Args:
+        output_size: one number, or (height, width). A size of 1 averages each whole channel, which
+            is called global average pooling.
+
+    >>> nn.AdaptiveAvgPool2d(1)(minitorch.zeros(8, 16, 7, 9)).shape
+    minitorch.Size([8, 16, 1, 1])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return adaptive_avg_pool2d(input, self.output_size)

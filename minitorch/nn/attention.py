@@ -114,13 +114,20 @@ def scaled_dot_product_attention(
         out = softmax(query @ keyᵀ / √E + mask) @ value
 
     A dot product of E terms grows like √E. Dividing by that keeps the softmax from saturating
-    (Vaswani et al., 2017, "Attention Is All You Need"). For L queries and S keys, the shapes are
-    (..., L, E), (..., S, E) and (..., S, V), and the result is (..., L, V).
+    (Vaswani et al., 2017, "Attention Is All You Need"). The result is (..., L, V).
 
-    A mask of bools is True where a query may look, and a mask of floats is added to the scores.
-    With `is_causal`, query i sees only keys 0 to i. A query that may see nothing gives zeros. With
-    `enable_gqa`, several query heads share each head of keys and values. On long sequences the
-    scores are computed in blocks and never stored, as in FlashAttention.
+    A query that may see no key gives zeros. On long sequences the scores are computed in blocks and
+    never stored, as in FlashAttention.
+
+    Args:
+        query: the L queries, (..., L, E).
+        key: the S keys, (..., S, E).
+        value: a value for each key, (..., S, V).
+        attn_mask: (..., L, S). Bools are True where a query may look; floats add to the scores.
+        dropout_p: the probability of dropout on the weights. Pass 0 in evaluation.
+        is_causal: whether query i sees only keys 0 to i.
+        scale: a factor for the scores, in place of 1 / √E.
+        enable_gqa: whether several query heads may share each head of keys and values.
 
     >>> same = minitorch.zeros(3, 4)  # every score is 0, so the weights are equal
     >>> values = minitorch.tensor([[2.0], [4.0], [9.0]])
@@ -181,9 +188,20 @@ class MultiheadAttention(Layer):
         head_i = attention(query @ Wq_i, key @ Wk_i, value @ Wv_i);  out = cat(heads) @ Wo
 
     Each head works on embed_dim / num_heads features (Vaswani et al., 2017). The queries are
-    (L, N, E), and the keys and values (S, N, E). `batch_first` puts N first, and N may be left out.
-    The result is the output, in the shape of the queries, and the weights, (N, L, S). Pass
-    `need_weights=False` if you do not need them: on long sequences they take most of the memory.
+    (L, N, E), and the keys and values (S, N, E). N may be left out. The result is the output, in
+    the shape of the queries, and the weights, (N, L, S). Pass `need_weights=False` if you do not
+    need the weights: on long sequences they take most of the memory.
+
+    Args:
+        embed_dim: the number of features in the queries and the output, E.
+        num_heads: the number of heads, which must divide `embed_dim`.
+        dropout: the probability of dropout on the attention weights.
+        bias: whether the projections have biases.
+        add_bias_kv: whether to append a learned key and value to the sequence.
+        add_zero_attn: whether to append a key and a value of zeros.
+        kdim: the number of features in the keys, if it is not E.
+        vdim: the number of features in the values, if it is not E.
+        batch_first: whether the inputs and the output are (N, L, E) rather than (L, N, E).
 
     >>> attend = nn.MultiheadAttention(embed_dim=16, num_heads=4, batch_first=True)
     >>> x = minitorch.randn(2, 10, 16)

@@ -109,10 +109,13 @@ def cross_entropy(
     near 0 when the model is sure and right, log C when it has no idea, and large when it is sure
     and wrong. Its gradient for one sample's logits is softmax(input) - one_hot(target).
 
-    `input` has the shape (N, C, ...). `target` holds class indices in the shape (N, ...), or else
-    probabilities in the input's shape. `weight` has one factor for each class. Samples whose class
-    is `ignore_index` do not count, even in the mean. `label_smoothing` is the share of each target
-    that is spread evenly over all the classes.
+    Args:
+        input: the logits, (N, C, ...).
+        target: class indices, (N, ...), or else probabilities in the input's shape.
+        weight: a factor for each class, (C,).
+        ignore_index: samples with this target do not count, not even in the mean.
+        reduction: "mean", "sum", or "none" for the loss of each sample.
+        label_smoothing: the share of each target that is spread evenly over all the classes.
 
     >>> F.cross_entropy(minitorch.zeros(1, 10), minitorch.tensor([3]))  # log 10
     tensor(2.3026)
@@ -178,7 +181,18 @@ class _ClassLoss(_WeightedLoss):
 
 
 class NLLLoss(_ClassLoss):
-    """-input[target], for log-probabilities of shape (N, C, ...) and class indices."""
+    """The negative log-likelihood, -input[target], for a model that ends in `log_softmax`.
+
+    Call it with log-probabilities of shape (N, C, ...), and class indices of shape (N, ...).
+
+    Args:
+        weight: a factor for each class, (C,).
+        ignore_index: samples with this target do not count, not even in the mean.
+        reduction: "mean", "sum", or "none" for the loss of each sample.
+
+    >>> nn.NLLLoss()(minitorch.tensor([[0.5, 0.25, 0.25]]).log(), minitorch.tensor([0]))  # log 2
+    tensor(0.6931)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return nll_loss(
@@ -187,7 +201,15 @@ class NLLLoss(_ClassLoss):
 
 
 class CrossEntropyLoss(_ClassLoss):
-    """-log softmax(input)[target], for logits of shape (N, C, ...). See `F.cross_entropy`."""
+    """The loss for choosing one of C classes: -log softmax(input)[target].
+
+    Call it with logits of shape (N, C, ...), with no softmax applied, and class indices of shape
+    (N, ...). The arguments are those of `F.cross_entropy`, which explains the loss.
+
+    >>> logits = minitorch.tensor([[2.0, 0.0, 0.0], [0.0, 0.0, 0.0]])
+    >>> nn.CrossEntropyLoss(reduction="none")(logits, minitorch.tensor([0, 1]))
+    tensor([0.2395, 1.0986])
+    """
 
     def __init__(
         self,

@@ -97,7 +97,8 @@ class _List(Module):
 class Sequential(_List):
     """Modules that run one after another, each on the output of the one before.
 
-    Give them in order, or as a dict by name.
+    Args:
+        *args: the modules in order, or one dict of them by name.
 
     >>> model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 2))
     >>> model(minitorch.ones(3, 4)).shape
@@ -122,7 +123,20 @@ class Sequential(_List):
 
 
 class ModuleList(_List):
-    """A list of modules."""
+    """A list of modules, whose parameters belong to the module that holds the list.
+
+    Unlike `Sequential`, it cannot be called. Loop over it in your own `forward`.
+
+    Args:
+        modules: the modules to start with.
+
+    >>> blocks = nn.ModuleList(nn.Linear(4, 4) for _ in range(3))
+    >>> x = minitorch.ones(2, 4)
+    >>> for block in blocks:
+    ...     x = x + block(x)
+    >>> x.shape, len(list(blocks.parameters()))
+    (minitorch.Size([2, 4]), 6)
+    """
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__(modules)

@@ -359,7 +359,13 @@ class _Conv(Layer):
 
 
 class Conv1d(_Conv):
-    """Filters that slide along signals: (N, in_channels, L) becomes (N, out_channels, L')."""
+    """Learned filters that slide along signals: (N, in_channels, L) becomes (N, out_channels, L').
+
+    The arguments are those of `Conv2d`, and L' follows the same formula as H' does there.
+
+    >>> nn.Conv1d(2, 8, kernel_size=5)(minitorch.zeros(4, 2, 100)).shape
+    minitorch.Size([4, 8, 96])
+    """
 
     _n = 1
 
@@ -371,7 +377,19 @@ class Conv2d(_Conv):
 
         H' = (H + 2 · padding - dilation · (kernel_size - 1) - 1) // stride + 1
 
-    With `groups`, the channels split into that many sets, and each filter sees only its own set.
+    Each size below is one number, or a pair for the height and the width.
+
+    Args:
+        in_channels: the number of channels in the input, such as 3 for colour images.
+        out_channels: the number of filters, each of which makes one channel of the output.
+        kernel_size: the size of each filter.
+        stride: the step from one window to the next.
+        padding: the width of the border added on each side. "valid" adds none, and "same" keeps the
+            size of the image, at a stride of 1.
+        dilation: the step between the pixels of a window.
+        groups: splits the channels into this many sets, and each filter sees only its own set.
+        bias: whether to add a learned constant to each channel.
+        padding_mode: what fills the border: "zeros", "reflect", "replicate" or "circular".
 
     >>> layer = nn.Conv2d(3, 16, kernel_size=3, stride=2, padding=1)
     >>> layer.weight.shape, layer(minitorch.zeros(8, 3, 32, 32)).shape
@@ -457,6 +475,18 @@ class ConvTranspose2d(_ConvTranspose):
 
     The weight is (C, O / groups, KH, KW). Dumoulin and Visin (2016), "A guide to convolution
     arithmetic for deep learning", has pictures of every case.
+
+    Args:
+        in_channels: the number of channels in the input, C.
+        out_channels: the number of channels in the output, O.
+        kernel_size: the size of each filter.
+        stride: the step between windows in the output, and so roughly the factor of enlargement.
+        padding: how many pixels to cut from each side of the output.
+        output_padding: how many pixels to add at the bottom and on the right.
+        groups: splits the channels into this many independent sets.
+        bias: whether to add a learned constant to each channel.
+        dilation: the step between the pixels of a window.
+        padding_mode: must be "zeros".
 
     >>> double = nn.ConvTranspose2d(16, 8, kernel_size=4, stride=2, padding=1)
     >>> double(minitorch.zeros(1, 16, 7, 7)).shape

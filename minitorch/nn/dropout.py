@@ -93,7 +93,20 @@ class _Dropout(Layer):
 
 
 class Dropout(_Dropout):
-    """In training, zeros each element with probability `p`, and scales the rest by 1 / (1 - p)."""
+    """In training, zeros random elements and scales the rest by 1 / (1 - p), to reduce overfitting.
+
+    The input may have any shape. After `eval()`, the layer returns its input unchanged.
+
+    Args:
+        p: the probability that an element is set to zero.
+        inplace: whether to write the result to the input.
+
+    >>> dropout = nn.Dropout(0.5)
+    >>> dropout(minitorch.ones(1000)).unique()
+    tensor([0., 2.])
+    >>> dropout.eval()(minitorch.ones(3))
+    tensor([1., 1., 1.])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return dropout(input, self.p, self.training, self.inplace)

@@ -77,7 +77,16 @@ def embedding(
 
 @public
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
-    """Each class as a vector of 0s with one 1. By default the largest class is the last."""
+    """Turn each class index into a vector of zeros with a single 1: (...) becomes (..., C).
+
+    Args:
+        tensor: the class indices.
+        num_classes: the length of each vector, C. By default, the largest index plus 1.
+
+    >>> F.one_hot(minitorch.tensor([0, 2]), num_classes=4)
+    tensor([[1, 0, 0, 0],
+            [0, 0, 1, 0]])
+    """
     checks.require_indices(tensor, "the classes")
     num_classes = int(tensor.max()) + 1 if num_classes == -1 else num_classes
     checks.require_range(tensor, 0, num_classes, "class", RuntimeError)
@@ -136,8 +145,16 @@ class Embedding(_Table):
 
     This equals a linear layer on one-hot vectors, without multiplying by all the zeros. Only the
     rows that were looked up get a gradient. The weight is (num_embeddings, embedding_dim), and ids
-    of shape (...) become (..., embedding_dim). The vectors start standard normal, except that of
-    `padding_idx`, which starts at zero and is not trained. `F.embedding` has the other options.
+    of shape (...) become (..., embedding_dim). The vectors start standard normal.
+
+    Args:
+        num_embeddings: the number of ids, such as the size of the vocabulary.
+        embedding_dim: the size of each vector.
+        padding_idx: an id whose vector starts at zero and is not trained.
+        max_norm: if given, a longer vector is shortened to this length when it is looked up.
+        norm_type: the p of the p-norm that measures that length.
+        scale_grad_by_freq: whether to divide a row's gradient by how often its id occurs.
+        sparse: must be False.
 
     >>> table = nn.Embedding(1000, 16)
     >>> vectors = table(minitorch.tensor([[5, 42, 5]]))

@@ -60,6 +60,11 @@ class Linear(Module):
     (out_features, in_features), with one row for each output, and the bias is (out_features,).
     Both start random, or all the outputs would get the same gradient, and stay alike for ever.
 
+    Args:
+        in_features: the size of each input vector.
+        out_features: the size of each output vector.
+        bias: whether to add the constant.
+
     >>> layer = nn.Linear(3, 2)
     >>> layer(minitorch.ones(5, 3)).shape
     minitorch.Size([5, 2])

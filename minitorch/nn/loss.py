@@ -343,14 +343,30 @@ class _WeightedLoss(_Loss):
 
 
 class MSELoss(_Loss):
-    """(input - target)²"""
+    """The mean squared error, (input - target)², for two tensors of the same shape.
+
+    Args:
+        reduction: "mean", "sum", or "none" for the loss of each element.
+
+    >>> nn.MSELoss()(minitorch.tensor([1.0, 5.0]), minitorch.tensor([1.0, 2.0]))
+    tensor(4.5000)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return mse_loss(input, target, reduction=self.reduction)
 
 
 class L1Loss(_Loss):
-    """|input - target|"""
+    """The mean absolute error, |input - target|, for two tensors of the same shape.
+
+    Outliers affect it less than they affect `MSELoss`.
+
+    Args:
+        reduction: "mean", "sum", or "none" for the loss of each element.
+
+    >>> nn.L1Loss()(minitorch.tensor([1.0, 5.0]), minitorch.tensor([1.0, 2.0]))
+    tensor(1.5000)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return l1_loss(input, target, reduction=self.reduction)
@@ -381,14 +397,36 @@ class SmoothL1Loss(_Loss):
 
 
 class BCELoss(_WeightedLoss):
-    """-target · log input - (1 - target) · log(1 - input), for probabilities."""
+    """Binary cross-entropy: -target · log input - (1 - target) · log(1 - input).
+
+    Call it with probabilities, and float targets of the same shape. If the probabilities come from
+    a sigmoid, `BCEWithLogitsLoss` is more accurate.
+
+    Args:
+        weight: a factor for each element's loss, which broadcasts to the input's shape.
+        reduction: "mean", "sum", or "none" for the loss of each element.
+
+    >>> nn.BCELoss(reduction="none")(minitorch.tensor([0.9, 0.9]), minitorch.tensor([1.0, 0.0]))
+    tensor([0.1054, 2.3026])
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
 
 
 class BCEWithLogitsLoss(_WeightedLoss):
-    """A sigmoid and `BCELoss` in one step, which stays accurate for large logits."""
+    """The loss for yes-or-no answers: a sigmoid and `BCELoss` in one step.
+
+    Call it with logits, and float targets of the same shape. It stays accurate for large logits.
+
+    Args:
+        weight: a factor for each element's loss, which broadcasts to the input's shape.
+        reduction: "mean", "sum", or "none" for the loss of each element.
+        pos_weight: a factor for the positive targets of each class, for when they are rare.
+
+    >>> nn.BCEWithLogitsLoss()(minitorch.tensor([0.0]), minitorch.tensor([1.0]))  # log 2
+    tensor(0.6931)
+    """
 
     def __init__(
         self,

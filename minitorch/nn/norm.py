@@ -386,13 +386,39 @@ class _BatchNorm(_RunningNorm):
 
 
 class BatchNorm1d(_BatchNorm):
-    """Normalises each channel of (N, C) or (N, C, L) over the batch."""
+    """Normalises each channel of (N, C) or (N, C, L) over the batch, and keeps the shape.
+
+    The arguments are those of `BatchNorm2d`. In training, a channel needs more than one value.
+
+    >>> nn.BatchNorm1d(2)(minitorch.tensor([[1.0, 10], [3, 50]])).detach()
+    tensor([[-1.0000, -1.0000],
+            [ 1.0000,  1.0000]])
+    """
 
     _ndims = (2, 3)
 
 
 class BatchNorm2d(_BatchNorm):
-    """Normalises each channel of (N, C, H, W) over the batch and the pixels."""
+    """Normalises each channel of (N, C, H, W) over the batch and the pixels, and keeps the shape.
+
+    Training uses the statistics of the batch. After `eval()`, the layer uses running averages of
+    those statistics instead. `F.batch_norm` has the equation.
+
+    Args:
+        num_features: the number of channels, C.
+        eps: added to the variance, to avoid dividing by zero.
+        momentum: the weight of each new batch in the running averages. With None, all the batches
+            count equally.
+        affine: whether to learn a scale and a shift for each channel.
+        track_running_stats: with False, evaluation uses the statistics of the batch too.
+        bias: whether `affine` includes the shift.
+
+    >>> norm = nn.BatchNorm2d(3)
+    >>> norm(minitorch.full((8, 3, 4, 4), 5.0)).shape
+    minitorch.Size([8, 3, 4, 4])
+    >>> norm.running_mean  # a tenth of the way from 0 to 5
+    tensor([0.5000, 0.5000, 0.5000])
+    """
 
     _ndims = (4,)
 
@@ -477,7 +503,20 @@ class GroupNorm(_Norm):
 
 
 class LayerNorm(_Norm):
-    """Normalises each sample over its last dimensions, whose sizes are `normalized_shape`."""
+    """Normalises each sample over its last dimensions, and keeps the shape.
+
+    It does the same in training and in evaluation. `F.layer_norm` has the equation.
+
+    Args:
+        normalized_shape: the sizes of those dimensions. For a Transformer's (N, L, E), it is E.
+        eps: added to the variance, to avoid dividing by zero.
+        elementwise_affine: whether to learn a scale and a shift, in `normalized_shape`.
+        bias: whether `elementwise_affine` includes the shift.
+
+    >>> nn.LayerNorm(2)(minitorch.tensor([[1.0, 3], [10, 50]])).detach()
+    tensor([[-1.0000,  1.0000],
+            [-1.0000,  1.0000]])
+    """
 
     def __init__(
         self,

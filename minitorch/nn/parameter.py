@@ -13,6 +13,10 @@ class Parameter(Tensor):
     It is a leaf that requires grad, on the memory of `data`. The class is only a label, which tells
     a module's weights from its other tensors.
 
+    Args:
+        data: the starting values, in any shape.
+        requires_grad: False makes a frozen parameter, which is saved but not trained.
+
     >>> nn.Parameter(minitorch.zeros(2))
     Parameter containing:
     tensor([0., 0.], requires_grad=True)

@@ -312,7 +312,21 @@ class MaxPool1d(_MaxPool):
 
 
 class MaxPool2d(_MaxPool):
-    """The maximum of each window of (N, C, H, W)."""
+    """Shrinks images by keeping the largest pixel of each window, channel by channel.
+
+    (N, C, H, W) becomes (N, C, H', W'), by the same formula as in `Conv2d`.
+
+    Args:
+        kernel_size: the size of the window, as one number or as (height, width).
+        stride: the step from one window to the next; by default, `kernel_size`.
+        padding: the width of a border on each side, which never holds the maximum.
+        dilation: the step between the pixels of a window.
+        return_indices: whether to return the position of each maximum too, for `MaxUnpool2d`.
+        ceil_mode: whether to keep a last window that sticks out of the image.
+
+    >>> nn.MaxPool2d(2)(minitorch.zeros(8, 16, 28, 28)).shape
+    minitorch.Size([8, 16, 14, 14])
+    """
 
     def forward(self, input: Tensor) -> Any:
         return max_pool2d(
@@ -362,7 +376,19 @@ class _AvgPool(_Pool):
 
 
 class AvgPool2d(_AvgPool):
-    """The average of each window of (N, C, H, W)."""
+    """Shrinks images by averaging each window: (N, C, H, W) becomes (N, C, H', W').
+
+    Args:
+        kernel_size: the size of the window, as one number or as (height, width).
+        stride: the step from one window to the next; by default, `kernel_size`.
+        padding: the width of a border of zeros on each side.
+        ceil_mode: whether to keep a last window that sticks out of the image.
+        count_include_pad: whether the border's zeros count in the average.
+        divisor_override: a number to divide each sum by, in place of the number of pixels.
+
+    >>> nn.AvgPool2d(2)(minitorch.tensor([[[[1.0, 2, 5, 5], [3, 2, 5, 5]]]]))
+    tensor([[[[2., 5.]]]])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return avg_pool2d(

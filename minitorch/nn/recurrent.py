@@ -382,8 +382,19 @@ class RNN(_Stack):
     The hidden state h is its only memory of earlier steps. The gradient is multiplied by W_hh at
     each step back, so it tends to vanish or explode over long sequences. `GRU` and `LSTM` fix that.
 
-    The input is (T, N, input_size), and the output, h at every step, is (T, N, directions · H).
-    `batch_first` swaps T and N in both. The last state is (layers · directions, N, H) either way.
+    The input is (T, N, input_size), and the output, h at every step, is (T, N, directions · H). The
+    last state is (layers · directions, N, H). Call the layer as `rnn(input, h)` to start from a
+    state other than zeros.
+
+    Args:
+        input_size: the number of features in each step of the input.
+        hidden_size: the size of the state, H.
+        num_layers: how many layers are stacked. Each reads the output of the one below.
+        nonlinearity: "tanh" or "relu".
+        bias: whether to use b_ih and b_hh.
+        batch_first: swaps T and N in the input and the output, but not in the state.
+        dropout: the probability of dropout on the output of each layer except the last.
+        bidirectional: whether to read the sequence backwards too, which makes two directions.
 
     >>> output, h = nn.RNN(input_size=4, hidden_size=8)(minitorch.randn(5, 2, 4))
     >>> output.shape, h.shape, output[-1].equal(h[0])
@@ -427,8 +438,8 @@ class GRU(_Stack):
         n = tanh(W_in x + b_in + r · (W_hn h + b_hn))    the candidate
         h = (1 - z) · n + z · h
 
-    Where z is near 1, the state and its gradient pass through a step unchanged. The shapes are
-    those of `RNN`.
+    Where z is near 1, the state and its gradient pass through a step unchanged. The arguments are
+    those of `RNN`, without `nonlinearity`, and so are the shapes.
 
     >>> output, h = nn.GRU(4, 8, bidirectional=True)(minitorch.randn(5, 2, 4))
     >>> output.shape, h.shape
@@ -449,8 +460,9 @@ class LSTM(_Stack):
         h = o · tanh(c)
 
     No weight matrix stands between one c and the next, so where f is near 1, the gradient survives
-    many steps. The shapes are those of `RNN`, but the state is the pair (h, c). With `proj_size`,
-    each h is also multiplied by a matrix W_hr, which makes h and the output of that smaller size.
+    many steps. The arguments are those of `RNN`, without `nonlinearity`. So are the shapes, but the
+    state is the pair (h, c). With `proj_size`, each h is also multiplied by a matrix W_hr, which
+    makes h and the output of that smaller size.
 
     >>> output, (h, c) = nn.LSTM(4, 8, num_layers=3)(minitorch.randn(5, 2, 4))
     >>> output.shape, c.shape

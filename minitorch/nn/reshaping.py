@@ -22,7 +22,15 @@ class Identity(Layer):
 
 
 class Flatten(Layer):
-    """Merges dimensions; by default all but the batch's."""
+    """Merges dimensions into one. By default, (N, C, H, W) becomes (N, C · H · W).
+
+    Args:
+        start_dim: the first dimension to merge. The default keeps the batch dimension.
+        end_dim: the last dimension to merge.
+
+    >>> nn.Flatten()(minitorch.zeros(8, 3, 4, 4)).shape
+    minitorch.Size([8, 48])
+    """
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         super().__init__()

@@ -117,9 +117,18 @@ class TransformerEncoderLayer(_Block):
         x = norm2(x + linear2(activation(linear1(x))))
 
     The additions are residual connections, which give the gradient a direct path through a deep
-    stack (Vaswani et al., 2017). With `norm_first`, each line is x = x + step(norm(x)) instead,
-    as in GPT-2, which is easier to train. The input and the output are (L, N, d_model), or
-    (N, L, d_model) with `batch_first`.
+    stack (Vaswani et al., 2017). The input and the output are (L, N, d_model).
+
+    Args:
+        d_model: the number of features at each position.
+        nhead: the number of attention heads, which must divide `d_model`.
+        dim_feedforward: the size of the hidden layer between `linear1` and `linear2`.
+        dropout: the probability of dropout, in the attention and after each step.
+        activation: "relu", "gelu" or a function.
+        layer_norm_eps: the `eps` of the two norms.
+        batch_first: whether the input and the output are (N, L, d_model) instead.
+        norm_first: makes each line x = x + step(norm(x)), as in GPT-2, which is easier to train.
+        bias: whether the linear layers and the norms have biases.
 
     >>> block = nn.TransformerEncoderLayer(d_model=16, nhead=4, dim_feedforward=64)
     >>> block(minitorch.randn(10, 2, 16)).shape

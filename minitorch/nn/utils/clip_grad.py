@@ -69,6 +69,12 @@ def clip_grad_norm_(
     See Pascanu, Mikolov and Bengio, "On the difficulty of training recurrent neural networks"
     (2013).
 
+    Args:
+        parameters: the tensors whose `.grad` to scale, usually `model.parameters()`.
+        max_norm: the largest norm to allow.
+        norm_type: the p of the p-norm, or "inf" for the largest absolute value.
+        error_if_nonfinite: whether an infinite or NaN norm raises an error.
+
     >>> w = minitorch.zeros(2, requires_grad=True)
     >>> w.grad = minitorch.tensor([6.0, 8.0])
     >>> nn.utils.clip_grad_norm_([w], max_norm=1.0)
