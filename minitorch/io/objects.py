@@ -37,6 +37,11 @@ def save(obj: Any, f: File, *, format: Literal["safetensors", "torch"] = "safete
     `format="torch"` writes a file that PyTorch opens, with `torch.load(f, weights_only=True)`.
     Such a file cannot hold NumPy arrays or generators. The file's name never decides its format.
 
+    Args:
+        obj: what to save, such as `model.state_dict()`.
+        f: the path or the file. Missing folders are created.
+        format: "safetensors" or "torch".
+
     >>> from io import BytesIO
     >>> minitorch.save({"w": minitorch.ones(2), "epoch": 3}, file := BytesIO(), format="torch")
     >>> minitorch.load(BytesIO(file.getvalue()))
@@ -49,12 +54,21 @@ def save(obj: Any, f: File, *, format: Literal["safetensors", "torch"] = "safete
 
 
 def load(f: File, map_location: devices.Place | None = None, *, weights_only: bool = True) -> Any:
-    """Read what `save` or `torch.save` wrote. Other safetensors files, and shards, give a dict.
+    """Read a file that `save` or `torch.save` wrote. No code from the file ever runs.
 
-    Tensors go to `map_location`. By default each returns to the device that it was saved from, or
-    with a warning to the CPU if this machine lacks that. Only tensors and plain data are ever
-    made, so no code from the file runs. That is what `weights_only=True` asks for, and False
-    permits nothing more.
+    The result is the object that was saved. Another tool's safetensors file, or an index of shards,
+    gives a dict of tensors.
+
+    Args:
+        f: a path, or an open binary file.
+        map_location: the device for the tensors. By default each returns to the device that it was
+            saved from, or with a warning to the CPU if this machine lacks that device.
+        weights_only: allows only tensors and plain data. That always holds here, even with False.
+
+    >>> from io import BytesIO
+    >>> minitorch.save(nn.Linear(4, 2).state_dict(), file := BytesIO())
+    >>> nn.Linear(4, 2).load_state_dict(minitorch.load(BytesIO(file.getvalue())))
+    <All keys matched successfully>
     """
     device_for = placement(map_location)
     with Reader(f) as reader:

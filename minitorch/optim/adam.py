@@ -27,8 +27,17 @@ class Adam(UpdateRule):
         p = p - lr · m̂ / (√v̂ + eps)
 
     The moving averages m and v start at 0, so at first they are too small. m̂ and v̂ correct that
-    bias. `weight_decay` first adds weight_decay · p to the gradient, and `amsgrad` uses the largest
-    v so far. See Kingma and Ba, "Adam: A Method for Stochastic Optimization" (2015).
+    bias. See Kingma and Ba, "Adam: A Method for Stochastic Optimization" (2015).
+
+    Args:
+        params: the tensors to train, such as `model.parameters()`, or a list of parameter groups.
+        lr: the learning rate.
+        betas: (β₁, β₂). The nearer to 1, the more steps an average remembers.
+        eps: added to the denominator, to avoid dividing by zero.
+        weight_decay: first adds weight_decay · p to the gradient.
+        amsgrad: whether to use the largest v so far.
+        maximize: whether to go uphill instead.
+        decoupled_weight_decay: whether to apply the weight decay as `AdamW` does.
 
     The first step has the size `lr`, for a small gradient and for a large one:
 
@@ -94,7 +103,8 @@ class AdamW(Adam):
 
         p = p · (1 - lr · weight_decay) - lr · m̂ / (√v̂ + eps)
 
-    See Loshchilov and Hutter, "Decoupled Weight Decay Regularization" (2019).
+    The arguments are those of `Adam`, but `weight_decay` is 0.01 by default. See Loshchilov and
+    Hutter, "Decoupled Weight Decay Regularization" (2019).
 
     With a gradient of zero, only the decay is left:
 

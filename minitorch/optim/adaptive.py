@@ -10,9 +10,27 @@ __all__ = ["Adadelta", "Adagrad", "RMSprop"]
 
 
 class Adagrad(UpdateRule):
-    """p -= lr · grad / (√s + eps), where s is the sum of all the grad² so far.
+    """Gradient descent whose steps shrink for each element as its gradients add up.
 
-    In update number t, `lr` is first divided by 1 + (t - 1) · lr_decay.
+        s = s + grad²
+        p = p - lr · grad / (√s + eps)
+
+    Args:
+        params: the tensors to train, such as `model.parameters()`, or a list of parameter groups.
+        lr: the learning rate.
+        lr_decay: in update number t, `lr` is divided by 1 + (t - 1) · lr_decay.
+        weight_decay: first adds weight_decay · p to the gradient.
+        initial_accumulator_value: the value of s at the start.
+        eps: added to the denominator, to avoid dividing by zero.
+        maximize: whether to go uphill instead.
+
+    >>> w = minitorch.zeros(1, requires_grad=True)
+    >>> w.grad = minitorch.ones(1)
+    >>> optimizer = optim.Adagrad([w], lr=1)
+    >>> for step in range(2):  # steps of 1, and then of 1 / √2
+    ...     optimizer.step()
+    >>> w.detach()
+    tensor([-1.7071])
     """
 
     def __init__(
@@ -49,9 +67,26 @@ class Adagrad(UpdateRule):
 
 
 class RMSprop(UpdateRule):
-    """p -= lr · grad / (√v + eps), where v is a moving average of grad².
+    """Gradient descent that divides each element's gradient by its recent typical size.
 
-    If `centered`, v is the variance of grad instead. `momentum` acts on the quotient.
+        v = alpha · v + (1 - alpha) · grad²
+        p = p - lr · grad / (√v + eps)
+
+    Args:
+        params: the tensors to train, such as `model.parameters()`, or a list of parameter groups.
+        lr: the learning rate.
+        alpha: the nearer to 1, the more steps the average v remembers.
+        eps: added to the denominator, to avoid dividing by zero.
+        weight_decay: first adds weight_decay · p to the gradient.
+        momentum: as in `SGD`, applied to the quotient grad / (√v + eps).
+        centered: whether v is the variance of the gradient, rather than its mean square.
+        maximize: whether to go uphill instead.
+
+    >>> w = minitorch.ones(2, requires_grad=True)
+    >>> w.grad = minitorch.tensor([0.01, -100.0])
+    >>> optim.RMSprop([w], lr=0.01).step()  # both elements move equally far
+    >>> w.detach()
+    tensor([0.9000, 1.1000])
     """
 
     def __init__(

@@ -19,10 +19,17 @@ class SGD(UpdateRule):
         v = momentum · v + grad
         p = p - lr · v
 
-    `weight_decay` first adds weight_decay · p to the gradient. From the second step on,
-    `dampening` scales the gradient by 1 - dampening. `nesterov` looks ahead, by stepping along
-    grad + momentum · v. See Sutskever, Martens, Dahl and Hinton, "On the importance of
-    initialization and momentum in deep learning" (2013).
+    See Sutskever, Martens, Dahl and Hinton, "On the importance of initialization and momentum in
+    deep learning" (2013).
+
+    Args:
+        params: the tensors to train, such as `model.parameters()`, or a list of parameter groups.
+        lr: the learning rate.
+        momentum: the share of the velocity that is kept in each step, often 0.9.
+        dampening: scales the gradient by 1 - dampening, from the second step on.
+        weight_decay: first adds weight_decay · p to the gradient.
+        nesterov: whether to look ahead, by stepping along grad + momentum · v.
+        maximize: whether to go uphill instead.
 
     >>> w = minitorch.tensor(3.0, requires_grad=True)
     >>> optimizer = optim.SGD([w], lr=0.25)

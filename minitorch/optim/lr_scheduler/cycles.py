@@ -150,10 +150,35 @@ class CyclicLR(_WithMomentum):
 
 
 class OneCycleLR(_WithMomentum):
-    """One rise from lr₀ = max_lr / div_factor to `max_lr`, and a fall to lr₀ / final_div_factor.
+    """Raise the learning rate once, and then lower it to nearly 0. Call `step()` after every batch.
 
-    The rise takes the share `pct_start` of the steps. With `three_phase`, the rate first falls
-    back to lr₀ as fast as it rose. Call `step()` after every batch.
+    Args:
+        optimizer: the optimizer whose learning rate to change.
+        max_lr: the peak, as one number or as a list with one for each group.
+        total_steps: the length of the cycle. Give this, or the next two.
+        epochs: the number of epochs.
+        steps_per_epoch: the number of batches in each.
+        pct_start: the share of the steps that the rise takes.
+        anneal_strategy: the shape of the rise and the fall: "cos" or "linear".
+        cycle_momentum: whether the momentum falls as the learning rate rises, and the reverse.
+        base_momentum: the momentum at the peak.
+        max_momentum: the momentum at the start and at the end.
+        div_factor: the cycle starts at lr₀ = max_lr / div_factor.
+        final_div_factor: the cycle ends at lr₀ / final_div_factor.
+        three_phase: whether to fall back to lr₀ as fast as it rose, before the final fall.
+        last_epoch: the last step that was made, if you resume without a `state_dict`.
+
+    >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = optim.lr_scheduler.OneCycleLR(optimizer, max_lr=1, total_steps=10)
+    >>> for t in range(5):
+    ...     print(t, round(optimizer.lr, 3))
+    ...     optimizer.step()
+    ...     scheduler.step()
+    0 0.04
+    1 0.52
+    2 1.0
+    3 0.95
+    4 0.812
     """
 
     def __init__(

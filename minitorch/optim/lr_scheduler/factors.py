@@ -56,7 +56,26 @@ def _positive(value: float, name: str) -> float:
 
 
 class StepLR(_Scaled):
-    """Multiply the rate by `gamma` once in every `step_size` steps."""
+    """Multiply the learning rate by `gamma` at regular intervals.
+
+    Args:
+        optimizer: the optimizer whose learning rate to change.
+        step_size: the number of calls of `step()` from one cut to the next.
+        gamma: the factor of each cut.
+        last_epoch: the last step that was made, if you resume without a `state_dict`.
+
+    >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = optim.lr_scheduler.StepLR(optimizer, step_size=2, gamma=0.5)
+    >>> for t in range(5):
+    ...     print(t, round(optimizer.lr, 3))
+    ...     optimizer.step()
+    ...     scheduler.step()
+    0 1.0
+    1 1.0
+    2 0.5
+    3 0.5
+    4 0.25
+    """
 
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
@@ -70,7 +89,26 @@ class StepLR(_Scaled):
 
 
 class MultiStepLR(_Scaled):
-    """Multiply the rate by `gamma` at each of the `milestones`."""
+    """Multiply the learning rate by `gamma` at the steps that you list.
+
+    Args:
+        optimizer: the optimizer whose learning rate to change.
+        milestones: after how many calls of `step()` to make each cut.
+        gamma: the factor of each cut.
+        last_epoch: the last step that was made, if you resume without a `state_dict`.
+
+    >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = optim.lr_scheduler.MultiStepLR(optimizer, milestones=[1, 4])
+    >>> for t in range(5):
+    ...     print(t, round(optimizer.lr, 3))
+    ...     optimizer.step()
+    ...     scheduler.step()
+    0 1.0
+    1 0.1
+    2 0.1
+    3 0.1
+    4 0.01
+    """
 
     def __init__(
         self,
@@ -88,7 +126,25 @@ class MultiStepLR(_Scaled):
 
 
 class ExponentialLR(_Scaled):
-    """lr = lr₀ · gammaᵗ"""
+    """Multiply the learning rate by `gamma` in every step: lr = lr₀ · gammaᵗ.
+
+    Args:
+        optimizer: the optimizer whose learning rate to change.
+        gamma: the factor, usually a little below 1.
+        last_epoch: the last step that was made, if you resume without a `state_dict`.
+
+    >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = optim.lr_scheduler.ExponentialLR(optimizer, gamma=0.9)
+    >>> for t in range(5):
+    ...     print(t, round(optimizer.lr, 3))
+    ...     optimizer.step()
+    ...     scheduler.step()
+    0 1.0
+    1 0.9
+    2 0.81
+    3 0.729
+    4 0.656
+    """
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = within(0, math.inf, gamma, "gamma")
@@ -164,7 +220,28 @@ class PolynomialLR(_Scaled):
 
 
 class CosineAnnealingLR(_Scaled):
-    """lr = eta_min + (lr₀ - eta_min) · (1 + cos(π t / T_max)) / 2, which rises after `T_max`."""
+    """Lower the learning rate along half a cosine: slowly, then quickly, then slowly again.
+
+        lr = eta_min + (lr₀ - eta_min) · (1 + cos(π t / T_max)) / 2
+
+    Args:
+        optimizer: the optimizer whose learning rate to change.
+        T_max: the number of steps to the minimum. After that, the learning rate rises again.
+        eta_min: the lowest learning rate.
+        last_epoch: the last step that was made, if you resume without a `state_dict`.
+
+    >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=4)
+    >>> for t in range(5):
+    ...     print(t, round(optimizer.lr, 3))
+    ...     optimizer.step()
+    ...     scheduler.step()
+    0 1.0
+    1 0.854
+    2 0.5
+    3 0.146
+    4 0.0
+    """
 
     def __init__(
         self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
@@ -178,7 +255,25 @@ class CosineAnnealingLR(_Scaled):
 
 
 class LambdaLR(LRScheduler):
-    """lr = lr₀ · lr_lambda(t), with one function, or a list of one for each group."""
+    """Follow a schedule of your own: lr = lr₀ · lr_lambda(t).
+
+    Args:
+        optimizer: the optimizer whose learning rate to change.
+        lr_lambda: a function from the step t to a factor, or a list with one for each group.
+        last_epoch: the last step that was made, if you resume without a `state_dict`.
+
+    >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = optim.lr_scheduler.LambdaLR(optimizer, lambda t: min(1, (t + 1) / 4))
+    >>> for t in range(5):
+    ...     print(t, round(optimizer.lr, 3))
+    ...     optimizer.step()
+    ...     scheduler.step()
+    0 0.25
+    1 0.5
+    2 0.75
+    3 1.0
+    4 1.0
+    """
 
     def __init__(
         self,

@@ -14,10 +14,28 @@ __all__ = ["ReduceLROnPlateau"]
 
 
 class ReduceLROnPlateau(LRScheduler):
-    """Multiply the rate by `factor` when a metric has not improved for over `patience` steps.
+    """Lower the learning rate when a metric stops improving. Pass the metric to `step`.
 
-    To improve, it must beat its best by `threshold`: a share of the best, or with "abs" an amount.
-    The `cooldown` steps after a cut do not count, and a cut of less than `eps` is not made.
+    Args:
+        optimizer: the optimizer whose learning rate to change.
+        mode: "min" if a lower metric is better, as for a loss, or else "max".
+        factor: what each cut multiplies the learning rate by.
+        patience: how many steps without improvement to allow. The next such step makes a cut.
+        threshold: by how much a value must beat the best so far, to count as an improvement.
+        threshold_mode: "rel" if the threshold is a share of the best, or "abs" for an amount.
+        cooldown: the number of steps after a cut that do not count.
+        min_lr: the lowest learning rate, as one number or as a list with one for each group.
+        eps: a cut smaller than this is not made.
+
+    >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = optim.lr_scheduler.ReduceLROnPlateau(optimizer, patience=1)
+    >>> for loss in [0.9, 0.5, 0.6, 0.6]:
+    ...     scheduler.step(loss)
+    ...     print(optimizer.lr)
+    1.0
+    1.0
+    1.0
+    0.1
     """
 
     def __init__(

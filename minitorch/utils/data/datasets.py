@@ -22,7 +22,19 @@ T_co = TypeVar("T_co", covariant=True)
 
 
 class Dataset(Generic[T_co]):
-    """Samples by number. A subclass defines `__getitem__` and `__len__`."""
+    """The base of datasets that hold samples by index. Define `__getitem__` and `__len__`.
+
+    A sample is made only when it is asked for, so a dataset need not fit in memory.
+
+    >>> class Squares(Dataset):
+    ...     def __len__(self):
+    ...         return 10
+    ...
+    ...     def __getitem__(self, i):
+    ...         return i, i**2
+    >>> Squares()[3]
+    (3, 9)
+    """
 
     def __getitem__(self, index: Any) -> T_co:
         raise NotImplementedError(f"{type(self).__name__} must define __getitem__")
@@ -45,7 +57,15 @@ class IterableDataset(Dataset[T_co]):
 
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
-    """Sample `i` is row `i` of each of some tensors."""
+    """A dataset of tensors that are already in memory. Sample `i` is a tuple with row `i` of each.
+
+    Args:
+        *tensors: tensors with the same first size, such as inputs (N, ...) and labels (N,).
+
+    >>> dataset = TensorDataset(minitorch.eye(3), minitorch.tensor([7, 8, 9]))
+    >>> len(dataset), dataset[1]
+    (3, (tensor([0., 1., 0.]), tensor(8)))
+    """
 
     def __init__(self, *tensors: Tensor) -> None:
         if not tensors or not all(isinstance(x, Tensor) for x in tensors):
@@ -168,7 +188,17 @@ class ChainDataset(IterableDataset[T_co]):
 def random_split(
     dataset: Any, lengths: Sequence[float], generator: Generator | None = None
 ) -> list[Subset[Any]]:
-    """Deal a dataset out at random, into parts of these lengths or these fractions of the whole."""
+    """Split a dataset at random into subsets that do not overlap, such as training and validation.
+
+    Args:
+        dataset: anything with `__getitem__` and `__len__`.
+        lengths: the size of each subset, or fractions that add up to 1.
+        generator: the source of random numbers. Pass a seeded one to get the same split each time.
+
+    >>> train, validation = random_split(range(100), [0.8, 0.2])
+    >>> len(train), len(validation)
+    (80, 20)
+    """
     n, sizes = len(dataset), [math.floor(length) for length in lengths]
     if min(lengths, default=0) < 0:
         raise ValueError(f"a length cannot be negative, as one is in {list(lengths)}")

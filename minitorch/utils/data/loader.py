@@ -51,6 +51,14 @@ class DataLoader(Generic[T_co]):
         generator: the source of the shuffling and the workers' seeds; by default, the global one.
         prefetch_factor: the batches that each worker makes ahead; by default, 2.
         persistent_workers: whether the workers stay for the next epoch.
+
+    >>> from minitorch.utils.data import TensorDataset
+    >>> dataset = TensorDataset(minitorch.zeros(5, 3), minitorch.arange(5))
+    >>> for inputs, labels in DataLoader(dataset, batch_size=2):
+    ...     print(inputs.shape, labels)
+    minitorch.Size([2, 3]) tensor([0, 1])
+    minitorch.Size([2, 3]) tensor([2, 3])
+    minitorch.Size([1, 3]) tensor([4])
     """
 
     _position: _Position | None = None  # of the latest loop
