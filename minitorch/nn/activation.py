@@ -197,6 +197,8 @@ def hardtanh(
     """x, held between `min_val` and `max_val`."""
     if min_val > max_val:
         raise ValueError(f"min_val {min_val} is above max_val {max_val}")
+    if input.dtype is dtypes.bool_:
+        raise RuntimeError("expected numbers, not bools; call .float() first")
     return in_place(_hard)(input, min_val, max_val) if inplace else _hard(input, min_val, max_val)
 
 

@@ -58,7 +58,7 @@ class _Lazy(Module):
         args, kwargs = self._arguments
         return self._layer(size, *args, **kwargs)
 
-    def forward(self, input: Tensor) -> Any:
+    def forward(self, input: Tensor, *args: Any, **kwargs: Any) -> Any:
         random_state = get_rng_state()
         layer = self._make(input.size(self._dim))
         initial = layer.state_dict()
@@ -78,7 +78,7 @@ class _Lazy(Module):
         vars(self).update(vars(layer) | vars(self))
         del self._arguments
         self.__class__ = self._layer
-        return self.forward(input)
+        return self.forward(input, *args, **kwargs)
 
 
 class LazyLinear(_Lazy):

@@ -6,10 +6,8 @@ et al. (2015), "Spatial Transformer Networks".
 
 from __future__ import annotations
 
-import itertools
-import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from operator import add, and_, mul
 
 from minitorch._checks import integers, one_of
 from minitorch._tensor import Tensor
@@ -37,6 +35,11 @@ def _bring_inside(at: Tensor, size: int, padding: str, align_corners: bool) -> T
     return at.masked_fill(at <= 0, 0).masked_fill(at >= size - 1, size - 1)
 
 
+def _all_pairs(combine: Callable[[Tensor, Tensor], Tensor], a: Tensor, b: Tensor) -> Tensor:
+    """Combine each of `a` with each of `b`: (..., i) and (..., j) become (..., i · j)."""
+    return combine(a[..., :, None], b[..., None, :]).flatten(-2)
+
+
 @fused(kernels.sample, saves={"x": ("positions",), "positions": ("x", "positions")})
 def _sample(
     x: Tensor, positions: Tensor, *, mode: str, padding: str, align_corners: bool
@@ -46,25 +49,20 @@ def _sample(
     `x` is (N, C, H, W), and `positions` is (N, H', W', 2), holding a row and a column that need not
     be whole numbers. Volumes have one more of each.
     """
-    by_axis: list[list[Any]] = []  # for each axis, the neighbours' indices, weights and existence
-    for at, size in zip(positions.unbind(-1), x.shape[2:], strict=True):
-        start = (at.round() if mode == "nearest" else at.floor()).detach()
-        by_axis.append([])
-        for offset in _NEIGHBOURS[mode]:
-            pixel = start + offset
-            distance = pixel - at if offset > 0 else at - pixel
-            weight = cubic_weight(distance) if mode == "bicubic" else 1 - distance
-            index = _bring_inside(pixel, size, padding, align_corners).nan_to_num().long()
-            exists = (index == pixel) | (padding != "zeros")
-            by_axis[-1].append((index, at * 0 + 1 if mode == "nearest" else weight, exists))
-
-    image = arange(len(x), device=x.device).view(-1, *[1] * (x.ndim - 2))
-    out = x.new_zeros(())
-    for neighbour in itertools.product(*by_axis):
-        indices, weights, are_inside = zip(*neighbour, strict=True)
-        pixels = x.movedim(1, -1)[image, *indices]  # (N, H', W', C)
-        pixels = pixels.masked_fill(~stack(are_inside).all(0).unsqueeze(-1), 0)
-        out = out + pixels * math.prod(weight.unsqueeze(-1) for weight in weights)
+    offsets = positions.new_tensor(_NEIGHBOURS[mode])
+    rows = arange(len(x), device=x.device).view(-1, *[1] * (x.ndim - 1))
+    weights, exist = x.new_ones(1), x.new_ones(1).bool()
+    # The last dimension lists a position's neighbours, and each axis multiplies their number.
+    for at, size in zip(positions.split(1, -1), x.shape[2:], strict=True):
+        pixel = (at.round() if mode == "nearest" else at.floor()).detach() + offsets
+        distance = 0 * at if mode == "nearest" else (pixel - at).where(offsets > 0, at - pixel)
+        index = _bring_inside(pixel, size, padding, align_corners).nan_to_num().long()
+        rows = _all_pairs(add, rows * size, index)
+        weight = cubic_weight(distance) if mode == "bicubic" else 1 - distance
+        weights = _all_pairs(mul, weights, weight)
+        exist = _all_pairs(and_, exist, (index == pixel) | (padding != "zeros"))
+    pixels = x.movedim(1, -1).flatten(0, -2)[rows]  # (N, H', W', neighbours, C)
+    out = (pixels.masked_fill(~exist[..., None], 0) * weights[..., None]).sum(-2)
     return out.movedim(-1, 1).clone()
 
 

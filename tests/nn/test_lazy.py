@@ -25,3 +25,8 @@ def test_what_was_done_to_a_lazy_layer_before_its_first_input_holds():
     assert before.shape == (3, 5) and before.dtype is minitorch.float64
     assert model[0].weight.ne(before).all() and model[0].bias.grad is None
     assert model[1].num_batches_tracked.item() == 0
+
+
+def test_the_first_call_passes_further_arguments_on():
+    layer = nn.LazyConvTranspose1d(2, 3, stride=2)
+    assert layer(minitorch.ones(1, 2), output_size=[6]).shape == (2, 6)

@@ -106,7 +106,7 @@ Row(
     np.clip,
     lambda d: (d.indices(5, 4, low=-5), -1, 3),
     edges=[(i(), -1, 1)],
-    errors=[(ValueError, i(1), 1, -1)],
+    errors=[(ValueError, i(1), 1, -1), (RuntimeError, i(1).astype(bool), 0, 1)],
     derivatives=0,
 )
 Row(

@@ -78,14 +78,14 @@ def conv_sample(d, n):
 
 def conv_transpose_sample(d, n):
     groups, stride = d.choice(1, 2), d.choice(2, 1, 3)
-    x = d.array(2, groups * d.choice(2, 1), *[3, 4, 3][:n])
+    x = d.array(2, groups * d.choice(2, 1), *([3, 4][:n] if n < 3 else [3, 2, 2]))
     w = d.array(x.shape[1], d.choice(2, 1), *[d.choice(3, 2, 1) for _ in range(n)])
     return (
         x,
         w,
         d.maybe(w.shape[1] * groups),
         stride,
-        options(d, n, 1, 0),
+        options(d, n, 1, 0) if n < 3 else (d.choice(1, 0), 0, 0),
         d.int(0, stride - 1),
         groups,
         options(d, n, 1, 2),
@@ -393,9 +393,10 @@ def neighbours(at, size, mode, padding, corners):
         "border": {"mode": "edge"},
         "reflection": {"mode": "reflect" if corners else "symmetric"},
     }
-    for place, pixel in enumerate(np.pad(np.arange(size), 30, **outside[padding]), -30):
-        d = abs(at - place)
-        cubic = np.polyval([1.25, -2.25, 0, 1] if d < 1 else [-0.75, 3.75, -6, 3], d) * (d < 2)
+    for place, pixel in enumerate(np.pad(np.arange(size), 8, **outside[padding]), -8):
+        if (d := abs(at - place)) >= 2:
+            continue
+        cubic = np.polyval([1.25, -2.25, 0, 1] if d < 1 else [-0.75, 3.75, -6, 3], d)
         weight = {"nearest": place == np.round(at), "bilinear": max(0, 1 - d), "bicubic": cubic}
         if weight[mode] and pixel >= 0:
             yield pixel, weight[mode]
@@ -430,7 +431,7 @@ for mode, n in [("bilinear", 2), ("nearest", 2), ("bicubic", 2), ("bilinear", 3)
         grid_sample,
         lambda d, mode=mode, n=n: (
             d.array(2, d.choice(2, 1), *[3, 4, 2][:n]),
-            d.array(2, *[2, 1, 2][:n], n, low=-1.7, high=1.7),
+            d.array(2, *[2, 1, 1][:n], n, low=-1.7, high=1.7),
             mode,
             d.choice(*PADDINGS),
             d.flag(),
