@@ -1,5 +1,6 @@
 site_name: minitorch
 site_description: A deep-learning framework that is small enough to read, with PyTorch's API
+use_directory_urls: false  # so that the links also work when the site is opened from a disk
 
 theme:
   name: material
