@@ -16,7 +16,15 @@ from minitorch.learn.course.lesson import PAGES
 from tests.course.mistakes import edited
 from tests.support.pages import run_page
 
-SECTIONS = ["The idea", "By hand", "What to write", "What it trains", "Experiment", "Questions"]
+SECTIONS = [
+    "The idea",
+    "By hand",
+    "What to write",
+    "What it trains",
+    "Experiment",
+    "Questions",
+    "What the experiment shows",
+]
 FIGURE = re.compile(r"!\[[^\]]+\]\(figures/(.*?)\)")
 
 each_lesson = pytest.mark.parametrize("lesson", lessons.ALL, ids=lambda lesson: lesson.name)
@@ -37,7 +45,7 @@ def test_a_page_has_every_part(lesson):
     for function in lesson.functions:
         owner, _, name = function.__qualname__.rpartition(".")
         assert owner in sections["What to write"] and name in sections["What to write"]
-    assert re.search(r"Predict first.*plt\.show.*What you should see", sections["Experiment"], re.S)
+    assert re.search(r"Predict first.*plt\.show", sections["Experiment"], re.S)
     assert "\n3. " in sections["Questions"]
 
 

@@ -89,6 +89,19 @@ def attempt(student: Student, case: str, hint: str) -> Iterator[None]:
         raise
 
 
+@contextlib.contextmanager
+def step(number: int) -> Iterator[None]:
+    """For a function that grows over several steps of a page: say which step a failure is from."""
+    progress = f"This case is from step {number}, and this function passed all its earlier cases."
+    try:
+        yield
+    except Mistake as mistake:
+        raise Mistake(f"{mistake}\n{progress}").with_traceback(mistake.__traceback__) from None
+    except Exception as error:
+        error.add_note(progress)
+        raise
+
+
 def _reads_unsaved(error: Exception) -> bool:
     """Whether a rule read a value that was never saved. A hint on its maths would mislead."""
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
@@ -124,7 +137,9 @@ def compare(
         got = function(*copies, **options)
     if text := difference(got, expected):
         known = (why for why, result in (slips or {}).items() if not difference(got, result))
-        raise fail(text, "A `return` may be missing. " * (got is None) + next(known, hint))
+        raise fail(
+            text, "A `return` may be missing. " * (got is None and not is_case) + next(known, hint)
+        )
     for name, after in bind(*copies, **options).arguments.items():
         if isinstance(after, Tensor | tuple) and (text := difference(after, given[name])):
             why = f"The result is right, but {name} has changed, and the caller still needs it."

@@ -52,7 +52,8 @@ def _own(frames: Iterable[traceback.FrameSummary]) -> list[traceback.FrameSummar
 
 
 def own_lines(frames: Iterable[traceback.FrameSummary]) -> str:
-    return "".join(f"{x.filename}, line {x.lineno}: {x.line}\n" for x in _own(frames))
+    lines = (f"{x.filename}, line {x.lineno}: {x.line}\n" for x in _own(frames))
+    return "".join(dict.fromkeys(lines))  # a comprehension has a second frame on the same line
 
 
 def explain(error: BaseException) -> str:

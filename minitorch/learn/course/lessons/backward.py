@@ -5,7 +5,7 @@ from typing import Any
 import minitorch
 from minitorch import Tensor, nn, optim, tensor
 from minitorch.autograd.engine import propagate, reverse_topological_order
-from minitorch.learn.course.compare import attempt, compare, refuses
+from minitorch.learn.course.compare import attempt, compare, refuses, step
 from minitorch.learn.course.lesson import Lesson, Mistake, Say, require
 from minitorch.learn.course.student import Student
 from minitorch.learn.course.training import descend
@@ -51,9 +51,10 @@ def check_order(student: Student) -> None:
             len(reverse_topological_order([deep], None)) == 3001, f"A long chain lost nodes. {hint}"
         )
 
-    hint = "With targets, keep only them and the nodes from which edges lead to one."
-    check("f", "c", "cdef", hint)
-    check("f", "w", "wf", hint)
+    with step(4):
+        hint = "With targets, keep only them and the nodes from which edges lead to one."
+        check("f", "c", "cdef", hint)
+        check("f", "w", "wf", hint)
 
 
 def chain(x: Tensor, seed: Tensor) -> Tensor | None:
@@ -130,19 +131,21 @@ def check_propagate(student: Student) -> None:
     compare(student, twice, tensor(3.0), hint=hint, slips=slips)
     hint = "Add hands one tensor to both inputs, so += on one total changes the other. Use a + b."
     compare(student, shared, tensor(3.0), tensor(4.0), tensor(1.0), hint=hint)
-    hint = "x was broadcast, so its gradient must be summed back: pass it through match_node."
-    compare(student, broadcast, tensor(2.0), tensor([1.0, 2.0, 3.0]), hint=hint)
     hint = "Seeds add up like other gradients, with each other and with what flows in."
     compare(student, two_seeds, tensor(3.0), hint=hint)
     hint = "Return only the nodes that have a grad_owner. Any other total is a waste of memory."
     check_returned(student, "", "aw", hint)
-    hint = "Call node.release() after its rule has run, unless retain_graph is set."
-    compare(student, again, tensor(3.0), True, hint=hint)
-    case = "A second backward pass through a graph that was not retained"
-    refuses(student, case, lambda: again(tensor(3.0), False), hint)
-    hint = "With targets, return the totals of just those nodes, with a grad_owner or without."
-    compare(student, target, tensor(2.0), hint=hint)
-    check_returned(student, "c", "c", hint)
+    with step(3):
+        hint = "x was broadcast, so its gradient must be summed back: pass it through match_node."
+        compare(student, broadcast, tensor(2.0), tensor([1.0, 2.0, 3.0]), hint=hint)
+        hint = "Call node.release() after its rule has run, unless retain_graph is set."
+        compare(student, again, tensor(3.0), True, hint=hint)
+        case = "A second backward pass through a graph that was not retained"
+        refuses(student, case, lambda: again(tensor(3.0), False), hint)
+    with step(4):
+        hint = "With targets, return the totals of just those nodes, with a grad_owner or without."
+        compare(student, target, tensor(2.0), hint=hint)
+        check_returned(student, "c", "c", hint)
 
 
 def train(say: Say) -> None:

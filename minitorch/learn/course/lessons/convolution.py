@@ -3,7 +3,7 @@
 import minitorch
 from minitorch import nn
 from minitorch.kernels.windows import Window
-from minitorch.learn.course.compare import compare, sample
+from minitorch.learn.course.compare import compare, sample, step
 from minitorch.learn.course.lesson import Lesson, Say
 from minitorch.learn.course.student import Student
 from minitorch.learn.course.training import learn_digits
@@ -21,14 +21,17 @@ def check_windows(student: Student) -> None:
     images = sample(2, 3, 6, 7)
     hint = "Each pair in a Window is (for the height, for the width)."
     compare(student, windows, images, Window((2, 3), (1, 1)), hint=hint)
-    hint = "Neighbouring windows lie window.stride apart."
-    compare(student, windows, images, Window((2, 3), (2, 3)), hint=hint)
-    padded = SQUARE._replace(before=(1, 2), after=(0, 3))
-    hint = "Pad first. pad() starts from the last dimension: (left, right, top, bottom)."
-    compare(student, windows, images, padded, hint=hint)
-    compare(student, windows, images, padded, -9.0, hint="The padding holds `fill`, not always 0.")
-    hint = "With dilation, a window reaches across window.span pixels, and takes every d-th."
-    compare(student, windows, images, Window((2, 3), (1, 2), (3, 2)), hint=hint)
+    with step(4):
+        hint = "Neighbouring windows lie window.stride apart."
+        compare(student, windows, images, Window((2, 3), (2, 3)), hint=hint)
+        padded = SQUARE._replace(before=(1, 2), after=(0, 3))
+        hint = "Pad first. pad() starts from the last dimension: (left, right, top, bottom)."
+        compare(student, windows, images, padded, hint=hint)
+        compare(
+            student, windows, images, padded, -9.0, hint="The padding holds `fill`, not always 0."
+        )
+        hint = "With dilation, a window reaches across window.span pixels, and takes every d-th."
+        compare(student, windows, images, Window((2, 3), (1, 2), (3, 2)), hint=hint)
 
 
 def check_convolution(student: Student) -> None:
@@ -46,15 +49,22 @@ def check_convolution(student: Student) -> None:
     compare(student, _convolution, x, weight, None, window=SQUARE, groups=1, hint=hint, slips=slips)
     x, window = sample(2, 4, 6, 7), Window((2, 3), (2, 1), (1, 2), (1, 0), (1, 0))
     weight, bias = sample(6, 4, 2, 3), sample(6)
-    hint = "Each filter sums over all the input channels, and the result is (N, O, rows, columns)."
-    plain = Window((2, 3), (1, 1))
-    compare(student, _convolution, x, weight, None, window=plain, groups=1, hint=hint)
-    hint = "The bias is one number for each output channel: give it the shape (O, 1, 1)."
-    compare(student, _convolution, x, weight, bias, window=plain, groups=1, hint=hint)
-    hint = "windows() deals with stride, dilation and padding. Read the sizes from its result."
-    compare(student, _convolution, x, weight, bias, window=window, groups=1, hint=hint)
-    hint = "Channels and filters split into groups of neighbours. A filter sees only its own group."
-    compare(student, _convolution, x, sample(6, 2, 2, 3), bias, window=window, groups=2, hint=hint)
+    with step(3):
+        hint = (
+            "Each filter sums over all the input channels, and the result is (N, O, rows, columns)."
+        )
+        plain = Window((2, 3), (1, 1))
+        compare(student, _convolution, x, weight, None, window=plain, groups=1, hint=hint)
+        hint = "The bias is one number for each output channel: give it the shape (O, 1, 1)."
+        compare(student, _convolution, x, weight, bias, window=plain, groups=1, hint=hint)
+    with step(4):
+        hint = "windows() deals with stride, dilation and padding. Read the sizes from its result."
+        compare(student, _convolution, x, weight, bias, window=window, groups=1, hint=hint)
+    with step(5):
+        hint = "Channels and filters split into consecutive groups. A filter sees only its own."
+        compare(
+            student, _convolution, x, sample(6, 2, 2, 3), bias, window=window, groups=2, hint=hint
+        )
 
 
 def train(say: Say) -> None:

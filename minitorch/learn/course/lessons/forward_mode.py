@@ -102,7 +102,10 @@ def check_jacfwd(student: Student) -> None:
             (matrix @ X)[:, None].expand(3, 2)
         ),
     }
-    hint = "Return a function of x. Column j is the jvp whose tangent is 1 at j and 0 elsewhere."
+    hint = (
+        "Return a function of x. Column j is the jvp whose tangent is 1 at j and 0 elsewhere, and "
+        "the columns are stacked along the last dimension."
+    )
     compare(student, product, matrix, X, hint=hint, slips=slips)
     hint = "x may have any shape, and the result has the shape output.shape + x.shape."
     compare(student, product, matrix, matrix.T.clone(), hint=hint)

@@ -104,7 +104,7 @@ def check_unfold(student: Student) -> None:
         settings = f"\n    self.axis = {axis}, self.size = {size}, self.step = {step}"
         check_view(student, Unfold(axis, size, step), settings, x, hint)
 
-    hint = "There are (length - size) // step + 1 windows, and the last dimension is within one."
+    hint = "There are (length - size) // step + 1 windows. The last dimension runs along one."
     check(minitorch.zeros(6), 0, 3, 1, hint)
     hint = f"The next window is `step` elements on, but its next element only one. {hint}"
     check(minitorch.zeros(8), 0, 2, 3, hint)
