@@ -6,7 +6,8 @@ operands.
 """
 
 import math
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from minitorch._checks import one_of
 from minitorch.backend import Array, cuda, dtypes
 
 __all__ = ["get_float32_matmul_precision", "set_float32_matmul_precision"]
+
+Shape = tuple[int, ...]
 
 _precision = "highest"
 
@@ -46,10 +49,8 @@ def set_float32_matmul_precision(precision: str) -> None:
 def matmul(x: Array, y: Array, out: Array = None) -> Array:
     """`x @ y`, on the current GPU."""
     is_float = x.dtype == y.dtype and dtypes.of(x).is_floating_point
-    if is_float and min(x.ndim, y.ndim) >= 2:
-        batch = np.broadcast_shapes(x.shape[:-2], y.shape[:-2])
-        if all(math.prod(z.shape[:-2]) in (1, math.prod(batch)) for z in (x, y)):
-            return product(x, y, out)
+    if is_float and min(x.ndim, y.ndim) >= 2 and _is_one_batch(x.shape[:-2], y.shape[:-2]):
+        return product(x, y, out)
     # CuPy takes integers and vectors. It also repeats a part of a batch without copying it.
     if not (is_float and dtypes.of(x).is_low_precision):
         return cuda.cupy.matmul(x, y, out=out)
@@ -58,6 +59,13 @@ def matmul(x: Array, y: Array, out: Array = None) -> Array:
         return wide.astype(x.dtype)
     out[...] = wide
     return out
+
+
+def _is_one_batch(left: Shape, right: Shape) -> bool:
+    """Whether each operand has either a matrix for every product, or one for all."""
+    if left == right:
+        return True
+    return {math.prod(left), math.prod(right)} <= {1, math.prod(np.broadcast_shapes(left, right))}
 
 
 def product(
@@ -79,10 +87,12 @@ def product(
         raise ValueError(f"cannot multiply {x.dtype} {x.shape} by {y.dtype} {y.shape}")
     batch = x.shape[:-2]
     batch = batch if batch == y.shape[:-2] else np.broadcast_shapes(batch, y.shape[:-2])
-    shape = (*batch, x.shape[-2], y.shape[-1])
+    shape, is_shared = (*batch, x.shape[-2], y.shape[-1]), False
     if out is None:
         out = cupy.empty(shape, dtype.compute_dtype._numpy if wide else x.dtype)
-    elif out.shape != shape:
+    elif out.shape == shape:
+        is_shared = cupy.may_share_memory(out, x) or cupy.may_share_memory(out, y)
+    else:
         raise ValueError(f"a product of shape {shape} does not fit in {out.shape}")
     if not (out.size and x.size):
         if out.size and not add:
@@ -91,29 +101,28 @@ def product(
     if dtype is dtypes.bfloat16 and cuda.properties(x.device.id)["major"] < 8:  # before Ampere
         x, y = x.astype("float32"), y.astype("float32")
 
-    target = _describe(out)
-    is_shared = cupy.may_share_memory(out, x) or cupy.may_share_memory(out, y)
-    if target is None or target.is_transposed or is_shared or out.itemsize < x.itemsize:
+    layout = _layout(shape, out.strides, out.itemsize)
+    if layout is None or layout.is_transposed or is_shared or out.itemsize < x.itemsize:
         result = product(x, y, scale=scale, wide=True)  # cuBLAS cannot write to this `out`
         out[...] = out + result if add else result
     else:
-        _gemm(_operand(x, batch), _operand(y, batch), target, scale, add)
+        _gemm(*_readable(x, batch), *_readable(y, batch), out, layout, scale, add)
     return out
 
 
-class _Matrices(NamedTuple):
-    """A batch of matrices, as cuBLAS needs it described. The steps count elements."""
+class _Layout(NamedTuple):
+    """Where a batch of matrices is in memory, as cuBLAS needs to be told. Steps count elements."""
 
-    array: Array
     is_transposed: bool  # whether the columns, and not the rows, are runs of memory
     lead: int  # the step from one such run to the next
     step: int  # the step from one matrix to the next
 
 
-def _describe(x: Array) -> _Matrices | None:
+@lru_cache(1024)  # a small product takes the GPU less time than this takes Python
+def _layout(shape: Shape, strides: Shape, itemsize: int) -> _Layout | None:
     """None if the matrices are not evenly spaced, or have gaps along both axes."""
     *batch, (rows, down), (columns, across) = [
-        (size, stride // x.itemsize) for size, stride in zip(x.shape, x.strides, strict=True)
+        (size, stride // itemsize) for size, stride in zip(shape, strides, strict=True)
     ]
     batch = [(size, stride) for size, stride in batch if size > 1]
     step = span = batch[-1][1] if batch else 0
@@ -122,56 +131,63 @@ def _describe(x: Array) -> _Matrices | None:
             return None
         span *= size
     if (across == 1 or columns == 1) and (down >= columns or rows == 1):
-        return _Matrices(x, False, down if rows > 1 else columns, step)
+        return _Layout(False, down if rows > 1 else columns, step)
     if (down == 1 or rows == 1) and (across >= rows or columns == 1):
-        return _Matrices(x, True, across if columns > 1 else rows, step)
+        return _Layout(True, across if columns > 1 else rows, step)
     return None
 
 
-def _operand(x: Array, batch: tuple[int, ...]) -> _Matrices:
+def _readable(x: Array, batch: Shape) -> tuple[Array, _Layout]:
     """`x` where it lies, if cuBLAS can read it there, and otherwise a copy."""
     if x.shape[:-2] != batch:
         x = cuda.cupy.broadcast_to(x, batch + x.shape[-2:])
-    if described := _describe(x):
-        return described
-    return _Matrices(x.copy(order="C"), False, x.shape[-1], math.prod(x.shape[-2:]))
+    if layout := _layout(x.shape, x.strides, x.itemsize):
+        return x, layout
+    return x.copy(order="C"), _Layout(False, x.shape[-1], math.prod(x.shape[-2:]))
 
 
-def _gemm(x: _Matrices, y: _Matrices, out: _Matrices, scale: float, add: bool) -> None:
+@lru_cache(64)
+def _on_host(number: float, dtype: dtypes.dtype) -> tuple[Array, int]:
+    """An array that holds a number, and its address, by which cuBLAS takes a factor."""
+    array = np.array(number, dtype._numpy)
+    return array, array.ctypes.data
+
+
+def _gemm(
+    x: Array, of_x: _Layout, y: Array, of_y: _Layout, out: Array, of_out: _Layout,
+    scale: float, add: bool,
+) -> None:  # fmt: skip
     """cuBLAS reads memory by columns, and so sees every matrix transposed: outᵀ = yᵀ @ xᵀ."""
-    runtime, cublas = cuda.cupy.cuda.runtime, cuda.cupy.cuda.cublas
-    (*batch, rows, columns), inner = out.array.shape, x.array.shape[-1]
-    count, dtype = math.prod(batch), dtypes.of(x.array)
+    api, dtype = cuda.cupy.cuda, dtypes.of(x)
+    cublas, handle = api.cublas, api.get_cublas_handle()
+    rows, columns = out.shape[-2:]
+    count = out.size // (rows * columns)
     if dtype is dtypes.float64:
         compute = cublas.CUBLAS_COMPUTE_64F
     elif dtype is dtypes.float32 and _precision != "highest" and min(rows, columns) > 1:
         compute = cublas.CUBLAS_COMPUTE_32F_FAST_TF32  # a product with a vector is often a sum
     else:
         compute = cublas.CUBLAS_COMPUTE_32F
-    is_even = (x.step, out.step) == (rows * x.lead, rows * out.lead) and not x.is_transposed
-    if is_even and not y.step:  # with one y for all, the batch is just more rows
+    is_even = of_x.step == rows * of_x.lead and of_out.step == rows * of_out.lead
+    if is_even and not (of_x.is_transposed or of_y.step):  # with one y, the batch is just more rows
         rows, count = rows * count, 1
 
-    def arguments(z: _Matrices) -> tuple[Any, ...]:
-        kind = getattr(runtime, _CUDA_TYPES[dtypes.of(z.array)])
-        return (z.array.data.ptr, kind, z.lead, z.step)[: 3 if count == 1 else 4]
+    def matrix(z: Array, layout: _Layout) -> tuple[int, ...]:
+        described = z.data.ptr, getattr(api.runtime, _CUDA_TYPES[dtypes.of(z)]), layout.lead
+        return described if count == 1 else (*described, layout.step)
 
-    factors = np.array([scale, add], dtype.compute_dtype._numpy)  # of the product, and of `out`
-    alpha, beta = (factors.ctypes.data + i * factors.itemsize for i in range(2))
-    handle = cuda.cupy.cuda.get_cublas_handle()
+    alpha, beta = _on_host(scale, dtype.compute_dtype), _on_host(add, dtype.compute_dtype)
+    operations = cublas.CUBLAS_OP_N, cublas.CUBLAS_OP_T
     # cuBLAS may split a long sum, and by default adds up the parts in the dtype of the result.
     mode = cublas.getMathMode(handle)
     cublas.setMathMode(handle, mode | _DISALLOW_REDUCED_PRECISION_REDUCTION)
     try:
         (cublas.gemmEx if count == 1 else cublas.gemmStridedBatchedEx)(
-            handle,
-            *[cublas.CUBLAS_OP_T if z.is_transposed else cublas.CUBLAS_OP_N for z in (y, x)],
-            *(columns, rows, inner),
-            *(alpha, *arguments(y), *arguments(x)),
-            *(beta, *arguments(out)),
-            *(() if count == 1 else (count,)),
-            compute,
-            cublas.CUBLAS_GEMM_DEFAULT,
-        )
+            handle, operations[of_y.is_transposed], operations[of_x.is_transposed],
+            columns, rows, x.shape[-1],
+            alpha[1], *matrix(y, of_y), *matrix(x, of_x),
+            beta[1], *matrix(out, of_out),
+            *(() if count == 1 else (count,)), compute, cublas.CUBLAS_GEMM_DEFAULT,
+        )  # fmt: skip
     finally:
         cublas.setMathMode(handle, mode)  # CuPy's other users share the handle
