@@ -17,7 +17,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -173,10 +173,23 @@ def _in_cupy(name: str) -> Any:
     return getattr(cuda.cupy, name)
 
 
-def run(function: Callable[..., Any], *arrays: Array) -> Array:
-    """Call a function of GPU arrays in one launch. It is recorded anew, so it may be a closure."""
-    kernel, numbers = _trace(function, *[x.dtype for x in arrays])
-    return kernel(*arrays, *numbers)
+_recent: dict[Hashable, _Launch] = {}
+
+
+def run(function: Callable[..., Any], *arrays: Array, key: Hashable = None) -> Array:
+    """Call a function of GPU arrays in one launch. It may be a closure.
+
+    Recording takes several times as long as a launch. So a caller may give a `key`, with the
+    promise that functions with equal keys do the same, and then a recent record is used again.
+    """
+    array_dtypes = [x.dtype for x in arrays]
+    if (launch := _recent.get((key, *array_dtypes))) is None:
+        launch = _trace(function, *array_dtypes)
+        if len(_recent) > 64:
+            _recent.clear()
+        if key is not None:
+            _recent[key, *array_dtypes] = launch
+    return launch.kernel(*arrays, *launch.numbers)
 
 
 def fuse(function: F) -> F:

@@ -5,14 +5,14 @@ The rules work on arrays, not tensors, because an update is never differentiated
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, TypeAlias
 
 from minitorch._tensor import Tensor, is_tensor
 from minitorch.autograd.in_place import mark_written
 from minitorch.autograd.interceptors import intercept
 from minitorch.autograd.modes import enable_grad, modes
-from minitorch.backend import Array, devices, dtypes, xp
+from minitorch.backend import Array, cuda_fusion, devices, dtypes, xp
 from minitorch.ops.creation import full_like
 from minitorch.optim.optimizer import Group, Optimizer
 from minitorch.optim.settings import check_settings, with_numbers
@@ -62,10 +62,18 @@ class UpdateRule(Optimizer):
             rule(p, grad, dict(zip(names, state, strict=True)), group, t)
 
         def on_arrays(*arrays: Array) -> None:
-            xp.elementwise(on_block, *arrays)
+            if p._device is devices.CPU:
+                xp.elementwise(on_block, *arrays)
+            else:  # one launch, of a kernel that is prepared once for the whole group
+                cuda_fusion.run(on_block, *arrays, key=self._update_key(group, t))
 
         devices.run(on_arrays, p._array, grad._array, *state)
         mark_written(p)
+
+    def _update_key(self, group: Group, t: int) -> Hashable:
+        """Everything but the arrays that an update may depend on."""
+        settings = repr([group[name] for name in self.defaults])
+        return type(self), type(self)._update, self._kernel, modes.textbook, t, settings
 
     def _state_dtype(self, p: Tensor) -> dtypes.dtype:
         return p._dtype.compute_dtype

@@ -323,6 +323,23 @@ def test_an_update_is_one_launch_and_a_new_rate_compiles_nothing(name, dtype, gp
     assert (gpu_stats["launch"], gpu_stats["nvrtc"]) == (1, 0)
 
 
+@pytest.mark.parametrize("name", ["SGD", "AdamW"])
+def test_parameters_share_a_kernel_only_if_their_updates_are_alike(name):
+    """The groups differ in their rates, which change, and one parameter falls a step behind."""
+    results = []
+    for device in "cuda", "cpu":
+        params = [nn.Parameter(minitorch.tensor(x, device=device)) for x in drawn([(3,)] * 3)]
+        groups = [{"params": params[:2]}, {"params": params[2:], "lr": 0.5}]
+        optimizer = getattr(optim, name)(groups, lr=0.1)
+        for step in range(3):
+            for p, grad in zip(params, drawn([(3,)] * 3, step), strict=True):
+                p.grad = None if p is params[1] and step == 0 else like(p, grad)
+            optimizer.step()
+            optimizer.param_groups[0]["lr"] /= 2
+        results.append(params)
+    assert_close(*results, "float64")
+
+
 @every_dtype
 def test_clipping(dtype):
     results = []
