@@ -5,7 +5,7 @@ The rules work on arrays, not tensors, because an update is never differentiated
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from minitorch._tensor import Tensor, is_tensor
@@ -70,7 +70,7 @@ class UpdateRule(Optimizer):
         devices.run(on_arrays, p._array, grad._array, *state)
         mark_written(p)
 
-    def _update_key(self, group: Group, t: int) -> Hashable:
+    def _update_key(self, group: Group, t: int) -> tuple[Any, ...]:
         """Everything but the arrays that an update may depend on."""
         settings = repr([group[name] for name in self.defaults])
         return type(self), type(self)._update, self._kernel, modes.textbook, t, settings
