@@ -25,7 +25,9 @@ def install(nvrtc_for_all=False):
     libraries.install()
 
     import cupy
+    import cupyx
 
+    cupyx.cusolver = sys.modules["cupyx.cusolver"]  # importing the stand-in does not bind the name
     kernels.patch_compiler(nvrtc_for_all)
     libraries.patch_sorts()
     cupy._core.set_reduction_accelerators(["cub"])  # its block reductions are built from source
