@@ -42,8 +42,8 @@ class Installation:
         done = self.course("check", "--json", "results.json", *options, cwd=folder)
         assert not done.stderr
         tests = json.loads((folder / "results.json").read_text())["tests"]
-        starts = [test["name"].partition(".")[0] for test in tests]
-        keys = [int(start) if start.isdigit() else start for start in starts]
+        names = [test["name"] for test in tests]
+        keys = [int(name.partition(".")[0]) if name[0].isdigit() else name for name in names]
         return done, dict(zip(keys, tests, strict=True))
 
     def check_here(self, folder, cases):

@@ -12,7 +12,7 @@ from pathlib import Path
 from minitorch.learn.course import reports, worker, workspace
 from minitorch.learn.course.catalog import Task
 from minitorch.learn.course.lesson import Lesson
-from minitorch.learn.course.marking import Grade
+from minitorch.learn.course.marking import Grade, missing
 
 _GRACE = 10  # seconds for a worker to start, and to say itself where it was when time ran out
 
@@ -24,6 +24,8 @@ def grade(task: Task, folder: Path, seconds: int | None = None) -> Grade:
     with the next, so that the other functions still earn their points.
     """
     result = Grade(workspace.as_set(task, folder) if isinstance(task, Lesson) else task)
+    if not (folder / f"{task.name}.py").is_file():
+        return Grade(result.task, report=missing(task))
     while any(map(result.is_due, result.task.points)):
         fatal_step = _run_worker(result, folder, seconds or task.seconds)
         if fatal_step not in result.task.points:  # all is done, or the file cannot even be run

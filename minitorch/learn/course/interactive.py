@@ -33,7 +33,7 @@ def using(*names: int | str) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for task in _choose(*names):
             lesson = workspace.as_set(lessons.find(task.name), Path())
-            student = Student(Path(f"{lesson.name}.py"), lesson, may_nest=True)
+            student = Student(Path(f"{lesson.name}.py"), lesson, in_use=True)
             for step in lesson.steps:
                 student.require_defined(step)
             stack.enter_context(student.at_work())

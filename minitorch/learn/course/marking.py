@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import minitorch
-from minitorch.learn.course import lessons, reports, workspace
+from minitorch.learn.course import lessons, projects, reports, workspace
 from minitorch.learn.course.assignment import Assignment, checks_in
 from minitorch.learn.course.catalog import Task
 from minitorch.learn.course.lesson import TRAINING, Lesson, require
@@ -75,9 +75,7 @@ class Marker:
         task = self.grade.task
         path = Path(f"{task.name}.py")
         if not path.is_file():
-            advice = "For a blank one, run: minitorch course start ."
-            self.write(f"{path} is missing. {advice if _comes_with_course(task) else ''}".strip())
-            self.write("\n")
+            self.write(missing(task))
             return self.grade
         with reports.printing_to(self.write), self.failing_as(path.name):
             self.begin(path.name)
@@ -142,8 +140,11 @@ class Marker:
                     self.write(f"  {name}: {student.calls.total():,}\n")
 
 
-def _comes_with_course(task: Task) -> bool:
-    return isinstance(task, Lesson) or task.checks.is_relative_to(Path(__file__).resolve().parent)
+def missing(task: Task) -> str:
+    """The report of a task that has no file."""
+    is_ours = isinstance(task, Lesson) or task.name in [each.name for each in projects.ALL]
+    advice = "run: minitorch course start ." if is_ours else "ask your teacher."
+    return f"{task.name}.py is missing. For a blank one, {advice}\n"
 
 
 def _finished_lessons(required: tuple[str, ...]) -> dict[str, Student]:
@@ -156,7 +157,7 @@ def _finished_lessons(required: tuple[str, ...]) -> dict[str, Student]:
             for step in lesson.steps:
                 minitorch.manual_seed(0)
                 student.take_check(step)
-            students[lesson.name] = Student(path, lesson, may_nest=True)
+            students[lesson.name] = Student(path, lesson, in_use=True)
     unfinished = " ".join(str(int(name[:2])) for name in required if name not in students)
     require(
         not unfinished,

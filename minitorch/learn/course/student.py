@@ -15,8 +15,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from minitorch.autograd.engine import propagate
 from minitorch.autograd.modes import textbook
 from minitorch.learn.course.lesson import Lesson, Mistake, require
+from minitorch.learn.course.plain_gradients import propagate_plainly
 
 
 def _relay(*args: Any, _answer: Callable[..., Any], **options: Any) -> Any:
@@ -35,12 +37,12 @@ def run_file(path: Path) -> types.ModuleType:
 class Student:
     """The answers in a lesson's file, to the library's functions that the lesson names.
 
-    An answer that reaches the library's version of itself is a mistake, unless `may_nest`. That is
-    for answers that have passed, in programs where a backward pass can rightly start another.
+    They are `in_use` when they run a project or an experiment, and not their lesson's checks. An
+    answer may then reach itself through the library, as when one backward pass starts another.
     """
 
-    def __init__(self, path: Path, lesson: Lesson, may_nest: bool = False) -> None:
-        self.module, self.lesson, self.may_nest = run_file(path), lesson, may_nest
+    def __init__(self, path: Path, lesson: Lesson, in_use: bool = False) -> None:
+        self.module, self.lesson, self.in_use = run_file(path), lesson, in_use
         self.calls: Counter[str] = Counter()
         self.originals = dict(zip(lesson.steps, lesson.functions, strict=True))
         # For each function that the file defines: some objects, their attributes and new values
@@ -58,9 +60,11 @@ class Student:
             return
         if adapter := self.lesson.adapters.get(function.__qualname__):
             answer = functools.partial(adapter, answer, scope)
+        if self.in_use and function is propagate:
+            answer = functools.partial(propagate_plainly, answer)
 
         def guarded(*args: Any, **options: Any) -> Any:
-            callers = () if self.may_nest else traceback.walk_stack(sys._getframe())
+            callers = () if self.in_use else traceback.walk_stack(sys._getframe())
             if any(frame.f_code is code for frame, _ in callers):
                 raise Mistake(
                     f"This calls the library's own {name}, directly or through another function. "

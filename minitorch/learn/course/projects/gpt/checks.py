@@ -11,7 +11,7 @@ from minitorch.learn.course.lesson import PAGES, require
 from minitorch.nn import functional as F
 from minitorch.text import GPT, BytePairTokenizer, read_text
 
-USES = [2, 3, 4, 5, 6, 7, 10, 12]
+USES = [2, 3, 4, 5, 6, 7, 10, 12, 16]
 DATA = ["tinyshakespeare.txt"]
 SECONDS = 1200
 
