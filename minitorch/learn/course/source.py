@@ -40,15 +40,27 @@ def exercise_file(lesson: Lesson, solved: bool) -> str:
 
 
 def blanked(solved: str) -> str:
-    """A solved file, with the body of each function and method taken out."""
-    lines, top = solved.splitlines(), ast.parse(solved).body
-    members = [
-        each for node in top for each in (node.body if type(node) is ast.ClassDef else [node])
-    ]
-    for node in reversed(members):
-        if isinstance(node, ast.FunctionDef):
-            lines[node.lineno - 1 : node.end_lineno] = [_function(node, lines, solved=False)]
-    return "\n".join(lines) + "\n"
+    """A solved file, with the body of each function and method taken out, comments and all."""
+    lines = solved.split("\n")
+    for node in reversed(list(_outermost_functions(ast.parse(solved)))):
+        end, indent = node.end_lineno or node.lineno, " " * (node.col_offset + 4)
+        while end < len(lines) and lines[end].startswith(f"{indent}#"):
+            end += 1
+        first = node.body[0]
+        if lines[first.lineno - 1].encode()[: first.col_offset].strip():  # def f(x): return x
+            head = lines[first.lineno - 1].encode()[: first.col_offset].decode()
+            lines[first.lineno - 1 : end] = [head.rstrip(), f"{indent}raise NotImplementedError"]
+        else:
+            lines[node.lineno - 1 : end] = [_function(node, lines, solved=False)]
+    return "\n".join(lines)
+
+
+def _outermost_functions(node: ast.AST) -> Iterator[ast.FunctionDef]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.FunctionDef):
+            yield child
+        else:
+            yield from _outermost_functions(child)
 
 
 def _reworded(block: str, docstrings: Mapping[str, str]) -> str:
@@ -83,7 +95,8 @@ def _function(node: ast.FunctionDef, lines: list[str], solved: bool) -> str:
     first = node.body[0]
     if solved:
         return "\n".join(lines[node.lineno - 1 : node.end_lineno])
-    end = first.end_lineno if ast.get_docstring(node) else first.lineno - 1
+    start = min(each.lineno for each in [first, *getattr(first, "decorator_list", [])])
+    end = first.end_lineno if ast.get_docstring(node) else start - 1
     kept = [line for line in lines[node.lineno - 1 : end] if not line.lstrip().startswith("#")]
     return "\n".join([*kept, " " * first.col_offset + "raise NotImplementedError"])
 
