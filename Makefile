@@ -30,7 +30,7 @@ bench: .venv/with-parity
 	$(BIN)/python -m benchmarks.compare
 
 # Builds a wheel, and installs it in an environment of its own.
-test-course: .venv/with-test
+test-course: .venv/with-test .venv/with-notebook
 	$(BIN)/pytest -q tests/course
 
 test-graphviz: .venv/with-test

@@ -78,6 +78,7 @@ nav:
       - pruning.md
   - The course:
       - Overview: course.md
+      - teaching.md
       - Lessons:
           - course/01_differences.md
           - course/02_primitives.md
@@ -99,6 +100,10 @@ nav:
           - course/18_blocks.md
           - course/19_memory.md
           - course/20_parallel.md
+      - Projects:
+          - course/project_resnet.md
+          - course/project_gpt.md
+          - course/project_kernel.md
   - Domains:
       - vision.md
       - text.md

@@ -13,6 +13,7 @@ import minitorch
 from minitorch._methods import Methods
 
 LESSONS = "minitorch/learn/course/pages"  # the site has them in course/
+PROJECTS = "minitorch/learn/course/projects"  # and each NAME/page.md as course/project_NAME.md
 
 REMOTE = re.compile(r"""<(?:script|link|img|iframe)\b[^>]*\b(?:src|href)="((?:https?:)?//[^"]*)""")
 
@@ -34,10 +35,14 @@ def on_files(files, config):
             name = path.relative_to(ROOT / LESSONS).as_posix()
             files.append(File.generated(config, f"course/{name}", abs_src_path=str(path)))
     files.append(File.generated(config, "theme/maths.ttf", abs_src_path=str(FONT)))
+    for page in (ROOT / PROJECTS).glob("*/page.md"):
+        name = f"course/project_{page.parent.name}.md"
+        files.append(File.generated(config, name, abs_src_path=str(page)))
 
 
 def on_page_markdown(markdown, **context):
     markdown = markdown.replace(f"](../{LESSONS}/", "](course/")
+    markdown = re.sub(rf"]\(\.\./{PROJECTS}/(\w+)/page\.md", r"](course/project_\1.md", markdown)
     markdown = expand(markdown)
     return markdown.replace(METHODS, methods()) if METHODS in markdown else markdown
 

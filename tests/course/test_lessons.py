@@ -77,6 +77,9 @@ def test_the_status_and_the_results_for_gradescope(graded, workspace, score):
     assert done.returncode == 1 - score
     assert done.stdout.endswith(f"{20 * score} of 20 passed.\n")
     assert list(tests) == [*NUMBERS, *LATER]
+    possible = sum(test["max_score"] for test in tests.values())
+    assert possible > 2 * len(tests)
+    assert f"\n{score * possible} of {possible} points. " in done.stdout
     for test in tests.values():
         assert test.keys() == {"name", "score", "max_score", "status", "output", "visibility"}
         assert (test["score"], test["visibility"]) == (score * test["max_score"], "visible")

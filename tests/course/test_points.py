@@ -2,7 +2,17 @@
 
 import pytest
 
-from tests.course.mistakes import edited
+from minitorch.learn.course import lessons
+from tests.course.mistakes import MISTAKES_2, MORE_MISTAKES, Edit, edited
+
+FUNCTIONS = [(lesson.name, function) for lesson in lessons.ALL for function in lesson.steps]
+# The known mistakes of _softmax are edits to _log_softmax, which it calls, and so fail both.
+NAIVE = Edit(
+    "return _log_softmax(x, axis=axis).exp()",
+    "return x.exp() / x.exp().sum(axis, keepdim=True)",
+    "_softmax",
+    "Subtract the largest score first",
+)
 
 # A lesson's file, an edit to it, its points, the one function that fails, and what its report says
 CASES = {
@@ -66,6 +76,28 @@ def test_an_unsaved_value_gets_a_hint_about_saving(reports):
     assert reports["follows the advice"].startswith("PASS")
     assert "needs its comma" in reports["no comma"]
     assert "not ('output',)" in reports["no such value"]
+
+
+@pytest.fixture(scope="module")
+def wrong(installed, tmp_path_factory):
+    """For each function of each lesson, a typical mistake and the wheel's report on it."""
+    folder = edited(tmp_path_factory.mktemp("wrong"), {}, format=2, edition=2)
+    edits, cases = [], []
+    for name, function in FUNCTIONS:
+        known = [x for each in (MISTAKES_2, MORE_MISTAKES) for x in each.get(int(name[:2]), [])]
+        edits.append(edit := next(x for x in [NAIVE, *known] if x.function == function))
+        text = (folder / f"{name}.py").read_text("utf-8")
+        cases.append((f"{name}.py", text.replace(edit.old, edit.new)))
+    reports = zip(edits, installed.check_here(folder, cases), strict=True)
+    return dict(zip(FUNCTIONS, reports, strict=True))
+
+
+@pytest.mark.parametrize(("name", "function"), FUNCTIONS)
+def test_every_function_rejects_a_typical_mistake_and_the_others_score(wrong, name, function):
+    edit, report = wrong[name, function]
+    assert edit.says in report.partition(f"FAILED {function}\n")[2], report
+    count = len(lessons.find(name).steps)
+    assert report.endswith(f" {count - 1} of {count + 1} points\n\n"), report
 
 
 def test_grading_in_this_process_needs_no_other_and_leaves_the_library_as_it_was(
