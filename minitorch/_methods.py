@@ -539,14 +539,20 @@ class Methods(Operators):
         T: Tensor
         mT: Tensor
         data: Tensor
+        is_cpu: builtins.bool
         is_cuda: builtins.bool
+        itemsize: builtins.int
+        nbytes: builtins.int
         is_sparse: builtins.bool
         layout: memory.layout
     else:
         T = property(shapes.reverse_dims)
         mT = property(shapes.matrix_transpose)
         data = property(views.detach, views.set_data, doc=_DATA)
+        is_cpu = property(casting.is_cpu)
         is_cuda = property(casting.is_cuda)
+        itemsize = property(casting.element_size)
+        nbytes = property(casting.nbytes)
         is_sparse = property(sparse.is_sparse)
         layout = property(sparse.layout_of)
 

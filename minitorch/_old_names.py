@@ -62,11 +62,12 @@ OLD_NAMES = {
     "nn.functional.losses": "nn.loss nn.margin",
     "nn.functional.noise": "nn.dropout",
     "nn.functional.norms": "nn.norm",
-    "nn.functional.padding": "nn.padding nn.windows",
+    "nn.functional.padding": "nn.padding nn.patches nn.windows",
     "nn.functional.pooling": "nn.pooling nn.adaptive_pooling",
     "nn.functional.recurrent": "nn.recurrent",
     "nn.functional.resizing": "nn.resizing",
     "nn.functional.weights": "nn.linear nn.embedding",
+    "nn.windows": "nn.patches",
     # The layers of nn. Pickled models name these paths.
     "nn.layers": "",
     "nn.layers.activations": "nn.activation",

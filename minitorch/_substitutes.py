@@ -43,7 +43,6 @@ EQUIVALENTS = {
     "nn.MultiLabelSoftMarginLoss()(x, y)": "nn.BCEWithLogitsLoss()(x, y)",
     "nn.Softmax2d()(xs)": "nn.Softmax(dim=-3)(xs)",
     "nn.SoftMarginLoss()(x, y)": "F.softplus(-x * y).mean()",
-    "nn.UpsamplingNearest2d(scale_factor=2)(xs[None])": "nn.Upsample(scale_factor=2)(xs[None])",
     "model.get_buffer('1.running_var')": "dict(model.named_buffers())['1.running_var']",
     "model.get_parameter('0.weight')": "dict(model.named_parameters())['0.weight']",
 }

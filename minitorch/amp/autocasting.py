@@ -26,30 +26,45 @@ F = TypeVar("F", bound=Callable[..., Any])
 # PyTorch's tables, by the names of our functions. Any other operation keeps its inputs' dtypes.
 _PRODUCTS = """addmm baddbmm bmm conv1d conv2d conv3d conv_transpose1d conv_transpose2d
     conv_transpose3d einsum linear matmul mm prelu scaled_dot_product_attention _lstm_layer
-    _rnn_cell"""
+    tensordot _rnn_cell"""
 _LOSSES = """binary_cross_entropy_with_logits cosine_embedding_loss cross_entropy huber_loss kl_div
     hinge_embedding_loss l1_loss margin_ranking_loss mse_loss multi_margin_loss nll_loss
     poisson_nll_loss smooth_l1_loss triplet_margin_loss"""
+_LINEAR_ALGEBRA = """cholesky cholesky_solve cond eigh eigvalsh inv inverse linalg_qr linalg_svd
+    lstsq matrix_rank pinverse qr solve svd svdvals"""
 _POOLS = "adaptive_max_pool3d avg_pool3d max_pool3d max_unpool1d max_unpool2d max_unpool3d"
 _IN_16_BITS = {
     "cpu": set(_PRODUCTS.split()),
-    "cuda": set(f"{_PRODUCTS} mv _gru_cell _lstm_cell".split()),
+    "cuda": set(f"{_PRODUCTS} addmv multi_dot mv _gru_cell _lstm_cell".split()),
 }
 _IN_FLOAT32 = {
     "cpu": set(
-        f"""{_LOSSES} binary_cross_entropy cdist inv inverse pad:reflect pad:replicate prod solve
-        trace {_POOLS} ctc_loss grid_sample""".split()
+        f"""{_LOSSES} binary_cross_entropy cdist pad:reflect pad:replicate prod quantile trace
+        {_LINEAR_ALGEBRA} {_POOLS} ctc_loss grid_sample""".split()
     ),
     "cuda": set(
         f"""{_LOSSES} acos asin cdist cosh cosine_similarity cumprod cumsum exp expm1 group_norm
         interpolate layer_norm linalg_norm log log10 log1p log2 log_softmax logsumexp norm normalize
-        pdist pow prod reciprocal rms_norm rsqrt sinh softmax softplus square sum tan""".split()
+        pdist pow prod reciprocal rms_norm rsqrt sinh softmax softplus square sum tan
+        dist erfinv""".split()
     ),
 }
 # These need inputs of one dtype, and get the widest among them.
 _IN_THE_WIDEST = {
     "cpu": {"gru"},
-    "cuda": {"addcdiv", "addcmul", "atan2", "bilinear", "dot", "grid_sample", "scatter_add"},
+    "cuda": set(
+        [
+            "addcdiv",
+            "addcmul",
+            "atan2",
+            "bilinear",
+            "cross",
+            "dot",
+            "grid_sample",
+            "index_put",
+            "scatter_add",
+        ]
+    ),
 }
 
 

@@ -20,6 +20,9 @@ _INITS = (
     "constant", "kaiming_normal", "kaiming_uniform", "normal", "orthogonal", "uniform",
     "xavier_normal", "xavier_uniform",
 )  # fmt: skip
+_ALSO_IN_TORCH = (
+    "conv1d", "conv2d", "conv3d", "cosine_similarity", "pairwise_distance", "pdist",
+)  # fmt: skip
 _RANDOM = (
     "default_generator", "get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state",
 )  # fmt: skip
@@ -151,6 +154,7 @@ _VERSION = _Version(f"2.13.0+minitorch.{minitorch.__version__}")  # the PyTorch 
 NAMES: dict[str, dict[str, Any]] = {
     "torch": {
         "__version__": _VERSION,
+        **{name: getattr(F, name) for name in _ALSO_IN_TORCH},
         "range": minitorch.range,
         "set_default_tensor_type": set_default_tensor_type,
     },

@@ -110,7 +110,7 @@ class GCNConv(MessagePassing):
         """The sum of those messages is the weighted adjacency matrix, which is sparse, times x."""
         if not self._sends(GCNConv.message) or self.aggr != "sum" or given["x"].ndim != 2:
             return None
-        return edges.adjacency(given["w"]) @ given["x"]
+        return edges.adjacency(given["w"]).matmul(given["x"])
 
 
 class GATConv(MessagePassing):

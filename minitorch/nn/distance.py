@@ -11,7 +11,10 @@ from minitorch.ops.einsum import einsum
 from minitorch.ops.norms import cdist
 from minitorch.ops.rearranging import cat
 
-__all__ = ["CosineSimilarity", "cosine_similarity", "normalize", "pairwise_distance", "pdist"]
+__all__ = [
+    "CosineSimilarity", "PairwiseDistance", "cosine_similarity", "normalize", "pairwise_distance",
+    "pdist",
+]  # fmt: skip
 
 
 @public
@@ -62,3 +65,14 @@ class CosineSimilarity(Layer):
 
     def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
         return cosine_similarity(x1, x2, self.dim, self.eps)
+
+
+class PairwiseDistance(Layer):
+    """‖x1 - x2 + eps‖ along the last dimension, as between the two codes of a Siamese network."""
+
+    def __init__(self, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False) -> None:
+        super().__init__()
+        self.p, self.eps, self.keepdim = p, eps, keepdim
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return pairwise_distance(x1, x2, self.p, self.eps, self.keepdim)

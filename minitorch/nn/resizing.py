@@ -21,7 +21,8 @@ from minitorch.ops.dispatch import public
 from minitorch.ops.indexing import ALL, own_indices, take
 
 __all__ = [
-    "PixelShuffle", "PixelUnshuffle", "Upsample", "interpolate", "pixel_shuffle", "pixel_unshuffle",
+    "PixelShuffle", "PixelUnshuffle", "Upsample", "UpsamplingBilinear2d", "UpsamplingNearest2d",
+    "interpolate", "pixel_shuffle", "pixel_unshuffle",
 ]  # fmt: skip
 
 _DIMENSIONS = {
@@ -152,6 +153,28 @@ class Upsample(Layer):
     def forward(self, input: Tensor) -> Tensor:
         options = self.mode, self.align_corners, self.recompute_scale_factor
         return interpolate(input, self.size, self.scale_factor, *options)
+
+
+class UpsamplingNearest2d(Upsample):
+    """The older form of `Upsample(mode="nearest")`."""
+
+    def __init__(
+        self,
+        size: int | Sequence[int] | None = None,
+        scale_factor: float | Sequence[float] | None = None,
+    ) -> None:
+        super().__init__(size, scale_factor, mode="nearest")
+
+
+class UpsamplingBilinear2d(Upsample):
+    """The older form of `Upsample(mode="bilinear", align_corners=True)`."""
+
+    def __init__(
+        self,
+        size: int | Sequence[int] | None = None,
+        scale_factor: float | Sequence[float] | None = None,
+    ) -> None:
+        super().__init__(size, scale_factor, mode="bilinear", align_corners=True)
 
 
 class PixelShuffle(Layer):

@@ -12,9 +12,6 @@ from minitorch.autograd.node import Op
 from minitorch.backend import Array
 from minitorch.kernels.windows import Pair, Window
 from minitorch.nn.padding import pad
-from minitorch.ops.dispatch import public
-
-__all__ = ["unfold"]
 
 Sizes: TypeAlias = int | Sequence[int]
 
@@ -118,13 +115,3 @@ def require_window_fits(window: Window, images: Tensor) -> None:
             f"a window that spans {window.span} does not fit in the padded input of size "
             f"{window.padded(images.shape[2:])}; use a smaller kernel, more padding or fewer layers"
         )
-
-
-@public
-def unfold(
-    input: Tensor, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1
-) -> Tensor:
-    """im2col: (N, C, H, W) becomes (N, C · KH · KW, number of windows)."""
-    images, window = as_images(input, 2), make_window(2, kernel_size, stride, padding, dilation)
-    require_window_fits(window, images)
-    return like_input(im2col(images, window), input, 2)

@@ -111,6 +111,11 @@ def is_cuda(input: Tensor) -> bool:
     return input.device is not devices.CPU
 
 
+def is_cpu(input: Tensor) -> bool:
+    """Whether the tensor is on the CPU."""
+    return input.device is devices.CPU
+
+
 def get_device(input: Tensor) -> int:
     """The number of the tensor's GPU, or -1 for the CPU."""
     return -1 if input.device.index is None else input.device.index
@@ -124,6 +129,11 @@ def is_floating_point(input: Tensor) -> bool:
 def element_size(input: Tensor) -> int:
     """The bytes that one element takes."""
     return input.dtype.itemsize
+
+
+def nbytes(input: Tensor) -> int:
+    """The bytes that all the elements take."""
+    return int(input._array.nbytes)
 
 
 def result_type(*operands: Operand) -> dtypes.dtype:

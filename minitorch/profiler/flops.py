@@ -57,6 +57,7 @@ def _recurrent_layer(out: Any, given: dict[str, Any]) -> int:
 _FORMULAS: dict[str, Callable[..., int]] = {
     **dict.fromkeys(["linear", "matmul", "mm", "bmm", "mv", "dot"], _along_last("input")),
     "addmm": _along_last("mat1"),
+    "addmv": _along_last("mat"),
     "baddbmm": _along_last("batch1"),
     **dict.fromkeys(["conv1d", "conv2d", "conv3d"], _convolution),
     **dict.fromkeys(

@@ -36,7 +36,7 @@ NO_ROW = {
     "describes how a tensor is stored": {
         "ops/test_creation.py": "result_type element_size is_contiguous",
         "ops/test_strides.py": "stride storage_offset data_ptr storage untyped_storage get_device "
-        "is_shared share_memory_",
+        "is_shared share_memory_ is_cpu itemsize nbytes",
         "ops/test_sparse.py": "is_sparse layout",
     },
     "exports to Python or NumPy, or copies the object": {

@@ -128,6 +128,11 @@ case("Upsample", ((9, 4),), IMAGES, mode=("bilinear", "bicubic"), align_corners=
 case("PixelShuffle", (2,), IMAGES)
 case("PixelUnshuffle", (2,), [x(2, 3, 4, 6)])
 case("LocalResponseNorm", (), IMAGES, size=(2, 3), alpha=(0.5,))
+case("UpsamplingNearest2d", ((9, 4),), IMAGES)
+case("UpsamplingBilinear2d", ((9, 4),), IMAGES)
+case("Unfold", (2,), IMAGES, padding=(0, 1), stride=(1, 2))
+case("Fold", ((3, 4), 2), [x(2, 8, 6)])
+case("PairwiseDistance", (), [x(3, 4), x(3, 4)], p=(1, 2), keepdim=BOTH)
 case("CosineSimilarity", (), [STEPS, MEMORY], dim=(0, -1))
 case("LazyLinear", (2,), SIGNALS, bias=BOTH)
 for n, inputs in ((1, SIGNALS), (2, IMAGES), (3, VOLUMES)):

@@ -68,7 +68,7 @@ IN_ATEN = {
     "cross_entropy": "nll_loss", "interpolate": "upsample_bilinear2d", "normalize": "norm",
     "linalg_norm": "linalg_vector_norm", "square": "pow", "norm": "linalg_vector_norm",
     "_rnn_cell": "rnn_tanh_cell", "_gru_cell": "gru_cell", "_lstm_cell": "lstm_cell",
-    "_lstm_layer": "lstm_cell", "grid_sample": "grid_sampler",
+    "_lstm_layer": "lstm_cell", "grid_sample": "grid_sampler", "multi_dot": "linalg_multi_dot",
 }  # fmt: skip
 
 

@@ -466,3 +466,21 @@ Row(
         (NotImplementedError, ones(1, 2, 3), (1, 2, 2), False),
     ],
 )
+
+
+def fold(columns, padding, stride):
+    """For 2 by 2 windows of 3 by 4 images."""
+    out = np.zeros((len(columns), 2, 3 + 2 * padding, 4 + 2 * padding))
+    corners = itertools.product(*(range(0, n - 1, stride) for n in out.shape[2:]))
+    for at, (y, x) in enumerate(corners):
+        out[..., y : y + 2, x : x + 2] += columns[..., at].reshape(-1, 2, 2, 2)
+    return out[..., padding : padding + 3, padding : padding + 4]
+
+
+Row(
+    "fold",
+    lambda t, x, padding, stride: t.nn.functional.fold(x, (3, 4), 2, 1, padding, stride),
+    fold,
+    lambda d: d.choice((d.array(2, 8, 6), 0, 1), (d.array(1, 8, 6), 1, 2)),
+    errors=[(RuntimeError, ones(1, 8, 5), 0, 1), (RuntimeError, ones(1, 7, 6), 0, 1)],
+)

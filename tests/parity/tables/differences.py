@@ -26,8 +26,13 @@ DELIBERATE = [
     ),
     (
         "what cannot change the result has a gradient of 0: an overwritten value, or a triangle",
-        r"index_copy cholesky_solve",
-        r"gradient 1 has 0.0,",
+        r"index_copy cholesky_solve nn.functional.max_unpool\S+",
+        r"gradient \d has -?0.0,",
+    ),
+    (
+        "PyTorch's gradient of the CTC loss is right only after it has passed through log_softmax",
+        r"nn.CTCLoss nn.functional.ctc_loss",
+        r"gradient 0 has",
     ),
     ("a random draw is a constant", r"bernoulli", r"only one has gradient 0"),
     (

@@ -18,6 +18,9 @@ ADAPTERS = {
     "special.polygamma": lambda lib: lambda x, n: lib.special.polygamma(n, x),
     "pca_lowrank": lambda lib: lambda a, b, **k: lib.pca_lowrank(a @ b.mT, **k)[1],
     "linalg.pinv.singular": lambda lib: lambda a, b: lib.linalg.pinv(a @ b.mT),
+    "nn.functional.embedding_bag": lambda lib: (
+        lambda weight, index, **k: lib.nn.functional.embedding_bag(index, weight, **k)
+    ),
     "nn.functional.embedding": lambda lib: (
         lambda weight, index, **k: lib.nn.functional.embedding(index, weight, **k)
     ),
