@@ -26,7 +26,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # PyTorch's tables, by the names of our functions. Any other operation keeps its inputs' dtypes.
 _PRODUCTS = """addmm baddbmm bmm conv1d conv2d conv3d conv_transpose1d conv_transpose2d
     conv_transpose3d einsum linear matmul mm prelu scaled_dot_product_attention _lstm_layer
-    tensordot _rnn_cell"""
+    inner multi_dot tensordot _rnn_cell"""
 _LOSSES = """binary_cross_entropy_with_logits cosine_embedding_loss cross_entropy huber_loss kl_div
     hinge_embedding_loss l1_loss margin_ranking_loss mse_loss multi_margin_loss nll_loss
     poisson_nll_loss smooth_l1_loss triplet_margin_loss"""
@@ -35,7 +35,7 @@ _LINEAR_ALGEBRA = """cholesky cholesky_solve cond eigh eigvalsh inv inverse lina
 _POOLS = "adaptive_max_pool3d avg_pool3d max_pool3d max_unpool1d max_unpool2d max_unpool3d"
 _IN_16_BITS = {
     "cpu": set(_PRODUCTS.split()),
-    "cuda": set(f"{_PRODUCTS} addmv multi_dot mv _gru_cell _lstm_cell".split()),
+    "cuda": set(f"{_PRODUCTS} addmv mv _gru_cell _lstm_cell".split()),
 }
 _IN_FLOAT32 = {
     "cpu": set(

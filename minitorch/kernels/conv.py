@@ -29,7 +29,7 @@ def convolution(x: Array, weight: Array, bias: Array, *, window: Window, groups:
         x = channels_last(x) if needed[1] else None
         # At stride 1, dx is itself a convolution, of grad, whose im2col matrix also gives dweight.
         # That is slower only if grad is so small that much of the matrix would be padding.
-        is_wasteful = xp.on_cpu(grad) and math.prod(image) > 1.5 * math.prod(grad.shape[1:3])
+        is_wasteful = math.prod(image) > 1.5 * math.prod(grad.shape[1:3])
         if needed[0] and window.stride == (1, 1) and not is_wasteful:
             before, after = (
                 tuple(span - 1 - p for span, p in zip(window.span, pads, strict=True))

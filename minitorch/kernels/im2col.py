@@ -33,9 +33,9 @@ def _im2col(patches: Array, groups: int) -> Array:
     return xp.contiguous(patches.transpose(5, 3, 4, 6, 0, 1, 2)).reshape(groups, row, -1).mT
 
 
-def _is_depthwise(shape: Sequence[int], groups: int, like: Array) -> bool:
+def _is_depthwise(shape: Sequence[int], groups: int) -> bool:
     """Whether each channel has one filter to itself, which makes matrices too thin for BLAS."""
-    return groups > 1 and tuple(shape[:2]) == (groups, 1) and xp.on_cpu(like)
+    return groups > 1 and tuple(shape[:2]) == (groups, 1)
 
 
 class _Plain:
@@ -193,7 +193,7 @@ def convolve(
     if in_strips:
         method: _Plain = _Winograd(filters, wide, like=x)
     else:
-        method = (_Depthwise if _is_depthwise(shape, groups, x) else _Plain)(filters, wide, groups)
+        method = (_Depthwise if _is_depthwise(shape, groups) else _Plain)(filters, wide, groups)
 
     def work(tile: Tile) -> Array:
         images, strips, bands = tile
@@ -220,9 +220,9 @@ def convolve(
     # many filters call for a tile of many windows.
     block, copied = block_bytes(x), method.copied(x.shape[3]) * x.itemsize
     per_window = min(copied // 2, block // min(512, 4 * outputs))
-    if xp.on_cpu(x):  # but given enough multiplications, every thread gets a tile
-        least = min(threads.count(), len(x) * height * columns * math.prod(shape) // 2**22)
-        per_window = max(per_window, -(-least * block // max(1, math.prod(grid))))
+    # But given enough multiplications, every thread gets a tile.
+    least = min(threads.count(), len(x) * height * columns * math.prod(shape) // 2**22)
+    per_window = max(per_window, -(-least * block // max(1, math.prod(grid))))
     total = xp.in_tiles(work, grid, per_window, like=x)
     if total is None:
         return out, None
@@ -250,7 +250,7 @@ def col2im(
 
         def planes_of(down: slice, across: slice) -> Array:
             filters = by_place[down, across]
-            if _is_depthwise(weight.shape, groups, x):
+            if _is_depthwise(weight.shape, groups):
                 return pixels * filters.reshape(*filters.shape[:2], 1, 1, 1, channels)
             planes = xp.matmul(_pixels(pixels, groups), filters).transpose(0, 1, 3, 2, 4)
             return planes.reshape(*filters.shape[:2], *pixels.shape[:3], channels)

@@ -77,10 +77,8 @@ def avg_pool(x: Array, divisor: Array, *, window: Window) -> Result:
 
     def average(tile: Tile) -> None:
         padded = window.read(x, tile)
-        if xp.on_cpu(x):  # whole rows first: NumPy is slow to sum over a window's short axes
-            sums = _add_places(across.patches(_add_places(down.patches(padded))))
-        else:
-            sums = window.patches(padded).sum((3, 4))
+        # Whole rows first: NumPy is slow to sum over a window's short axes.
+        sums = _add_places(across.patches(_add_places(down.patches(padded))))
         xp.divide(sums, divisor[tile[1:]] if divisor.ndim else divisor, out=out[tile])
 
     def backward(grad: Array, needed: Needed) -> list[Array]:

@@ -111,11 +111,9 @@ class Window(NamedTuple):
         """Padded images, with each plane added to every `stride`th pixel from its own place on."""
         (n, *_, channels), (down, across) = like.shape, self.stride
         rows, columns = -(-padded[0] // down), -(-padded[1] // across)
-        if xp.on_cpu(like):  # every `stride`th pixel is kept together, so that additions are long
-            canvas = xp.full((down, across, n, rows, columns, channels), 0, like)
-            canvas = canvas.transpose(2, 3, 0, 4, 1, 5)
-        else:
-            canvas = xp.full((n, rows, down, columns, across, channels), 0, like)
+        # Every `stride`th pixel is kept together, so that the additions are long.
+        canvas = xp.full((down, across, n, rows, columns, channels), 0, like)
+        canvas = canvas.transpose(2, 3, 0, 4, 1, 5)
         for i, j in few_places:
             planes = planes_of(i, j)
             for a, b in itertools.product(*map(range, planes.shape[:2])):
@@ -132,7 +130,7 @@ def region(x: Array, rows: slice, columns: slice, fill: float = 0) -> Array:
     inside = x[:, top : max(rows.stop, 0), left : max(columns.stop, 0)]
     shape = len(x), rows.stop - rows.start, columns.stop - columns.start, x.shape[3]
     if inside.shape == shape:
-        return xp.contiguous(inside) if xp.on_cpu(x) else inside
+        return xp.contiguous(inside)
     out, top, left = xp.full(shape, fill, like=x), top - rows.start, left - columns.start
     xp.copy(inside, out[:, top : top + inside.shape[1], left : left + inside.shape[2]])
     return out

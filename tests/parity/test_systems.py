@@ -22,7 +22,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated
 # PyTorch's LSTM runs in bfloat16 only on some processors; tests/amp has a test of ours.
 # The dtypes of the others are known to differ, as docs/differences.md says.
 UNLIKE = ("LSTM", "affine_grid", "adaptive_avg_pool3d", "local_response_norm")
-UNLIKE += ("max_pool3d with indices, and max_unpool3d",)
+UNLIKE += ("max_pool3d with indices, and max_unpool3d", "cov and corrcoef", "cov with weights")
+UNLIKE += ("sparse matrices", "to_sparse")
 IN_16_BITS = [row for row in ROWS if row.half and row.name not in UNLIKE]
 BOTH = minitorch, torch
 RNG = np.random.default_rng(0)
@@ -69,6 +70,7 @@ IN_ATEN = {
     "linalg_norm": "linalg_vector_norm", "square": "pow", "norm": "linalg_vector_norm",
     "_rnn_cell": "rnn_tanh_cell", "_gru_cell": "gru_cell", "_lstm_cell": "lstm_cell",
     "_lstm_layer": "lstm_cell", "grid_sample": "grid_sampler", "multi_dot": "linalg_multi_dot",
+    "inner": "tensordot",
 }  # fmt: skip
 
 

@@ -37,6 +37,16 @@ inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 inline float rsqrt(float x) { return 1 / sqrtf(x); }
 inline double rsqrt(double x) { return 1 / sqrt(x); }
 
+inline double erfinv(double x) {  // by bisection, since the C library lacks it
+  double size = fabs(x), low = 0, high = 7;
+  if (!(0 < size && size < 1)) return size == 1 ? x * INFINITY : size == 0 ? x : NAN;
+  for (int i = 0; i < 100; i++) {
+    double y = (low + high) / 2;
+    (size < 0.5 ? erf(y) < size : erfc(y) > 1 - size) ? low = y : high = y;
+  }
+  return copysign(low, x);
+}
+
 #define MIN_AND_MAX(T, LESS, MORE) \
   inline T min(T a, T b) { return LESS; } \
   inline T max(T a, T b) { return MORE; }
