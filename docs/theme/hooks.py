@@ -4,9 +4,10 @@ import importlib
 import inspect
 import re
 
+import source_pages
 from maths import FONT, with_mathml
 from mkdocs.exceptions import PluginError
-from mkdocs.structure.files import File
+from mkdocs.structure.files import File, InclusionLevel
 from quotes import ROOT, expand
 
 import minitorch
@@ -38,6 +39,9 @@ def on_files(files, config):
     for page in (ROOT / PROJECTS).glob("*/page.md"):
         name = f"course/project_{page.parent.name}.md"
         files.append(File.generated(config, name, abs_src_path=str(page)))
+    for name, title in source_pages.pages():
+        hidden = InclusionLevel.NOT_IN_NAV
+        files.append(File.generated(config, name, content=title, inclusion=hidden))
 
 
 def on_page_markdown(markdown, **context):
@@ -47,7 +51,12 @@ def on_page_markdown(markdown, **context):
     return markdown.replace(METHODS, methods()) if METHODS in markdown else markdown
 
 
-def on_page_content(html, **context):
+def on_page_content(html, page, files, **context):
+    if page.file.src_uri.startswith(source_pages.FOLDER):
+        return html + source_pages.listing(page.file.src_uri)
+    for path in re.findall(r'class="doc-source" href="\.\./(.*?)\.html', html):
+        if not files.get_file_from_path(f"{path}.md"):
+            raise PluginError(f"{page.file.src_uri} links to {path}, which the site lacks")
     return with_mathml(html)
 
 

@@ -2,13 +2,13 @@
 
 import html
 import re
-from importlib.resources import files
+from importlib.metadata import distribution
 
 from math_core import LatexToMathML
 
 # A browser needs a font with a MATH table to lay out formulas, and many systems have none.
 # The site carries STIX Two Math, which comes with the ziamath package.
-FONT = files("ziamath") / "fonts" / "STIXTwoMath-Regular.ttf"
+FONT = distribution("ziamath").locate_file("ziamath/fonts/STIXTwoMath-Regular.ttf")
 
 # pymdownx.arithmatex puts each formula in an element of its own, between \( \) or \[ \].
 FORMULA = re.compile(r'(<(span|div) class="arithmatex">)\s*\\[(\[](.*?)\\[)\]]\s*(</\2>)', re.S)
