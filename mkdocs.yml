@@ -5,7 +5,12 @@ use_directory_urls: false  # so that the links also work when the site is opened
 theme:
   name: material
   font: false  # the reader's own fonts, so that the site needs no network
-  features: [content.code.copy, navigation.footer, navigation.sections, navigation.top]
+  features:
+    - content.code.copy
+    - navigation.footer
+    - navigation.sections
+    - navigation.tabs
+    - navigation.top
   palette:
     - media: "(prefers-color-scheme: light)"
       scheme: default
@@ -15,7 +20,10 @@ theme:
       toggle: {icon: material/weather-sunny, name: Switch to light mode}
 
 hooks: [docs/theme/hooks.py]
-exclude_docs: "*.py*"
+exclude_docs: |
+  *.py
+  *.pyc
+  theme/templates/
 extra_css: [theme/manual.css]
 
 validation:
@@ -34,6 +42,7 @@ markdown_extensions:
 plugins:
   - search
   - mkdocstrings:
+      custom_templates: docs/theme/templates
       handlers:
         python:
           options:
@@ -54,28 +63,38 @@ plugins:
 
 nav:
   - Home: index.md
-  - tutorial.md
+  - Tutorial: tutorial.md
+  - examples.md
   - Guides:
-      - tensors.md
-      - autograd.md
-      - transforms.md
-      - debugging.md
-      - models.md
-      - training.md
-      - optimizers.md
-      - data.md
-      - metrics.md
-      - distributions.md
-      - saving.md
-      - weight-averaging.md
-      - gpu.md
-      - distributed.md
-      - pytorch-scripts.md
-  - Making it fit and run fast:
-      - profiling.md
-      - mixed-precision.md
-      - checkpointing.md
-      - pruning.md
+      - The basics:
+          - tensors.md
+          - autograd.md
+          - models.md
+          - debugging.md
+      - Training:
+          - training.md
+          - optimizers.md
+          - data.md
+          - metrics.md
+          - saving.md
+      - Kinds of data:
+          - vision.md
+          - text.md
+          - graphs.md
+      - Speed and memory:
+          - gpu.md
+          - mixed-precision.md
+          - memory.md
+          - profiling.md
+          - distributed.md
+          - threads.md
+          - performance.md
+      - Further topics:
+          - transforms.md
+          - distributions.md
+      - Coming from PyTorch:
+          - pytorch-scripts.md
+          - differences.md
   - The course:
       - Overview: course.md
       - teaching.md
@@ -104,26 +123,17 @@ nav:
           - course/project_resnet.md
           - course/project_gpt.md
           - course/project_kernel.md
-  - Domains:
-      - vision.md
-      - text.md
-      - graphs.md
-      - examples.md
-  - Look-up:
-      - Reference:
-          - Overview: reference.md
-          - reference/tensor.md
-          - reference/functions.md
-          - reference/autograd.md
-          - reference/nn.md
-          - reference/optim.md
-          - reference/data.md
-          - reference/training.md
-          - reference/systems.md
-          - reference/domains.md
-      - differences.md
-      - performance.md
-      - threads.md
+  - Reference:
+      - Overview: reference.md
+      - reference/tensor.md
+      - reference/functions.md
+      - reference/autograd.md
+      - reference/nn.md
+      - reference/optim.md
+      - reference/data.md
+      - reference/training.md
+      - reference/systems.md
+      - reference/domains.md
       - file-format.md
   - The source:
       - source-tour.md

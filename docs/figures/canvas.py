@@ -1,5 +1,6 @@
 """A few shapes, written as SVG. Coordinates are in pixels, from the top left corner."""
 
+import itertools
 import math
 from xml.sax.saxutils import escape
 
@@ -64,8 +65,23 @@ class Canvas:
         )
         self.line([left, (x, y), right], colour)
 
-    def dot(self, x, y, colour=INK):
-        self.parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="4.5" fill="{colour}"/>')
+    def dot(self, x, y, colour=INK, radius=4.5):
+        self.parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius}" fill="{colour}"/>')
+
+    def pixels(self, x, y, image, side, palette):
+        """A matrix of indices into a palette, as squares. Its top left corner is at (x, y)."""
+        paths = dict.fromkeys(palette, "")
+        for i, row in enumerate(image.tolist()):
+            left = x
+            for index, run in itertools.groupby(row):
+                width = side * len(list(run))
+                paths[palette[index]] += f"M{left} {y + i * side}h{width}v{side}h-{width}z"
+                left += width
+        self.parts += [
+            f'<path d="{path}" fill="{colour}" shape-rendering="crispEdges"/>'
+            for colour, path in paths.items()
+            if path
+        ]
 
     def grid(self, x, y, rows, title="", colour=lambda i, j: INK, cell=36, height=None):
         """A table whose top left corner is at (x, y). `colour` gets a cell's row and column."""

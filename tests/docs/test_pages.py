@@ -136,8 +136,6 @@ def commands(page):
     lines = [line for b in blocks(page) if b.language == "sh" for line in b.code.splitlines()]
     spans = re.findall(r"`([^`]+)`", FENCE.sub("", page.read_text("utf-8")))
     lines += [x for x in spans if re.match(r"(make|minitorch|mpiexec|pip|python) ", x)]
-    if page.name == "examples.md":
-        lines += [f"python examples/{x}" for x in spans if re.match(r"[\w/]+\.py", x)]
     return [part for line in lines for part in line.split("&&") if shlex.split(part, True)]
 
 
@@ -187,8 +185,6 @@ def check(words):
         case ["python", "-m", module, *rest]:
             path = module.replace(".", "/")
             check_script(path + ("/__main__.py" if (ROOT / path).is_dir() else ".py"), rest)
-        case ["python", "examples/"]:
-            pass
         case ["python", path, *rest]:
             if path not in READERS_OWN:
                 check_script(path, rest)
