@@ -66,6 +66,7 @@ _IN_THE_WIDEST = {
         ]
     ),
 }
+_IN_ANY_TABLE = set().union(*_IN_16_BITS.values(), *_IN_FLOAT32.values(), *_IN_THE_WIDEST.values())
 
 
 class _Caster(Interceptor):
@@ -77,8 +78,11 @@ class _Caster(Interceptor):
         self.low = low
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
-        floats = [x for x in _tensors(args, kwargs) if self.is_eligible(x)]
-        if floats and (dtype := self.dtype_for(_name(function, args, kwargs), floats)):
+        if (name := _name(function, args, kwargs)) not in _IN_ANY_TABLE:
+            return function(*args, **kwargs)
+        leaves = tree_leaves((args, kwargs))  # also those in a list, such as that of einsum
+        floats = [x for x in leaves if isinstance(x, Tensor) and self.is_eligible(x)]
+        if floats and (dtype := self.dtype_for(name, floats)):
             args, kwargs = tree_map(
                 lambda x: x.to(dtype) if any(x is each for each in floats) else x, (args, kwargs)
             )
@@ -102,12 +106,6 @@ class _Caster(Interceptor):
                 "autocast on a GPU; drop the sigmoid, and use binary_cross_entropy_with_logits"
             )
         return None
-
-
-def _tensors(args: Any, kwargs: dict[str, Any]) -> list[Tensor]:
-    """The tensors among a call's arguments, also in a list such as that of `einsum`."""
-    is_data = args and not isinstance(args[0], Tensor | str)  # as for tensor([...]): it may be huge
-    return [x for x in tree_leaves(kwargs if is_data else (args, kwargs)) if isinstance(x, Tensor)]
 
 
 def _name(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> str:
