@@ -11,7 +11,8 @@ test: .venv/with-test
 	$(BIN)/pytest -q -n auto --maxprocesses 8
 
 parity: .venv/with-test .venv/with-parity
-	$(BIN)/pytest -q -n auto --maxprocesses 8 tests/parity
+	$(BIN)/pytest -q -n auto --maxprocesses 8 tests/parity --ignore tests/parity/tables
+	$(BIN)/pytest -q -n auto --maxprocesses 8 tests/parity/tables
 
 lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff check .

@@ -34,6 +34,16 @@ DELIBERATE = [
         r"nn.CTCLoss nn.functional.ctc_loss",
         r"gradient 0 has",
     ),
+    (
+        "PyTorch rounds a step of this gradient to bfloat16, and minitorch does not",
+        r"addcmul addcdiv",
+        r"gradient 2 has .*bfloat16",
+    ),
+    (
+        "no real difference: the copy of a sample that minitorch gets lacks the storage around it",
+        r"as_strided.partial_views",
+        r"output 0 has",
+    ),
     ("a random draw is a constant", r"bernoulli", r"only one has gradient 0"),
     (
         "the gamma functions are exact near their poles and at infinity, where PyTorch's are not",
@@ -47,6 +57,27 @@ DELIBERATE = [
     ),
     ("one beta may be a tensor and the other a number", r"optim.AdamW?", r"no error for: betas"),
 ]
+
+# The entries that minitorch has, and that do not agree in full. Besides those above, these have
+# samples that it refuses with a clear error: complex numbers, convolution and pooling of integers,
+# a negative eps, and more than 64 dimensions.
+NOT_IN_FULL = """
+    __radd__ __rand__ __rmod__ __rmul__ __ror__ __rpow__ __rsub__ __rxor__ addcdiv addcmul addmv
+    amax amin aminmax arange as_strided.partial_views baddbmm bernoulli bitwise_and
+    bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor cholesky_solve digamma gather
+    index_copy linspace linspace.tensor_overload logcumsumexp logspace logspace.tensor_overload
+    masked_fill multinomial nn.CTCLoss nn.NLLLoss nn.functional.avg_pool1d
+    nn.functional.avg_pool2d nn.functional.avg_pool3d nn.functional.batch_norm
+    nn.functional.bilinear nn.functional.conv1d nn.functional.conv2d nn.functional.conv3d
+    nn.functional.conv_transpose1d nn.functional.conv_transpose2d nn.functional.conv_transpose3d
+    nn.functional.ctc_loss nn.functional.group_norm nn.functional.layer_norm
+    nn.functional.local_response_norm nn.functional.max_pool2d nn.functional.max_pool3d
+    nn.functional.max_unpool1d nn.functional.max_unpool2d nn.functional.max_unpool3d
+    nn.functional.rms_norm normal optim.Adafactor optim.Adam optim.AdamW optim.Muon
+    polygamma.polygamma_n_0 polygamma.polygamma_n_1 polygamma.polygamma_n_2
+    polygamma.polygamma_n_3 polygamma.polygamma_n_4 pow remainder sparse.mm.reduce
+    special.polygamma.special_polygamma_n_0 to_sparse where xlogy
+""".split()  # noqa: SIM905
 
 
 def is_deliberate(name, finding):
