@@ -32,7 +32,7 @@ bench: .venv/with-parity
 
 # Builds a wheel, and installs it in an environment of its own.
 test-course: .venv/with-test .venv/with-notebook
-	$(BIN)/pytest -q tests/course
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile tests/course
 
 test-graphviz: .venv/with-test
 	$(BIN)/pytest -q -m graphviz tests/learn

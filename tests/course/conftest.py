@@ -8,6 +8,7 @@ import venv
 
 import pytest
 
+from minitorch.backend import process
 from tests.support.pages import ROOT
 
 
@@ -50,7 +51,9 @@ class Installation:
         """The report of each (file, text) in a workspace, all from a single process."""
         code = """if True:
             import json, pathlib, sys
+            from minitorch.backend import process
             from minitorch.learn.course import check
+            process.use_one_thread()
             for name, text in json.loads(pathlib.Path("cases.json").read_text()):
                 path = pathlib.Path(name)
                 before = path.read_bytes()
@@ -67,3 +70,9 @@ class Installation:
 @pytest.fixture(scope="session")
 def installed(tmp_path_factory):
     return Installation(tmp_path_factory.mktemp("installed"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """The files are tested side by side, and more threads would only wait for each other."""
+    process.use_one_thread()
