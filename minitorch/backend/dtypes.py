@@ -9,6 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from minitorch.backend import packages
+
 __all__ = [
     "bfloat16", "can_cast", "dtype", "finfo", "float16", "float32", "float64", "get_default_dtype",
     "iinfo", "int8", "int16", "int32", "int64", "promote_types", "set_default_dtype", "uint8",
@@ -84,9 +86,7 @@ class _BFloat16(dtype):
 
     @cached_property
     def _numpy(self) -> np.dtype[Any]:  # type: ignore[override]
-        import ml_dtypes
-
-        found: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        found: np.dtype[Any] = np.dtype(packages.ml_dtypes().bfloat16)
         FROM_NUMPY[found] = self
         return found
 
@@ -198,9 +198,7 @@ def can_cast(from_: dtype, to: dtype) -> bool:
 def _float_limits(type: dtype) -> Any:
     if type is not bfloat16:
         return np.finfo(type._numpy)
-    import ml_dtypes
-
-    return ml_dtypes.finfo(type._numpy)  # type: ignore[no-untyped-call]
+    return packages.ml_dtypes().finfo(type._numpy)
 
 
 class finfo:

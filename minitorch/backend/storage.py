@@ -9,7 +9,7 @@ from typing import IO, Any, Literal
 
 import numpy as np
 
-from minitorch.backend import Array
+from minitorch.backend import Array, packages
 
 DTYPE_NAMES = {
     "BOOL": "bool", "U8": "uint8", "U16": "uint16", "U32": "uint32", "U64": "uint64",
@@ -81,7 +81,7 @@ def checksum(array: Array) -> int:
 
 def learn_bfloat16() -> None:
     """Add bfloat16 to NumPy's dtypes, which importing ml_dtypes does."""
-    import ml_dtypes  # noqa: F401
+    packages.ml_dtypes()
 
 
 def widened(array: Array) -> Array:

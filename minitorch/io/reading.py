@@ -10,10 +10,8 @@ from contextlib import ExitStack
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-
 from minitorch._tensor import Tensor, wrap
-from minitorch.backend import Array, dtypes, storage
+from minitorch.backend import Array, dtypes, packages, storage
 from minitorch.io.errors import unreadable as unreadable
 from minitorch.io.torch_containers import container_for
 from minitorch.io.torch_reading import TorchFile, TorchWeights
@@ -70,9 +68,10 @@ class Reader(ExitStack):
         start = _first_bytes(path, name)
         if layout := container_for(start):
             return self._open_torch(self.enter_context(path.open("rb")), layout, name)
+        safetensors = packages.safetensors()
         try:  # not mapped into memory, which would crash Python if the file were then cut short
-            opened = safe_open(path, "numpy", backend="pread")
-        except SafetensorError as error:
+            opened = safetensors.safe_open(path, "numpy", backend="pread")
+        except safetensors.SafetensorError as error:
             damaged = f"it is cut short or damaged ({error}); copy or download it again"
             raise unreadable(name, damaged if start[8:9] == b"{" else _identify(start)) from None
         return self.enter_context(opened)
@@ -122,7 +121,7 @@ class Reader(ExitStack):
             storage.learn_bfloat16()
         try:
             array = holder.get_tensor(name)
-        except (SafetensorError, ValueError) as error:
+        except (packages.safetensors().SafetensorError, ValueError) as error:
             raise unreadable(self.name, f"{name} is damaged ({error})") from None
         if name in self.checksums and storage.checksum(array) != self.checksums[name]:
             raise unreadable(self.name, f"{name} is damaged: {_MISMATCH}")

@@ -10,10 +10,7 @@ import sys
 import zlib
 from typing import IO, Any, TypeAlias
 
-import safetensors.numpy
-from safetensors import SafetensorError
-
-from minitorch.backend import Array, storage
+from minitorch.backend import Array, packages, storage
 from minitorch.io.drafts import replacing
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
@@ -40,7 +37,7 @@ def name_of(file: File) -> str:
 
 def write(file: File, arrays: dict[str, Array], manifest: dict[str, Any] | None = None) -> None:
     """Write row-major arrays, with the manifest that says what they are parts of."""
-    name = name_of(file)
+    name, safetensors = name_of(file), packages.safetensors()
     metadata = {"format": "pt"}  # transformers refuses a file whose metadata lacks this
     if manifest is not None:
         metadata[METADATA_KEY] = _compact({"version": VERSION} | manifest)
@@ -60,7 +57,7 @@ def write(file: File, arrays: dict[str, Array], manifest: dict[str, Any] | None 
                     _order_metadata(written, metadata)
             else:  # a pipe or a device
                 draft.write_bytes(_as_bytes(arrays, metadata))
-    except SafetensorError as error:
+    except safetensors.SafetensorError as error:
         if code := re.search(r"\(os error (\d+)\)", str(error)):  # such as a full disk
             raise _system_error(int(code[1]), name) from None
         raise ValueError(
@@ -77,7 +74,7 @@ def _compact(value: Any) -> str:
 
 
 def _as_bytes(arrays: dict[str, Array], metadata: dict[str, str]) -> bytes:
-    buffer = io.BytesIO(safetensors.numpy.save(arrays, metadata))
+    buffer = io.BytesIO(packages.safetensors().numpy.save(arrays, metadata))
     _order_metadata(buffer, metadata)
     return buffer.getvalue()
 
