@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array as PackedArray
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ from minitorch.backend import Array, dtypes
 ndarray, Scalar = np.ndarray, np.generic
 arange, linspace = np.arange, np.linspace
 plain = np.asarray  # the same memory, but never a subclass such as np.matrix
+
+_IS_32_BIT = np.dtype(int).itemsize == 4  # as in a browser, where NumPy makes Python's ints int32
 
 _OBJECTS = (
     "the array has dtype object, which a tensor cannot hold. That comes from a table with columns "
@@ -55,6 +58,8 @@ def from_data(data: Any, dtype: dtypes.dtype | None) -> Array:
         raise TypeError(f"expected numbers that fit in 64 bits, not {data!r:.60}")
     if dtype is None:
         native = array.astype(array.dtype.newbyteorder("="), copy=False)
+        if _IS_32_BIT and native.dtype == np.int32 and _has_python_int(data):
+            return native.astype(np.int64)
         if native.dtype != np.float64:
             return require_supported(native)
         dtype = _float_dtype(data)
@@ -62,6 +67,12 @@ def from_data(data: Any, dtype: dtypes.dtype | None) -> Array:
         dtypes.require_fit(array.min().item(), dtype)
         dtypes.require_fit(array.max().item(), dtype)
     return array.astype(dtype._numpy, copy=False)
+
+
+def _has_python_int(data: Any) -> bool:
+    if isinstance(data, Sequence) and not isinstance(data, PackedArray | memoryview):
+        return any(map(_has_python_int, data))
+    return isinstance(data, int) and not isinstance(data, bool)
 
 
 def _float_dtype(data: Any) -> dtypes.dtype:

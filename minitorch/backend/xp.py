@@ -257,14 +257,16 @@ def matmul(x: Array, y: Array, out: Array = None) -> Array:
 
 def argsort(x: Array, axis: int) -> Array:
     """The stable order along an axis, with every NaN last."""
-    return cuda_sorting.argsort(x, axis) if cuda.is_array(x) else np.argsort(x, axis, "stable")
+    if cuda.is_array(x):
+        return cuda_sorting.argsort(x, axis)
+    return np.argsort(x, axis, "stable").astype(np.int64, copy=False)  # int32 in a browser
 
 
 def arg_extreme(name: str, x: Array, axis: int | None, keepdims: bool) -> Array:
     """`x.argmax` or `x.argmin`, which is the first NaN if there is one."""
     if cuda.is_array(x):
         return cuda_sorting.arg_extreme(name, x, axis, keepdims)
-    return getattr(x, name)(axis, keepdims=keepdims)
+    return getattr(x, name)(axis, keepdims=keepdims).astype(np.int64, copy=False)
 
 
 def dot_columns(x: Array, y: Array) -> Array:
