@@ -19,7 +19,9 @@ from minitorch import special as special
 from minitorch._size import Size as Size
 from minitorch._tensor import Tensor as Tensor
 from minitorch._tensor import is_tensor as is_tensor
+from minitorch.autograd import freeing as _freeing
 from minitorch.autograd.modes import *
+from minitorch.backend import browser as _browser
 from minitorch.backend import cpu as _cpu
 from minitorch.backend import dtypes as _dtypes
 from minitorch.backend.cuda_products import *
@@ -87,6 +89,8 @@ bool, short, int, long = _dtypes.bool_, int16, int32, int64
 half, float, double = float16, float32, float64
 
 _cpu.keep_freed_memory()
+if _browser.IS_BROWSER:
+    _freeing.install()
 _old_names.install()
 if "PMI_FD" in _os.environ:  # under MPICH's mpiexec, a rank that fails from now on ends the job
     _importlib.import_module("minitorch.distributed")
