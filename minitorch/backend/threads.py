@@ -9,7 +9,7 @@ from functools import cache, partial
 from queue import SimpleQueue
 from typing import TypeAlias, TypeVar
 
-from minitorch.backend import blas_threads, signals
+from minitorch.backend import blas_threads, browser, signals
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,6 +30,8 @@ def usable_cores() -> set[int]:
 @cache
 def count() -> int:
     """How many threads share the work: by default as many as BLAS has, up to 8."""
+    if browser.IS_BROWSER:
+        return 1
     if _chosen:
         return _chosen
     if blas := blas_threads.of_numpy():
@@ -64,6 +66,8 @@ def set_num_threads(count: int) -> None:
     """
     if (wanted := operator.index(count)) < 1:
         raise RuntimeError(f"set_num_threads(): expected 1 or more, not {count}")
+    if wanted > 1:
+        browser.refuse(f"set_num_threads({wanted})", "threads", "it always computes with one")
     with blas_threads.lock:
         for each in blas_threads.loaded():
             each.set_count(wanted)

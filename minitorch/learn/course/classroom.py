@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from minitorch.backend import browser
 from minitorch.learn.course import editions, grading, lessons, workspace
 from minitorch.learn.course.catalog import Task
 from minitorch.learn.course.lesson import CourseError, Lesson
@@ -99,5 +100,7 @@ def grade(
     folders: Sequence[Path], tasks: Sequence[Task], seconds: int | None, jobs: int
 ) -> Iterator[Submission]:
     """Each student's grades, in order, with `jobs` students being graded at a time."""
+    if browser.IS_BROWSER:
+        raise CourseError("grading a class needs processes, which a browser lacks")
     with ThreadPoolExecutor(jobs) as pool:
         yield from pool.map(lambda folder: _grade_student(folder, tasks, seconds), folders)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import pickle
 import subprocess
@@ -9,10 +10,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from minitorch.backend import browser
 from minitorch.learn.course import reports, worker, workspace
 from minitorch.learn.course.catalog import Task
-from minitorch.learn.course.lesson import Lesson
-from minitorch.learn.course.marking import Grade, missing
+from minitorch.learn.course.lesson import CourseError, Lesson
+from minitorch.learn.course.marking import Grade, Marker, missing
 
 _GRACE = 10  # seconds for a worker to start, and to say itself where it was when time ran out
 
@@ -26,6 +28,11 @@ def grade(task: Task, folder: Path, seconds: int | None = None) -> Grade:
     result = Grade(workspace.as_set(task, folder) if isinstance(task, Lesson) else task)
     if not (folder / f"{task.name}.py").is_file():
         return Grade(result.task, report=missing(task))
+    if browser.IS_BROWSER:  # it cannot start a worker
+        if seconds is not None:
+            raise CourseError("--timeout needs processes, which a browser lacks; leave it out")
+        with contextlib.chdir(folder):
+            return Marker(result).mark()
     while any(map(result.is_due, result.task.points)):
         fatal_step = _run_worker(result, folder, seconds or task.seconds)
         if fatal_step not in result.task.points:  # all is done, or the file cannot even be run

@@ -43,6 +43,7 @@ class Lesson:
     checks: Mapping[Any, Callable[[Any], None]]  # each function to write, and its check(student)
     train: Callable[[Say], None]  # runs on the student's code once the checks have passed
     imports: tuple[str, ...] = ()  # the helpers that the page offers
+    uses_threads: bool = False  # if so, it cannot be finished in a browser
     # By qualified name: the stub's own docstring, where the library's would give the answer away
     docstrings: Mapping[str, str] = field(default_factory=dict)
     # For a workspace of an older format: its names for things, and how to call its functions

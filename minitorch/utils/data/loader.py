@@ -14,7 +14,7 @@ from multiprocessing.context import BaseContext
 from typing import Any, Generic, TypeVar, cast
 
 from minitorch._checks import at_least
-from minitorch.backend import dtypes
+from minitorch.backend import browser, dtypes
 from minitorch.ops.random import Generator, randint
 from minitorch.utils._random_state import global_state, keeping_global_state, set_global_state
 from minitorch.utils.data.collate import convert, default_collate
@@ -86,6 +86,7 @@ class DataLoader(Generic[T_co]):
         self.dataset = cast(Any, dataset)
         self.num_workers = at_least(0, num_workers, "num_workers")
         if num_workers:
+            browser.refuse(f"num_workers={num_workers}", "processes", "use num_workers=0")
             prefetch_factor = 2 if prefetch_factor is None else prefetch_factor
             at_least(1, prefetch_factor, "prefetch_factor")
         else:

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+from minitorch.backend import browser
 from minitorch.backend.random import Stream
 from minitorch.ops.random import Generator, default_generator
 
@@ -23,6 +24,7 @@ class Prefetcher(Iterator[Any]):
     """
 
     def __init__(self, batches: Iterator[Any], count: int, seed: int) -> None:
+        browser.refuse("prefetching", "a thread", "use prefetch=0")
         self.stream, self.consumer = Stream(seed), threading.current_thread()
         self.thread = threading.Thread(target=self._load, args=[batches], name="prefetch")
         self.thread.daemon = True

@@ -209,6 +209,7 @@ LESSON = Lesson(
     },
     train,
     imports=("from minitorch import distributed", "from minitorch.distributed import ReduceOp"),
+    uses_threads=True,
     docstrings={
         "DistributedSampler": "The share of the samples for one rank among `num_replicas`.",
         "DistributedSampler.__iter__": "This rank's indices for one epoch.",

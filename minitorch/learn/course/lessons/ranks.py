@@ -9,6 +9,7 @@ from unittest import mock
 
 from minitorch import Tensor, distributed, no_grad, stack
 from minitorch.autograd.modes import modes, textbook
+from minitorch.backend import browser
 from minitorch.distributed.collectives import ReduceOp
 from minitorch.learn.course.lesson import Mistake
 
@@ -28,6 +29,7 @@ class Ranks:
 
     def run(self, function: Callable[[int], T]) -> list[T]:
         """The result of `function(rank)` on each rank."""
+        browser.refuse("simulating several ranks", "threads", "install minitorch for this step")
         self._barrier, self._offers = threading.Barrier(self.size), [("", None)] * self.size
         results: list[Any] = [None] * self.size
         errors: list[BaseException] = []
