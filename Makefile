@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test parity lint docs notebook bench gpu-report test-course test-cupy test-gpu test-graphviz test-hub test-lowest test-torchvision
+.PHONY: demo test parity lint docs playground site test-browser notebook bench gpu-report test-course test-cupy test-gpu test-graphviz test-hub test-lowest test-torchvision
 
 demo: .venv/with-base
 	@$(BIN)/minitorch demo
@@ -22,6 +22,20 @@ lint: .venv/with-test .venv/with-lint
 
 docs: .venv/with-docs
 	$(BIN)/mkdocs build --strict
+
+# The manual with the playground in it. These three need Node 20 or later.
+site: .venv/with-docs build/wheels playground/node_modules
+	node playground/build.mjs
+	$(BIN)/mkdocs build --strict
+
+PORT ?= 8000
+playground: site
+	@echo "The playground is at http://127.0.0.1:$(PORT)/playground/"
+	$(BIN)/python -m http.server --bind 127.0.0.1 --directory site $(PORT)
+
+# CHROMIUM is the browser's path, if `chromium` is not on the PATH.
+test-browser: site
+	node --test --test-concurrency=2 --test-reporter=spec playground/tests/*.test.js
 
 notebook: .venv/with-test .venv/with-notebook
 	$(BIN)/pytest -q tests/notebooks
@@ -70,6 +84,16 @@ test-lowest: .venv/lowest/ready
 .venv/with-%: .venv/with-base
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@
+
+playground/node_modules: playground/package-lock.json
+	npm ci --prefix playground --ignore-scripts
+	@touch $@
+
+# The version of Python and the platform are those of the Pyodide in playground/package.json.
+build/wheels: playground/wheels.txt | .venv/with-base
+	rm -rf $@
+	$(BIN)/pip download --quiet --dest $@ --requirement $< --no-deps --only-binary=:all: \
+		--python-version 3.14 --platform pyemscripten_2026_0_wasm32
 
 .venv/dry-run/ready: pyproject.toml
 	$(PYTHON) -m venv .venv/dry-run

@@ -64,6 +64,7 @@ plugins:
 nav:
   - Home: index.md
   - Tutorial: tutorial.md
+  - Playground: playground.md
   - examples.md
   - Guides:
       - The basics:

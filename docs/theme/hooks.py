@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import re
+import shutil
 
 import source_pages
 from maths import FONT, with_mathml
@@ -15,6 +16,11 @@ from minitorch._methods import Methods
 
 LESSONS = "minitorch/learn/course/pages"  # the site has them in course/
 PROJECTS = "minitorch/learn/course/projects"  # and each NAME/page.md as course/project_NAME.md
+
+PLAYGROUND = ROOT / "build" / "playground"  # building it needs Node, and so is a step of its own
+NO_PLAYGROUND = (
+    "<!doctype html><p>This manual was built without the playground: run make playground."
+)
 
 REMOTE = re.compile(r"""<(?:script|link|img|iframe)\b[^>]*\b(?:src|href)="((?:https?:)?//[^"]*)""")
 
@@ -42,6 +48,7 @@ def on_files(files, config):
     for name, title in source_pages.pages():
         hidden = InclusionLevel.NOT_IN_NAV
         files.append(File.generated(config, name, content=title, inclusion=hidden))
+    files.append(File.generated(config, "playground/index.html", content=NO_PLAYGROUND))
 
 
 def on_page_markdown(markdown, **context):
@@ -100,7 +107,9 @@ def arguments(method):
 
 
 def on_post_build(config):
-    """Fail the build if the reference lacks a public function or class."""
+    """Add the playground. Fail the build if the reference lacks a public function or class."""
+    if PLAYGROUND.is_dir():
+        shutil.copytree(PLAYGROUND, f"{config.site_dir}/playground", dirs_exist_ok=True)
     entries = config.plugins["mkdocstrings"].handlers.inventory
     missing = [name for name, paths in public() if paths.isdisjoint(entries)]
     if missing:
