@@ -62,34 +62,25 @@ function drawn(
   ];
 }
 
+function shortNumber(x) {
+  const isPlain = x === 0 || (Math.abs(x) >= 0.001 && Math.abs(x) < 100_000);
+  if (isPlain) return String(+x.toPrecision(6));
+  return (+x.toPrecision(4)).toExponential().replace("+", "");
+}
+
 /** The options of the "x" or the "y" scale, which covers all of `marks`. */
-function scale(name, axis, marks) {
-  const options = { label: axis.label || null, labelAnchor: "center", labelArrow: "none" };
+function scale(name, axis, marks, ticks) {
   const values = marks.flatMap((mark) => mark[name]).filter((x) => x !== null);
-  if (typeof values[0] === "string")
-    return { ...options, type: "band", domain: [...new Set(values)] };
-  if (marks.some((mark) => mark.kind === "bar")) {
-    const reach = (mark) =>
-      mark[name].flatMap((x) => (name === "x" ? [x - 0.5, x + 0.5] : [x / 2]));
-    values.push(...marks.flatMap(reach).filter((x) => !axis.log || x > 0));
-    if (name === "y" && !axis.log) values.push(0);
-  }
-  const ends = [Math.min, Math.max].map((pick) =>
-    values.reduce((a, b) => pick(a, b), values[0] ?? 1),
-  );
-  const number = (x) => {
-    if (axis.integer && !Number.isInteger(x)) return "";
-    const isPlain = x === 0 || (Math.abs(x) >= 0.001 && Math.abs(x) < 100_000);
-    return (isPlain ? String(+x.toPrecision(6)) : (+x.toPrecision(4)).toExponential()).replace(
-      "+",
-      "",
-    );
-  };
+  if (typeof values[0] === "string") return { type: "band", domain: [...new Set(values)] };
+  // A bar has a width, and a base.
+  const edges = (x) => (name === "x" ? [x - 0.5, x + 0.5] : [x, axis.log ? x / 2 : 0]);
+  const covered = marks.some((mark) => mark.kind === "bar") ? values.flatMap(edges) : values;
+  const extreme = (pick) => covered.reduce((a, b) => pick(a, b), covered[0] ?? 1);
+  const domain = [axis.limits[0] ?? extreme(Math.min), axis.limits[1] ?? extreme(Math.max)];
   return {
-    ...options,
-    ...(axis.log ? { type: "log", base: axis.log, ticks: logTicks(ends, axis.log) } : { ticks: 6 }),
-    domain: ends.map((end, i) => axis.limits[i] ?? end),
-    tickFormat: number,
+    ...(axis.log ? { type: "log", base: axis.log, ticks: logTicks(domain, axis.log) } : { ticks }),
+    domain,
+    tickFormat: (x) => (axis.integer && !Number.isInteger(x) ? "" : shortNumber(x)),
     inset: 6,
   };
 }
@@ -99,7 +90,7 @@ function logTicks([low, high], base) {
   const [first, last] = [low, high].map((x) => Math.log(x) / Math.log(base));
   const start = Math.ceil(first - 1e-9);
   const span = Math.floor(last + 1e-9) - start;
-  if (span < 1) {
+  if (!(span >= 1)) {
     const steps = [0.05, 0.275, 0.5, 0.725, 0.95];
     return steps.map((share) => +(low * (high / low) ** share).toPrecision(3));
   }
@@ -151,8 +142,8 @@ function legend(marks) {
 export function chart({ panels, title, aspect, shared = {} }, width) {
   const [rows, columns] = panels[0].place;
   const size = {
-    width: width / columns,
-    height: Math.max(rows > 1 ? 130 : 200, Math.min(width * aspect, 230) / rows),
+    width: width / columns - (panels.some((panel) => panel.y.label) ? 32 : 0),
+    height: Math.max(rows > 1 ? 110 : 190, Math.min(width * aspect, 215) / rows),
   };
   const everyMark = panels.flatMap(prepared);
   const grid = element("div", { className: "panels" });
@@ -164,16 +155,23 @@ export function chart({ panels, title, aspect, shared = {} }, width) {
       : Plot.plot({
           ...size,
           marginTop: 8,
-          marginLeft: 62,
-          marginBottom: 38,
+          marginLeft: 46,
+          marginBottom: 22,
+          label: null,
           style: "font: inherit",
           axis: panel.bare ? null : true,
-          x: scale("x", panel.x, shared.x ? everyMark : marks),
-          y: scale("y", panel.y, shared.y ? everyMark : marks),
+          x: scale("x", panel.x, shared.x ? everyMark : marks, size.width / 80),
+          y: scale("y", panel.y, shared.y ? everyMark : marks, size.height / 40),
           grid: panel.grid !== 0 && !panel.bare,
           marks: marks.map((mark) => drawn(mark, panel.y.log)),
         });
-    const cell = element("div", {}, element("b", {}, panel.title ?? ""), body);
+    const beside = element(
+      "div",
+      { className: "beside" },
+      element("span", {}, panel.y.label),
+      body,
+    );
+    const cell = element("div", {}, element("b", {}, panel.title ?? ""), beside, panel.x.label);
     if (panel.legend) cell.append(legend(marks));
     if (panel.colorbar && panel.image) below.push(Plot.legend({ color: colourScale(panel.image) }));
     const [, across, index] = panel.place;
