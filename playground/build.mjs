@@ -31,6 +31,25 @@ function sources(folder, prefix) {
     .map((name) => [prefix + name.replaceAll(path.sep, "/"), fs.readFileSync(`${folder}/${name}`)]);
 }
 
+/** The manual's tutorial, with what the student's own run gives in place of its fixed results. */
+function tutorial() {
+  const curve = [
+    "```python",
+    "import matplotlib.pyplot as plt\n",
+    "plt.plot(losses)",
+    'plt.xlabel("epoch")',
+    'plt.ylabel("loss")',
+    "```",
+  ];
+  return fs
+    .readFileSync("../docs/tutorial.md", "utf8")
+    .replace(/(?<=^```\n\n)```text\n[^]*?^```\n/gm, "")
+    .replace(/!\[.*\]\(pictures\/loss_curve.svg\)/, curve.join("\n"))
+    .replace(/!\[.*\]\(pictures\/tutorial_graph.svg\)/, "")
+    .replace('picture.save("graph.svg")', "picture")
+    .replace(/ The picture needs Graphviz.*/, " To see it, end a block with it.");
+}
+
 /** The licence of every package from npm that the site carries. */
 function licences() {
   const { packages } = JSON.parse(fs.readFileSync("package-lock.json"));
@@ -63,7 +82,7 @@ await build({
 
 copy("index.html", "index.html");
 copy("welcome.md", "pages/welcome.md");
-copy("../docs/tutorial.md", "pages/tutorial.md");
+fs.writeFileSync(`${OUT}/pages/tutorial.md`, tutorial());
 copy(WHEELS, "wheels");
 for (const name of PYODIDE) copy(`node_modules/pyodide/${name}`, `pyodide/${name}`);
 // Pyodide leaves this part out of the standard library, and the lesson on tokenizers reads its text.

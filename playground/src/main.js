@@ -101,17 +101,10 @@ async function guidePage({ name }) {
   const response = await fetch(`pages/${name}.md`).catch(() => null);
   if (!response?.ok)
     return element("p", {}, "This page did not load. Try again when you are online.");
-  const page = render(await response.text(), {
+  return render(await response.text(), {
     linkTo: (to) => (to.startsWith("#") ? to : MANUAL + to.replace(".md", ".html")),
     imageAt: (path) => MANUAL + path,
   });
-  // The manual follows a block with what it prints. Here, the block prints it.
-  for (const printed of page.querySelectorAll(
-    "pre:has(.language-python) + pre:has(.language-text)",
-  )) {
-    printed.remove();
-  }
-  return page;
 }
 
 function taskPage({ name, note }) {
@@ -211,6 +204,7 @@ workspace.addEventListener("saving", () => {
   byId("unsaved").hidden = !workspace.failure;
 });
 
+byId("page").replaceChildren(element("p", { className: "note" }, "Python is starting…"));
 await workspace.open();
 navigate();
 runner.restart();

@@ -178,11 +178,13 @@ def zipped(files):
 
 
 def test_the_tutorial_runs():
-    page, text = Page(), (ROOT / "docs/tutorial.md").read_text()
+    page, text = Page(), (ROOT / "site/playground/pages/tutorial.md").read_text()
     blocks = re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)
-    assert blocks
+    kinds = set()
     for code in blocks:
         assert page.ask("run_block", "tutorial", "block", code)["result"], page.shown
+        kinds |= {piece["kind"] for piece in page.shown}
+    assert kinds == {"text", "chart", "picture"}
 
 
 def test_all_that_the_lessons_import_is_there():
