@@ -53,7 +53,7 @@ plugins:
             heading_level: 3
             merge_init_into_class: true
             separate_signature: true
-            line_length: 90
+            line_length: 1000  # the browser wraps a long signature
             show_bases: false
             show_labels: false
             show_overloads: false

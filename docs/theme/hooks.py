@@ -22,7 +22,9 @@ NO_PLAYGROUND = (
     "<!doctype html><p>This manual was built without the playground: run make playground."
 )
 
-REMOTE = re.compile(r"""<(?:script|link|img|iframe)\b[^>]*\b(?:src|href)="((?:https?:)?//[^"]*)""")
+REMOTE = re.compile(
+    r'<(?:script|img|iframe|link(?! rel="canonical"))\b[^>]*\b(?:src|href)="((?:https?:)?//[^"]*)'
+)
 
 METHODS = "<!-- Tensor's methods are listed here when the site is built. -->"
 PUBLIC = [
