@@ -14,7 +14,7 @@ parity: .venv/with-test .venv/with-parity
 	$(BIN)/pytest -q -n auto --maxprocesses 8 tests/parity --ignore tests/parity/tables
 	$(BIN)/pytest -q -n auto --maxprocesses 8 tests/parity/tables
 
-lint: .venv/with-test .venv/with-lint
+lint: .venv/with-test .venv/with-notebook .venv/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -33,7 +33,9 @@ def explain_errors_of(kind: Any) -> None:
 
 
 def _is_built_in(module: Any) -> bool:
-    return getattr(getattr(module, "forward", None), "__module__", "").startswith("minitorch.")
+    """Whether this is one of our layers. An image transform is not, since it may take an array."""
+    home = getattr(getattr(module, "forward", None), "__module__", "")
+    return home.startswith("minitorch.") and not home.startswith("minitorch.vision.transforms")
 
 
 def _blame_numpy(error: Exception, module: Any) -> None:

@@ -69,6 +69,7 @@ def test_a_module_runs_as_under_python(tmp_path):
 )
 def test_arguments_that_do_not_go_together(args, message, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "ipykernel", None)
+    monkeypatch.delitem(sys.modules, "minitorch.compat.notebooks", raising=False)
     with pytest.raises(SystemExit, match="2"):
         sys.exit(cli.main(["run", *args]))
     assert message in capsys.readouterr().err

@@ -71,7 +71,7 @@ def test_a_kernel_that_either_compiler_refuses_raises(cp):
 
 def test_a_library_call_that_is_missing_raises(cp):
     with pytest.raises(NotImplementedError, match="the emulator lacks"):
-        cp.linalg.cholesky(cp.eye(2))
+        cp.lexsort(cp.eye(2))
     with pytest.raises(NotImplementedError, match=r"lacks .*curand"):
         cp.random.RandomState(0)
 

@@ -27,7 +27,7 @@ DISPATCHERS = {"minitorch._operators", "minitorch.autograd.interceptors", "minit
 
 def import_whole_package():
     for module in pkgutil.walk_packages(minitorch.__path__, "minitorch."):
-        if not module.name.endswith(".__main__"):
+        if not module.name.endswith((".__main__", ".compat.notebooks")):  # the second needs Jupyter
             importlib.import_module(module.name)
 
 
