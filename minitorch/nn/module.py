@@ -16,6 +16,7 @@ from minitorch.backend import devices, dtypes
 from minitorch.nn import layer_errors, mode_notes, state, structure
 from minitorch.nn.backward_hooks import BackwardHooks, HookedCall
 from minitorch.nn.parameter import Parameter
+from minitorch.nn.weight_hooks import detached_weights
 from minitorch.ops.casting import destination
 from minitorch.ops.memory import memory_format
 
@@ -292,6 +293,11 @@ class Module(structure.Branch):
         for module in self.modules():
             for name, x in list(module.named_buffers(recurse=False, remove_duplicate=False)):
                 setattr(module, name, new.get(x, x))
+
+    def __getstate__(self) -> Any:
+        """What a copy or a pickle holds. A graph cannot be copied, so computed weights lose it."""
+        attributes: Any = super().__getstate__()
+        return attributes | weights if (weights := detached_weights(self)) else attributes
 
     # Changing the whole model
 

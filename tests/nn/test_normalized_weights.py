@@ -45,6 +45,21 @@ def test_a_layer_with_a_norm_can_be_copied_and_the_norm_removed(norm):
     assert_close(layer(x), expected)
 
 
+@pytest.mark.parametrize(
+    "wrap",
+    [nn.utils.weight_norm, nn.utils.spectral_norm, lambda m: nn.utils.prune.identity(m, "weight")],
+)
+def test_a_computed_weight_does_not_stop_a_deep_copy_in_the_middle_of_training(wrap):
+    layer, x = wrap(nn.Linear(3, 2)).eval(), minitorch.randn(3)
+    expected = layer(x)
+    twin = copy.deepcopy(layer)
+    assert twin.weight.equal(layer.weight) and layer.weight.grad_fn is not None
+    assert_close(out := twin(x), expected)
+    out.sum().backward()
+    assert all(p.grad is not None for p in twin.parameters())
+    assert all(p.grad is None for p in layer.parameters())
+
+
 @both_norms
 def test_mistakes(norm):
     add, remove = getattr(nn.utils, norm), getattr(nn.utils, f"remove_{norm}")

@@ -16,6 +16,7 @@ from minitorch.nn.distance import normalize
 from minitorch.nn.module import Module
 from minitorch.nn.parameter import Parameter
 from minitorch.nn.state import is_placeholder
+from minitorch.nn.weight_hooks import WeightHook
 from minitorch.ops.checks import axis_of
 from minitorch.ops.random import randn
 
@@ -24,13 +25,10 @@ __all__ = ["remove_spectral_norm", "remove_weight_norm", "spectral_norm", "weigh
 M = TypeVar("M", bound=Module)
 
 
-class _ComputedWeight:
+class _ComputedWeight(WeightHook):
     """The hook that computes one tensor of a module from its parts, such as `weight_v`."""
 
     parts: tuple[str, ...]
-
-    def __init__(self, name: str) -> None:
-        self.name = name
 
     def compute(self, *parts: Tensor, training: bool) -> Tensor:
         raise NotImplementedError
@@ -44,7 +42,7 @@ class _ComputedWeight:
 
     @no_grad()
     def install(self, module: Module, *values: Tensor) -> None:
-        """Put the parts in the parameter's place. Those that are no parameters become buffers."""
+        """Put the parts in the parameter's place. Any plain tensor becomes a buffer."""
         for part, x in zip(self.parts, values, strict=True):
             if isinstance(x, Parameter):
                 module.register_parameter(f"{self.name}_{part}", x)
@@ -55,11 +53,9 @@ class _ComputedWeight:
 
     @classmethod
     def remove(cls, module: Module, name: str, caller: str) -> None:
-        hooks = module._forward_pre_hooks._by_key
-        keys = [key for key, hook in hooks.items() if isinstance(hook, cls) and hook.name == name]
-        if not keys:
+        if (key := cls.key_in(module, name)) is None:
             raise ValueError(f"{caller}(): {name!r} of {type(module).__name__} has no such norm")
-        hook: Any = hooks.pop(keys[0])
+        hook: Any = module._forward_pre_hooks._by_key.pop(key)
         is_trained = getattr(module, f"{name}_{cls.parts[0]}").requires_grad
         with no_grad():
             weight = Parameter(hook.of(module), is_trained)

@@ -23,6 +23,7 @@ from minitorch._tensor import Tensor
 from minitorch.autograd.modes import no_grad
 from minitorch.nn.module import Module
 from minitorch.nn.parameter import Parameter
+from minitorch.nn.weight_hooks import WeightHook
 from minitorch.ops.checks import axis_of
 from minitorch.ops.creation import ones_like
 from minitorch.ops.random import rand
@@ -35,7 +36,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-class _ApplyMask:
+class _ApplyMask(WeightHook):
     """The hook that recomputes one pruned tensor."""
 
     def __init__(self, name: str) -> None:
@@ -46,17 +47,10 @@ class _ApplyMask:
         vars(module)[self.name] = original * mask
 
 
-def _hook_key(module: Module, name: str) -> int | None:
-    hooks = module._forward_pre_hooks._by_key.items()
-    return next(
-        (k for k, hook in hooks if isinstance(hook, _ApplyMask) and hook.name == name), None
-    )
-
-
 def _values_and_mask(module: Module, name: str) -> tuple[Tensor, Tensor]:
     """A parameter's present values, with no graph, and its mask so far."""
     with no_grad():
-        if _hook_key(module, name) is not None:
+        if _ApplyMask.key_in(module, name) is not None:
             mask = getattr(module, f"{name}_mask")
             return getattr(module, f"{name}_orig") * mask, mask
         if not isinstance(weight := getattr(module, name, None), Parameter):
@@ -72,7 +66,8 @@ def custom_from_mask(module: Module, name: str, mask: Tensor) -> Module:
             f"prune: {name} is {values._describe()}, but the mask is {mask._describe()}"
         )
     module.register_buffer(f"{name}_mask", earlier * mask.detach().to(earlier))
-    if _hook_key(module, name) is None:  # the same Parameter as before, which an optimizer may hold
+    if _ApplyMask.key_in(module, name) is None:
+        # The Parameter stays the same object, since an optimizer may hold it.
         module.register_parameter(f"{name}_orig", vars(module).pop(name))
         module.register_forward_pre_hook(_ApplyMask(name))
     _ApplyMask(name)(module, ())
@@ -81,7 +76,7 @@ def custom_from_mask(module: Module, name: str, mask: Tensor) -> Module:
 
 def remove(module: Module, name: str) -> Module:
     """Make the pruning permanent: `name` is an ordinary parameter again, with its zeros in it."""
-    if (key := _hook_key(module, name)) is None:
+    if (key := _ApplyMask.key_in(module, name)) is None:
         raise ValueError(f"remove(): {name!r} of {type(module).__name__} has not been pruned")
     del module._forward_pre_hooks._by_key[key], module._buffers[f"{name}_mask"], vars(module)[name]
     weight, mask = (vars(module).pop(f"{name}_{part}") for part in ("orig", "mask"))
