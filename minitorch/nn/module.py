@@ -365,7 +365,12 @@ class Module(structure.Branch):
         """Move the parameters and buffers to memory that new processes will share with this one.
 
         Several processes can then train one model at once, as in A3C. See `Tensor.share_memory_`.
+        Call it after `to`, which puts whatever it converts in new memory that is not shared.
         """
+        if any(map(state.is_placeholder, (*self.parameters(), *self.buffers()))):
+            raise RuntimeError(
+                "share_memory(): a lazy layer has no weights yet; call the model once first"
+            )
         for p in self.parameters():
             p.share_memory_()
         # A buffer may be a view, which cannot move by itself.

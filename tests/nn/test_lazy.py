@@ -2,6 +2,8 @@
 
 import copy
 
+import pytest
+
 import minitorch
 from minitorch import nn
 from tests.support.lazy import every_lazy_layer
@@ -30,3 +32,14 @@ def test_what_was_done_to_a_lazy_layer_before_its_first_input_holds():
 def test_the_first_call_passes_further_arguments_on():
     layer = nn.LazyConvTranspose1d(2, 3, stride=2)
     assert layer(minitorch.ones(1, 2), output_size=[6]).shape == (2, 6)
+
+
+def test_sharing_and_pruning_wait_for_the_first_call():
+    model = nn.Sequential(nn.Linear(2, 2), nn.LazyLinear(2))
+    with pytest.raises(RuntimeError, match="lazy"):
+        model.share_memory()
+    with pytest.raises(ValueError, match="lazy"):
+        nn.utils.prune.identity(model[1], "weight")
+    assert not any(p.is_shared() for p in model.parameters())
+    model(minitorch.ones(2))
+    assert all(p.is_shared() for p in model.share_memory().parameters())

@@ -23,6 +23,7 @@ from minitorch._tensor import Tensor
 from minitorch.autograd.modes import no_grad
 from minitorch.nn.module import Module
 from minitorch.nn.parameter import Parameter
+from minitorch.nn.state import is_placeholder
 from minitorch.nn.weight_hooks import WeightHook
 from minitorch.ops.checks import axis_of
 from minitorch.ops.creation import ones_like
@@ -55,6 +56,8 @@ def _values_and_mask(module: Module, name: str) -> tuple[Tensor, Tensor]:
             return getattr(module, f"{name}_orig") * mask, mask
         if not isinstance(weight := getattr(module, name, None), Parameter):
             raise AttributeError(f"prune: {type(module).__name__} has no parameter {name!r}")
+        if is_placeholder(weight):
+            raise ValueError("prune: a lazy layer has no weight yet; call the layer once first")
         return weight.detach(), ones_like(weight)
 
 
