@@ -12,9 +12,8 @@ from minitorch.autograd.modes import enable_grad, no_grad
 from minitorch.backend import dtypes
 from minitorch.ops.rearranging import cat
 from minitorch.optim.line_search import Point, strong_wolfe
-from minitorch.optim.optimizer import Group, Optimizer, Params
+from minitorch.optim.optimizer import Group, Optimizer, Params, require_saved_shape
 from minitorch.optim.settings import check_settings, number, with_numbers
-from minitorch.optim.tensor_rule import require_saved_shape
 
 __all__ = ["LBFGS"]
 

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
-from minitorch._tensor import Tensor
+from minitorch._tensor import Tensor, is_tensor
 from minitorch._tree import tree_map
 from minitorch.autograd.history import note_optimizer
 from minitorch.backend import devices, dtypes
@@ -210,6 +210,16 @@ def _matching_keys(own: Group, saved: Group) -> list[int | str]:
     if missing := [name for name in own["param_names"] if name not in by_name]:
         raise ValueError(f"load_state_dict(): there is no saved state for {missing}")
     return [by_name[name] for name in own["param_names"]]
+
+
+def require_saved_shape(x: Any, shape: tuple[int, ...], name: str) -> None:
+    """Refuse a piece of saved state, unless it is a tensor of this shape."""
+    if not (is_tensor(x) and x.shape == shape):
+        got = x._describe() if is_tensor(x) else "missing" if x is None else f"a {type(x).__name__}"
+        raise ValueError(
+            f"load_state_dict(): {name} is {got}, but should be a minitorch tensor of shape "
+            f"{tuple(shape)}"
+        )
 
 
 def _copy_state(

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from minitorch._tensor import Tensor, is_tensor
+from minitorch._tensor import Tensor
 from minitorch.autograd.modes import enable_grad, no_grad
 from minitorch.backend import dtypes
-from minitorch.optim.optimizer import Group, Optimizer
+from minitorch.optim.optimizer import Group, Optimizer, require_saved_shape
 from minitorch.optim.settings import with_numbers
 
 
@@ -56,15 +56,6 @@ class TensorRule(Optimizer):
         if state:
             for name, shape in self._state_shapes(p).items():
                 require_saved_shape(state.get(name), shape, f"{name} of parameter {key!r}")
-
-
-def require_saved_shape(x: Any, shape: tuple[int, ...], name: str) -> None:
-    if not (is_tensor(x) and x.shape == shape):
-        got = x._describe() if is_tensor(x) else "missing" if x is None else f"a {type(x).__name__}"
-        raise ValueError(
-            f"load_state_dict(): {name} is {got}, but should be a minitorch tensor of shape "
-            f"{tuple(shape)}"
-        )
 
 
 def count_step(state: dict[str, Any]) -> int:

@@ -1,4 +1,4 @@
-"""What the built-in optimizers share. Each is a rule that updates one parameter in place.
+"""What most built-in optimizers share. Each is a rule that updates one parameter in place.
 
 The rules work on arrays, not tensors, because an update is never differentiated.
 """
@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from minitorch._tensor import Tensor, is_tensor
+from minitorch._tensor import Tensor
 from minitorch.autograd.in_place import mark_written
 from minitorch.autograd.interceptors import intercept
 from minitorch.autograd.modes import enable_grad, modes
 from minitorch.backend import Array, cuda_fusion, devices, dtypes, xp
 from minitorch.ops.creation import full_like
-from minitorch.optim.optimizer import Group, Optimizer
+from minitorch.optim.optimizer import Group, Optimizer, require_saved_shape
 from minitorch.optim.settings import check_settings, with_numbers
 
 State: TypeAlias = dict[str, Array]
@@ -93,12 +93,8 @@ class UpdateRule(Optimizer):
 
     def _check_state(self, p: Tensor, state: dict[str, Any], key: int | str) -> None:
         for name, x in state.items():
-            if name != "step" and x is not None and not (is_tensor(x) and x.shape == p.shape):
-                got = x._describe() if is_tensor(x) else f"a {type(x).__name__}"
-                raise ValueError(
-                    f"load_state_dict(): {name} of parameter {key!r} is {got}, but should be a "
-                    f"minitorch tensor of shape {tuple(p.shape)}"
-                )
+            if name != "step" and x is not None:
+                require_saved_shape(x, p.shape, f"{name} of parameter {key!r}")
 
     def _check(self, group: Group) -> None:
         check_settings(group, self.defaults)
