@@ -35,7 +35,10 @@ class DieRolls(Discrete):
                 f"{type(self).__name__}: expected a tensor with classes along its last dimension"
             )
         super().__init__(x.shape[:-1], x.shape[-1:] if self._draws_vectors else (), validate_args)
-        self._param = as_float(x).log_softmax(-1) if self._has_logits else x / x.sum(-1, True)
+        if self._has_logits:
+            self._param = as_float(x).log_softmax(-1)
+        else:
+            self._param = x / x.sum(-1, keepdim=True)
         if self._validate_args and self._has_logits:
             self._require(~self._param.isnan(), "logits must not be NaN, +inf, or all -inf")
         elif self._validate_args:
@@ -56,7 +59,7 @@ class DieRolls(Discrete):
         return self.probs, self.logits
 
     def _roll(self, sample_shape: Sequence[int]) -> Tensor:
-        """The numbers of classes, of shape `sample_shape + batch_shape`."""
+        """Draw class indices, of shape `sample_shape + batch_shape`."""
         shape, rows = self._extended_shape(sample_shape), self.probs.detach()
         shape = shape[: len(shape) - len(self.event_shape)]
         if 0 in shape:

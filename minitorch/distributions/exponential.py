@@ -13,7 +13,7 @@ __all__ = ["Exponential"]
 
 
 class Exponential(Distribution):
-    """The density rate · e^(-rate · x): the wait for an event that comes `rate` times a unit."""
+    """The density rate · e^(-rate · x): the wait for an event that has this average rate."""
 
     has_rsample = True
     arg_constraints = {"rate": constraints.positive}

@@ -33,7 +33,7 @@ class Normal(LocationScale):
         return self.scale**2
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        """loc + scale · noise. The chance is all in the noise, so gradients reach the other two."""
+        """loc + scale · noise. Only the noise is random, so gradients reach the other two."""
         shape = self._extended_shape(sample_shape)
         return self.loc + self.scale * randn(shape, dtype=self.loc.dtype, device=self.loc.device)
 

@@ -75,7 +75,9 @@ class HookedCall:
 
     def __init__(self, module: Any, hooks: BackwardHooks) -> None:
         self.module, self.hooks = module, hooks
-        self.grad_output: Grads | None = None  # kept from the one node's turn until the other's
+        self.grad_output: Grads | None = (
+            None  # kept from the outputs' node until the arguments' node
+        )
 
     def forward(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Call the module's `forward`, on arguments whose gradients are watched."""

@@ -109,7 +109,9 @@ def _operands(
         raise RuntimeError(
             f"the weight needs {n + 2} dimensions, the first a multiple of groups={groups}"
         )
-    outputs, inputs = (len(weight), weight.shape[1] * groups)[:: -1 if transposed else 1]
+    outputs, inputs = len(weight), weight.shape[1] * groups
+    if transposed:
+        outputs, inputs = inputs, outputs
     if x.shape[1] != inputs:
         raise RuntimeError(
             f"the weight expects an input with {inputs} channels, but this one has {x.shape[1]}; "

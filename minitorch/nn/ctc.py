@@ -2,8 +2,8 @@
 
 A recogniser of speech or handwriting gives a class at every step, but its label is a much shorter
 text, with no timing. CTC adds a class, the blank, and reads a path of classes by merging repeats
-and then dropping blanks: "hh-e-ll-lo" reads as "hello". The label's probability is the sum of those
-of all the paths that read as the label. See Graves et al. (2006).
+and then dropping blanks: "hh-e-ll-lo" reads as "hello". The label's probability is the total
+probability of all the paths that read as the label. See Graves et al. (2006).
 """
 
 from __future__ import annotations
@@ -64,7 +64,9 @@ def _padded_labels(targets: Tensor, lengths: Tensor, blank: int) -> Tensor:
     is_label = places < lengths[:, None]
     if targets.ndim == 1:  # the labels one after another
         if (total := int(lengths.sum())) != len(targets):
-            raise RuntimeError(f"target_lengths adds up to {total}, but there are {len(targets)}")
+            raise RuntimeError(
+                f"target_lengths adds up to {total}, but there are {len(targets)} targets"
+            )
         targets = targets[((lengths.cumsum(0) - lengths)[:, None] + places) * is_label]
     labels = targets[:, : len(places)]
     if (is_label & (labels == blank)).any():

@@ -49,7 +49,8 @@ def prepared_table(
     if not scale_grad_by_freq:
         return weight
     counts = ids.flatten().bincount(minlength=len(weight)).clamp(min=1)
-    return weight.detach() + (weight - weight.detach()) / counts[:, None]  # adds 0, with a slope
+    # The second term is 0, so the values stay the same. Only the gradient is divided.
+    return weight.detach() + (weight - weight.detach()) / counts[:, None]
 
 
 @public

@@ -85,7 +85,8 @@ def embedding_bag(
     if scale_grad_by_freq and mode == "max":
         raise ValueError("scale_grad_by_freq is for the modes 'sum' and 'mean'")
     bags, count = _bag_of_each(input, offsets)
-    count -= include_last_offset and offsets is not None
+    if include_last_offset and offsets is not None:
+        count -= 1  # the last offset ends a bag, and starts none
     if count < 0:
         raise RuntimeError("with include_last_offset, there must be at least one offset")
     table = prepared_table(

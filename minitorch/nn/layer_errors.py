@@ -51,7 +51,10 @@ def _blame_numpy(error: Exception, module: Any) -> None:
 
 
 def _add_layer(error: Exception) -> None:
-    """Each module that the error leaves does this anew, so the path is from the outermost one."""
+    """Add to an error's message which layer failed, and the shapes of that layer's inputs.
+
+    Each module that the error passes through does this anew, so the path is from the outermost one.
+    """
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     raiser = frames[-1].f_code.co_filename
     is_ours = "reason" in vars(error) or debug.is_ours(raiser)  # @public leaves a reason

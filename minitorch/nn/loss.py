@@ -263,15 +263,18 @@ def gaussian_nll_loss(
 
         loss = ½ · (log var + (input - target)² / var), plus the constant ½ · log 2π if `full`
 
-    A model can so say how sure it is. `var` is a number, or has the input's shape, in which the
-    last size may be missing or one size may be 1. Below `eps` it counts as `eps`.
+    Predicting a variance lets a model say how sure it is. `var` is one number, or a tensor of the
+    input's shape, which may lack the last dimension or have one dimension of size 1. A variance
+    below `eps` counts as `eps`.
     """
     require_float(input)
     var = var if isinstance(var, Tensor) else input.new_full(input.shape, var)
     var = var.unsqueeze(-1) if input.ndim and var.shape == input.shape[:-1] else var
     stretched = [n for n, size in zip(var.shape, input.shape, strict=False) if n != size]
     if var.ndim != input.ndim or stretched not in ([], [1]):
-        raise ValueError("var must have the input's shape, or lack the last size, or have one 1")
+        raise ValueError(
+            "var must have the input's shape, but may lack the last dimension or have one of size 1"
+        )
     if (var < 0).any():
         raise ValueError("a variance cannot be negative; pass it through softplus or exp")
     var = var + (eps - var).clamp(min=0).detach()  # a variance below eps keeps its gradient

@@ -29,9 +29,9 @@ __all__ = [
 def margin_ranking_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, *, reduction: str = "mean"
 ) -> Tensor:
-    """max(0, margin - target · (input1 - input2)). The target is 1 if input1 should be larger.
+    """max(0, margin - target · (input1 - input2))
 
-    It is -1 if input2 should be.
+    The target is 1 where input1 should be the larger, and -1 where input2 should be.
     """
     if not input1.ndim == input2.ndim == target.ndim:
         raise RuntimeError("the inputs and the target must have the same number of dimensions")

@@ -1,6 +1,7 @@
 """A note of how a layer such as Dropout was called outside training, for `diagnose`.
 
-A call in training mode that records a graph is ordinary training, and never comes here.
+A call in training mode that records a graph is ordinary training, and never comes here. A call is
+likely to be a mistake if it is in training mode with no graph, or in evaluation mode with one.
 """
 
 from __future__ import annotations
@@ -18,8 +19,8 @@ class ModeNote(NamedTuple):
 
     training: bool
     last: int
-    wrong_since: int = -1  # its first call in training mode with no graph, or the reverse
-    line: str = ""  # of that call
+    wrong_since: int = -1  # the first call of the run that was likely to be a mistake
+    line: str = ""  # the user's line that made that call
 
 
 @functools.cache

@@ -50,9 +50,9 @@ def _avg_pool(x: Tensor, divisor: Tensor, *, window: Window) -> Tensor:
 
 
 def planes_then_depth(x: Tensor, pool_planes: Pool, pool_depth: Pool) -> Tensor:
-    """Pool volumes in two passes. The maximum of maxima is the maximum, and so with averages.
+    """Pool volumes in two passes. A maximum of maxima is the maximum, and the same for averages.
 
-    Each pass sees images. In the first, every plane is a channel. In the second, it is a row.
+    Each pass sees images: every plane is a channel in the first pass, and a row in the second.
     """
     planes = pool_planes(x.flatten(1, 2))  # (N, C · D, H', W')
     out = pool_depth(planes.unflatten(1, x.shape[1:3]).flatten(3))  # (N, C, D', H' · W')

@@ -156,7 +156,6 @@ class _Recurrent(Layer):
                 name + suffix,
                 new_parameter(*shape, device=device, dtype=dtype) if wanted else None,
             )
-
         if self.proj_size:
             projection = new_parameter(self.proj_size, self.hidden_size, device=device, dtype=dtype)
             setattr(self, "weight_hr" + suffix, projection)
@@ -462,7 +461,7 @@ class LSTM(_Stack):
     No weight matrix stands between one c and the next, so where f is near 1, the gradient survives
     many steps. The arguments are those of `RNN`, without `nonlinearity`. So are the shapes, but the
     state is the pair (h, c). With `proj_size`, each h is also multiplied by a matrix W_hr, which
-    makes h and the output of that smaller size.
+    shrinks h, and so the output, to that size.
 
     >>> output, (h, c) = nn.LSTM(4, 8, num_layers=3)(minitorch.randn(5, 2, 4))
     >>> output.shape, c.shape
@@ -486,6 +485,6 @@ class LSTM(_Stack):
     ) -> None:
         if at_least(0, proj_size, "LSTM: proj_size") and proj_size >= hidden_size:
             raise ValueError(f"LSTM: proj_size {proj_size} must be below hidden_size {hidden_size}")
-        self.proj_size = proj_size
+        self.proj_size = proj_size  # set first, since the shapes of the weights depend on it
         options = num_layers, bias, batch_first, dropout, bidirectional
         super().__init__(input_size, hidden_size, *options, device, dtype)

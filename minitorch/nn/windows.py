@@ -49,7 +49,7 @@ def per_axis(value: Sizes, n: int, name: str, least: int = 1) -> tuple[int, ...]
 
 
 def pair(value: Sizes, n: int, name: str, least: int = 1) -> Pair:
-    """An option for each axis of a window. One dimension is a width, under a height of 1."""
+    """An option for each axis of a window. A 1-d signal counts as an image of height 1."""
     return (least,) * (2 - n) + per_axis(value, n, name, least)
 
 

@@ -18,7 +18,8 @@ class Adafactor(TensorRule):
     """RMSprop that keeps n + m numbers for a matrix of shape (n, m), and not n · m.
 
     It keeps moving averages of grad² only for each row, R, and for each column, C, and estimates
-    that of each element from the two. A vector has its whole average, as in RMSprop. In step t:
+    each element's average from the two. A vector keeps one for each element, as in RMSprop.
+    In step t:
 
         β₂ = 1 - t^beta2_decay
         v = R · C / mean(R)

@@ -42,8 +42,8 @@ class _Combined(LRScheduler):
         self._adopt_groups()
         self._set_rates(self.base_lrs)
         self._rewind()
-        for each in range(t + 1):
-            self._move_to(each)
+        for step in range(t + 1):
+            self._move_to(step)
 
     def get_lr(self) -> list[float]:
         return self.get_last_lr()
