@@ -196,3 +196,13 @@ def test_v2_changes_only_the_image_of_a_sample():
 def test_mistakes_are_explained(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_random_choice_takes_its_transforms_from_an_iterator():
+    choice = T.RandomChoice(T.CenterCrop(size) for size in [4])
+    assert choice(X).shape == choice(X).shape == (3, 4, 4)
+
+
+def test_random_grayscale_says_that_the_channels_are_missing():
+    with pytest.raises(TypeError, match=r"\(\.\.\., C, H, W\), not \(3, 5\)"):
+        T.RandomGrayscale()(minitorch.zeros(3, 5))

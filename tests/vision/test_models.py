@@ -176,3 +176,9 @@ def test_mistakes_are_explained_before_any_download(call, error, message, server
     with pytest.raises(error, match=message):
         call()
     assert not server.asked
+
+
+@pytest.mark.parametrize("stages", [[], [[1, 16, 1]]])
+def test_mobilenet_refuses_a_malformed_table_of_stages(stages):
+    with pytest.raises(ValueError, match="inverted_residual_setting must be one or more rows"):
+        models.MobileNetV2(inverted_residual_setting=stages)

@@ -85,7 +85,10 @@ class FashionMNIST(MNIST):
 
 
 def _find(folder: Path, name: str) -> Path:
-    """The file as it was left, or else where a download goes. Some unzip to a name with a dot."""
+    """The unzipped file if there is one, or else the path of the gzipped download.
+
+    Some copies unzip to a name with a dot, such as train-images.idx3-ubyte.
+    """
     paths = [folder / each for each in (name, name.replace("-idx", ".idx"))]
     return next((path for path in paths if path.is_file()), folder / f"{name}.gz")
 

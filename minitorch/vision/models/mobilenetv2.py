@@ -35,7 +35,10 @@ STAGES = (
 
 
 class InvertedResidual(nn.Module):
-    """Widen, filter each channel by itself, and narrow again: a ResNet's bottleneck inside out."""
+    """Widen, filter each channel by itself, and narrow again: a ResNet's bottleneck inside out.
+
+    `inp` and `oup` are the channels of the input and of the output.
+    """
 
     def __init__(
         self,
@@ -78,12 +81,18 @@ class MobileNetV2(nn.Module):
         super().__init__()
         if not width_mult > 0:
             raise ValueError(f"width_mult must be positive, not {width_mult}")
+        stages = STAGES if inverted_residual_setting is None else inverted_residual_setting
+        if not stages or any(len(stage) != 4 for stage in stages):
+            raise ValueError(
+                "inverted_residual_setting must be one or more rows of (expansion, channels, "
+                f"blocks, stride), not {stages}"
+            )
         norm = norm_layer or nn.BatchNorm2d
         before = _rounded(32 * width_mult, round_nearest)
         self.last_channel = _rounded(1280 * max(1, width_mult), round_nearest)
 
         self.features = nn.Sequential(conv_norm_activation(3, before, 3, norm, nn.ReLU6, stride=2))
-        for expansion, channels, blocks, first_stride in inverted_residual_setting or STAGES:
+        for expansion, channels, blocks, first_stride in stages:
             after = _rounded(channels * width_mult, round_nearest)
             for stride in [first_stride] + [1] * (blocks - 1):
                 self.features.append(InvertedResidual(before, after, stride, expansion, norm))

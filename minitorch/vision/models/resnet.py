@@ -129,7 +129,8 @@ class ResNet(nn.Module):
         init_convolutions(self)
         for each in self.modules():
             if zero_init_residual and isinstance(each, BasicBlock | Bottleneck):
-                nn.init.zeros_((each.bn3 if isinstance(each, Bottleneck) else each.bn2).weight)
+                last_norm = each.bn3 if isinstance(each, Bottleneck) else each.bn2
+                nn.init.zeros_(last_norm.weight)
 
     def forward(self, x: Tensor) -> Tensor:  # (N, 3, 224, 224)
         x = self.maxpool(self.relu(self.bn1(self.conv1(x))))  # (N, 64, 56, 56)

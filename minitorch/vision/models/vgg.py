@@ -53,7 +53,7 @@ class VGG(nn.Module):
         )
         if init_weights:
             init_convolutions(self)
-            for layer in self.classifier[::3]:
+            for layer in self.classifier[::3]:  # the three linear layers
                 init_linear(layer, std=0.01)
 
     def forward(self, x: Tensor) -> Tensor:  # (N, 3, 224, 224)

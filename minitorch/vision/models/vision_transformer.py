@@ -41,7 +41,7 @@ class EncoderBlock(nn.Module):
             nn.Linear(mlp_width, width),
             nn.Dropout(dropout),
         )
-        for layer in self.mlp[::3]:
+        for layer in self.mlp[::3]:  # the two linear layers
             nn.init.xavier_uniform_(layer.weight)
             nn.init.normal_(layer.bias, std=1e-6)
 

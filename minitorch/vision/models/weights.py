@@ -11,11 +11,12 @@ from typing import Any, Self
 
 from minitorch._checks import one_of
 from minitorch._tensor import Tensor
+from minitorch.backend import dtypes
 from minitorch.io.objects import load
 from minitorch.ops.creation import tensor
 from minitorch.vision.datasets.fetching import check_hash, fetch
-from minitorch.vision.transforms import functional as F
-from minitorch.vision.transforms.fixed import Transform
+from minitorch.vision.transforms import v2
+from minitorch.vision.transforms.fixed import Compose, Transform
 from minitorch.vision.transforms.functional import InterpolationMode, Values
 
 __all__ = ["Weights", "WeightsEnum"]
@@ -33,10 +34,15 @@ class ImageClassification(Transform):
     antialias: bool | None = True
 
     def forward(self, img: Any) -> Tensor:
-        img = F.resize(img, self.resize_size, self.interpolation, antialias=self.antialias)
-        img = F.center_crop(img, self.crop_size)
-        x = img if isinstance(img, Tensor) else F.pil_to_tensor(img)
-        return F.normalize(F.convert_image_dtype(x), self.mean, self.std)
+        steps = [
+            v2.Resize(self.resize_size, self.interpolation, antialias=self.antialias),
+            v2.CenterCrop(self.crop_size),
+            v2.ToImage(),  # (C, crop_size, crop_size)
+            v2.ToDtype(dtypes.float32, scale=True),  # from 0 to 1
+            v2.Normalize(self.mean, self.std),
+        ]
+        x: Tensor = Compose(steps)(img)
+        return x
 
 
 @dataclass(eq=False)
@@ -88,6 +94,7 @@ class WeightsEnum(Enum):
 
 
 def _cached(url: str, progress: bool, check: bool) -> Path:
+    """The path of the file in PyTorch's cache, so that one download serves both libraries."""
     caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
     home = Path(os.environ.get("TORCH_HOME") or caches / "torch").expanduser()
     path = home / "hub" / "checkpoints" / url.rpartition("/")[2]
@@ -105,8 +112,10 @@ def _cached(url: str, progress: bool, check: bool) -> Path:
 
 
 def _with_current_keys(state: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Some files are older than their models: ViT's two linear layers had names of their own, and
-    batch normalization did not count its batches.
+    """Bring the keys of an old file up to date.
+
+    ViT's two linear layers once had names of their own, and batch normalization did not always
+    count its batches.
     """
     state = {
         key.replace(".mlp.linear_1.", ".mlp.0.").replace(".mlp.linear_2.", ".mlp.3."): value

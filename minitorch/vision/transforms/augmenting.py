@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from minitorch._checks import within
 from minitorch.vision.transforms import functional as F
-from minitorch.vision.transforms.chance import Range, Sometimes, as_range, uniform
+from minitorch.vision.transforms.chance import (
+    Range,
+    Sometimes,
+    as_range,
+    random_corner,
+    random_rectangles,
+    uniform,
+)
 from minitorch.vision.transforms.fixed import Transform
 from minitorch.vision.transforms.functional import Fill, Img, InterpolationMode, Size
 from minitorch.vision.transforms.functional.arguments import height_and_width
@@ -21,7 +27,7 @@ __all__ = [
 
 def _crop_anywhere(img: Img, h: int, w: int) -> Img:
     width, height = F.get_image_size(img)
-    top, left = int(uniform(0, height - h + 1)), int(uniform(0, width - w + 1))
+    top, left = random_corner(height, width, h, w)
     return F.crop(img, top, left, h, w)
 
 
@@ -83,23 +89,18 @@ class RandomResizedCrop(Transform):
             )
 
     def forward(self, img: Img) -> Img:
+        size = height_and_width(self.size)
+        return F.resize(self._crop(img), size, self.interpolation, antialias=self.antialias)
+
+    def _crop(self, img: Img) -> Img:
         width, height = F.get_image_size(img)
-        for _ in range(10):
-            area = width * height * uniform(*self.scale)
-            ratio = math.exp(uniform(*map(math.log, self.ratio)))  # so 1/2 is as likely as 2
-            h, w = round(math.sqrt(area / ratio)), round(math.sqrt(area * ratio))
+        for w, h in random_rectangles(width * height, self.scale, self.ratio):
             if 0 < h <= height and 0 < w <= width:
-                img = _crop_anywhere(img, h, w)
-                break
-        else:  # none fitted, so take the largest that does
-            h, w = (
-                min(height, round(width / self.ratio[0])),
-                min(width, round(height * self.ratio[1])),
-            )
-            img = F.center_crop(img, (max(1, h), max(1, w)))
-        return F.resize(
-            img, height_and_width(self.size), self.interpolation, antialias=self.antialias
-        )
+                return _crop_anywhere(img, h, w)
+        # None fitted, so take the largest rectangle that has an allowed ratio.
+        narrowest, widest = self.ratio
+        h, w = min(height, round(width / narrowest)), min(width, round(height * widest))
+        return F.center_crop(img, (max(1, h), max(1, w)))
 
 
 @dataclass(eq=False)

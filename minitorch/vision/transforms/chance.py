@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, TypeAlias
@@ -30,6 +30,25 @@ def as_range(value: Range, name: str, middle: float = 0) -> tuple[float, float]:
     if len(ends) != 2 or not -math.inf < ends[0] <= ends[1] < math.inf:
         raise ValueError(f"{name} must be a number of at least 0, or (low, high), not {value}")
     return ends[0], ends[1]
+
+
+def random_rectangles(
+    area: int, scale: tuple[float, float], ratio: tuple[float, float]
+) -> Iterator[tuple[int, int]]:
+    """The sides (a, b) of up to ten rectangles, for the caller to take the first that fits.
+
+    Each covers a share of `area` from the range `scale`, and has a / b from the range `ratio`.
+    The ratio is drawn on a logarithmic scale, so that 1/2 is as likely as 2.
+    """
+    for _ in range(10):
+        product = area * uniform(*scale)
+        quotient = math.exp(uniform(*map(math.log, ratio)))
+        yield round(math.sqrt(product * quotient)), round(math.sqrt(product / quotient))
+
+
+def random_corner(height: int, width: int, h: int, w: int) -> tuple[int, int]:
+    """The (top, left) of a rectangle of h by w, anywhere within an image of `height` by `width`."""
+    return int(uniform(0, height - h + 1)), int(uniform(0, width - w + 1))
 
 
 def check_probability(p: float) -> None:
@@ -72,14 +91,16 @@ class RandomChoice(Transform):
     p: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
-        count = len(checked_steps(self, self.transforms))
-        if count == 0:
+        steps = checked_steps(self, self.transforms)
+        if not isinstance(self.transforms, Module):  # a ModuleList stays a part of this module
+            self.transforms = steps
+        if not steps:
             raise ValueError("RandomChoice needs at least one transform")
-        if self.p is not None and not (
-            isinstance(self.p, Sequence) and len(self.p) == count and min(self.p) >= 0 < sum(self.p)
-        ):
+        if (p := self.p) is None:
+            return
+        if not (isinstance(p, Sequence) and len(p) == len(steps) and min(p) >= 0 and sum(p) > 0):
             raise ValueError(
-                f"p must be {count} weights, none negative and not all 0, not {self.p}"
+                f"p must be {len(steps)} weights, none negative and not all 0, not {p}"
             )
 
     def forward(self, img: Any) -> Any:

@@ -9,10 +9,17 @@ from dataclasses import dataclass
 from minitorch._tensor import Tensor
 from minitorch.ops.random import randn, randperm
 from minitorch.vision.transforms import functional as F
-from minitorch.vision.transforms.chance import Range, Sometimes, as_range, uniform
+from minitorch.vision.transforms.chance import (
+    Range,
+    Sometimes,
+    as_range,
+    random_corner,
+    random_rectangles,
+    uniform,
+)
 from minitorch.vision.transforms.fixed import Transform
 from minitorch.vision.transforms.functional import Img, Size
-from minitorch.vision.transforms.functional.arguments import require_tensor
+from minitorch.vision.transforms.functional.arguments import require_image, require_tensor
 from minitorch.vision.transforms.functional.filtering import kernel_sizes
 
 __all__ = ["ColorJitter", "GaussianBlur", "RandomErasing", "RandomGrayscale"]
@@ -64,9 +71,11 @@ class RandomGrayscale(Sometimes):
     p: float = 0.1
 
     def forward(self, img: Img) -> Img:
-        F.get_image_size(img)
-        channels = img.shape[-3:][0] if isinstance(img, Tensor) else len(img.getbands())
-        if channels not in (1, 3) or (isinstance(img, Tensor) and img.ndim < 3):
+        require_image(img)
+        if isinstance(img, Tensor) and img.ndim < 3:
+            raise TypeError(f"expected an image of (..., C, H, W), not {tuple(img.shape)}")
+        channels = img.shape[-3] if isinstance(img, Tensor) else len(img.getbands())
+        if channels not in (1, 3):
             raise TypeError(f"RandomGrayscale takes images of 1 or 3 channels, not {channels}")
         return F.rgb_to_grayscale(img, channels) if uniform() < self.p else img
 
@@ -124,12 +133,9 @@ class RandomErasing(Sometimes):
             raise ValueError(f"value must be one number or {channels}, not {self.value}")
         if uniform() >= self.p:
             return img
-        for _ in range(10):
-            area = height * width * uniform(*self.scale)
-            ratio = math.exp(uniform(*map(math.log, self.ratio)))  # so 1/2 is as likely as 2
-            h, w = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
+        for h, w in random_rectangles(height * width, self.scale, self.ratio):
             if h < height and w < width:
-                top, left = int(uniform(0, height - h + 1)), int(uniform(0, width - w + 1))
+                top, left = random_corner(height, width, h, w)
                 cover = randn(channels, h, w, device="cpu") if colour is None else colour
                 return F.erase(img, top, left, h, w, cover, self.inplace)
         return img  # none fitted

@@ -12,6 +12,7 @@ from minitorch.vision.transforms import functional as F
 from minitorch.vision.transforms.chance import uniform
 from minitorch.vision.transforms.fixed import Transform
 from minitorch.vision.transforms.functional import Fill, Img, InterpolationMode
+from minitorch.vision.transforms.functional.arguments import require_image
 from minitorch.vision.transforms.functional.colour import white
 
 __all__ = ["RandAugment", "TrivialAugmentWide"]
@@ -78,6 +79,7 @@ class RandAugment(Transform):
         within(0, bins - 1, self.magnitude, "magnitude")
 
     def forward(self, img: Img) -> Img:
+        # The largest shift is 150 pixels in an image of 331, and in proportion for other sizes.
         shift_x, shift_y = (size * 150 / 331 for size in F.get_image_size(img))
         limits = _Limits(0.3, shift_x, shift_y, degrees=30, factor=0.9, lost_bits=4)
         strength = self.magnitude / (self.num_magnitude_bins - 1)
@@ -101,7 +103,7 @@ class TrivialAugmentWide(Transform):
         at_least(2, self.num_magnitude_bins, "num_magnitude_bins")
 
     def forward(self, img: Img) -> Img:
-        F.get_image_size(img)
+        require_image(img)
         limits = _Limits(0.99, 32, 32, degrees=135, factor=0.99, lost_bits=6)
         strength = int(uniform(0, self.num_magnitude_bins)) / (self.num_magnitude_bins - 1)
         return _random_operation(img, strength, limits, self.interpolation, self.fill)

@@ -37,13 +37,17 @@ class InterpolationMode(Enum):
 
 def get_image_size(img: Tensor | Image) -> list[int]:
     """[width, height], in Pillow's order. Every other size here is (height, width)."""
+    require_image(img)
+    return [img.shape[-1], img.shape[-2]] if isinstance(img, Tensor) else list(img.size)
+
+
+def require_image(img: object) -> None:
+    """Refuse anything but a tensor of (..., H, W) or a Pillow image."""
     if isinstance(img, Tensor):
         if img.ndim < 2:
             raise TypeError(f"expected an image of (..., H, W), not {tuple(img.shape)}")
-        return [img.shape[-1], img.shape[-2]]
-    if not isinstance(img, pillow().Image):
+    elif not isinstance(img, pillow().Image):
         raise TypeError(f"expected a tensor or a Pillow image, not {type(img).__name__}")
-    return list(img.size)
 
 
 def height_and_width(size: Size) -> tuple[int, int]:

@@ -9,13 +9,13 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from minitorch._checks import integer, within
+from minitorch._checks import integer, one_of, within
 from minitorch._tensor import Tensor
 from minitorch.autograd.precision import widen
 from minitorch.backend import dtypes
 from minitorch.ops.rearranging import cat, stack
 from minitorch.vision.pictures import DEEP_MODES, MODES, pillow
-from minitorch.vision.transforms.functional.arguments import Img, as_floats, get_image_size
+from minitorch.vision.transforms.functional.arguments import Img, as_floats, require_image
 from minitorch.vision.transforms.functional.converting import convert_image_dtype
 
 if TYPE_CHECKING:
@@ -29,9 +29,8 @@ __all__ = [
 
 def rgb_to_grayscale(img: Img, num_output_channels: int = 1) -> Img:
     """0.299 R + 0.587 G + 0.114 B, in one channel or repeated in three."""
-    if num_output_channels not in (1, 3):
-        raise ValueError(f"num_output_channels must be 1 or 3, not {num_output_channels}")
-    get_image_size(img)
+    one_of([1, 3], num_output_channels, "num_output_channels")
+    require_image(img)
     if not isinstance(img, Tensor):
         if img.mode in DEEP_MODES and img.mode != "1":  # 8 bits would turn all above 255 to white
             if num_output_channels == 3:
@@ -41,8 +40,7 @@ def rgb_to_grayscale(img: Img, num_output_channels: int = 1) -> Img:
                 )
             return img.copy()
         return img.convert("L").convert("L" if num_output_channels == 1 else "RGB")
-    if img.ndim < 3 or img.shape[-3] not in (1, 3):
-        raise TypeError(f"expected (..., C, H, W) with 1 or 3 channels, not {tuple(img.shape)}")
+    require_channels(img)
     if img.shape[-3] == 3:
         red, green, blue = widen(img).split(1, dim=-3)
         gray = 0.2989 * red + 0.587 * green + 0.114 * blue
@@ -72,7 +70,7 @@ def adjust_saturation(img: Img, saturation_factor: float) -> Img:
     within(0, math.inf, saturation_factor, "saturation_factor")
     if not isinstance(img, Tensor):
         return enhance(img, "Color", saturation_factor)
-    white(img)
+    require_colours(img)
     return img if img.shape[-3] == 1 else blend(img, rgb_to_grayscale(img), saturation_factor)
 
 
@@ -81,7 +79,7 @@ def adjust_hue(img: Img, hue_factor: float) -> Img:
     within(-0.5, 0.5, hue_factor, "hue_factor")
     if not isinstance(img, Tensor):
         return _on_colours(img, lambda picture: _turn_hue(picture, int(hue_factor * 255)))
-    white(img)
+    require_colours(img)
     if img.shape[-3] == 1:
         return img
     x = widen(img) if img.is_floating_point() else convert_image_dtype(img)
@@ -146,7 +144,7 @@ def equalize(img: Img) -> Img:
     """Histogram equalization: spread each channel's levels, so that all are about as common."""
     if not isinstance(img, Tensor):
         return _image_op(img, "equalize")
-    white(img)
+    require_colours(img)
     planes = convert_image_dtype(img, dtypes.uint8).long().flatten(0, -3)
     y = stack([_equalize_plane(plane) for plane in planes]).byte()
     return convert_image_dtype(y.reshape(img.shape), img.dtype)
@@ -165,12 +163,22 @@ def _equalize_plane(levels: Tensor) -> Tensor:
 # What the functions above share
 
 
-def white(x: Tensor) -> int:
-    """The value of white, in a tensor that these functions can work on."""
+def require_channels(x: Tensor) -> None:
+    """Refuse a tensor that is neither gray nor RGB."""
     if x.ndim < 3 or x.shape[-3] not in (1, 3):
         raise TypeError(f"expected (..., C, H, W) with 1 or 3 channels, not {tuple(x.shape)}")
+
+
+def require_colours(x: Tensor) -> None:
+    """Refuse a tensor unless it is gray or RGB, in a dtype that has a value for white."""
+    require_channels(x)
     if not x.is_floating_point() and x.dtype is not dtypes.uint8:
         raise TypeError(f"an image must be uint8 or floating-point, since {x.dtype} has no white")
+
+
+def white(x: Tensor) -> int:
+    """The value of white in this image: 1 for floats, and 255 for uint8."""
+    require_colours(x)
     return 1 if x.is_floating_point() else 255
 
 
@@ -182,14 +190,15 @@ def blend(x: Tensor, plain: Tensor | float, factor: float) -> Tensor:
 
 def enhance(picture: Image, quality: str, factor: float) -> Image:
     """`blend` for a Pillow image, by the class of that name in Pillow's ImageEnhance."""
-    get_image_size(picture)
+    require_image(picture)
     from PIL import ImageEnhance
 
     return _on_colours(picture, lambda p: getattr(ImageEnhance, quality)(p).enhance(factor))
 
 
 def _image_op(picture: Image, name: str, *args: float) -> Image:
-    get_image_size(picture)
+    """Apply the function of that name in Pillow's ImageOps."""
+    require_image(picture)
     from PIL import ImageOps
 
     return _on_colours(picture, lambda p: getattr(ImageOps, name)(p, *args))
@@ -197,7 +206,7 @@ def _image_op(picture: Image, name: str, *args: float) -> Image:
 
 def _on_colours(picture: Image, change: Callable[[Image], Image]) -> Image:
     """Change a picture's gray or its colours, and keep its alpha."""
-    get_image_size(picture)
+    require_image(picture)
     if picture.mode not in MODES.values():
         raise TypeError(
             f"cannot change the colours of an image in mode {picture.mode!r}; use its "

@@ -13,9 +13,10 @@ from minitorch.vision.transforms.functional.arguments import (
     Size,
     as_floats,
     get_image_size,
+    require_image,
     require_tensor,
 )  # fmt: skip
-from minitorch.vision.transforms.functional.colour import blend, enhance, white
+from minitorch.vision.transforms.functional.colour import blend, enhance, require_colours
 from minitorch.vision.transforms.functional.framing import pad
 
 __all__ = ["adjust_sharpness", "erase", "gaussian_blur"]
@@ -40,7 +41,8 @@ def gaussian_blur(img: Img, kernel_size: Size, sigma: float | Sequence[float] | 
         return to_picture(gaussian_blur(from_picture(img), sizes, sigmas), img.mode)
 
     x = pad(as_floats(img), [size // 2 for size in sizes], padding_mode="reflect")
-    for dim, size, s in [(-1, sizes[0], sigmas[0]), (-2, sizes[1], sigmas[-1])]:  # it is separable
+    # A Gaussian is separable: blurring the rows and then the columns equals one blur in 2-D.
+    for dim, size, s in [(-1, sizes[0], sigmas[0]), (-2, sizes[1], sigmas[-1])]:
         x = _slide([math.exp(-(((i - size // 2) / s) ** 2) / 2) for i in range(size)], x, dim)
     return (x if img.is_floating_point() else x.round()).to(img.dtype)
 
@@ -65,7 +67,7 @@ def adjust_sharpness(img: Img, sharpness_factor: float) -> Img:
     within(0, math.inf, sharpness_factor, "sharpness_factor")
     if not isinstance(img, Tensor):
         return enhance(img, "Sharpness", sharpness_factor)
-    white(img)
+    require_colours(img)
     if min(img.shape[-2:]) < 3:
         return img
     x = as_floats(img)
@@ -79,7 +81,7 @@ def erase(
     img: Tensor, i: int, j: int, h: int, w: int, v: Tensor | float, inplace: bool = False
 ) -> Tensor:
     """Write `v` over the rectangle of h by w pixels that starts at row i and column j."""
-    get_image_size(require_tensor(img))
+    require_image(require_tensor(img))
     result = img if inplace else img.clone()
     result[..., i : i + h, j : j + w] = v.to(img) if isinstance(v, Tensor) else v
     return result

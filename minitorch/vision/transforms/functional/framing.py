@@ -20,6 +20,7 @@ from minitorch.vision.transforms.functional.arguments import (
     fill_values,
     get_image_size,
     height_and_width,
+    require_image,
 )  # fmt: skip
 
 __all__ = ["center_crop", "crop", "hflip", "pad", "resize", "vflip"]
@@ -27,7 +28,7 @@ __all__ = ["center_crop", "crop", "hflip", "pad", "resize", "vflip"]
 
 def hflip(img: Img) -> Img:
     """Swap left and right."""
-    get_image_size(img)
+    require_image(img)
     if isinstance(img, Tensor):
         return img.flip(-1)
     return img.transpose(pillow().Transpose.FLIP_LEFT_RIGHT)
@@ -35,7 +36,7 @@ def hflip(img: Img) -> Img:
 
 def vflip(img: Img) -> Img:
     """Swap top and bottom."""
-    get_image_size(img)
+    require_image(img)
     if isinstance(img, Tensor):
         return img.flip(-2)
     return img.transpose(pillow().Transpose.FLIP_TOP_BOTTOM)
@@ -99,13 +100,13 @@ def resize(
     """
     (width, height), (h, w) = get_image_size(img), height_and_width(size)
     mode = InterpolationMode(interpolation)
-    if max_size is not None or not isinstance(size, Sequence) or len(size) == 1:
-        if max_size is not None and (max_size <= h or (isinstance(size, Sequence) and size[1:])):
-            raise ValueError(f"max_size={max_size} needs size to be one smaller number, not {size}")
-        short, long = h, h * max(width, height) // min(width, height)
-        if max_size is not None and long > max_size:
-            short, long = max(1, max_size * short // long), max_size
-        h, w = (long, short) if width <= height else (short, long)
+    is_pair = isinstance(size, Sequence) and len(size) == 2
+    if max_size is not None and (is_pair or max_size <= h):
+        raise ValueError(f"max_size={max_size} needs size to be one smaller number, not {size}")
+    if not is_pair:
+        h, w = _scaled(height, width, h, min(height, width))
+        if max_size is not None and max(h, w) > max_size:
+            h, w = _scaled(h, w, max_size, max(h, w))
     if not isinstance(img, Tensor):
         if antialias is False:
             raise ValueError("Pillow always antialiases; for antialias=False, use ToTensor() first")
@@ -121,7 +122,8 @@ def resize(
         return y.reshape(*img.shape[:-2], h, w)
     x = as_floats(img)
     if antialias:
-        y = _mix(_mixing(height, h, mode).to(x), x, _mixing(width, w, mode).to(x).T)
+        rows, columns = _resampling_weights(height, h, mode), _resampling_weights(width, w, mode)
+        y = _resample(rows.to(x), x, columns.to(x).T)
     else:
         y = F.interpolate(x.reshape(-1, 1, height, width), (h, w), mode=mode.value)
     if img.dtype is dtypes.bool_:
@@ -132,7 +134,12 @@ def resize(
     return y.to(img.dtype).reshape(*img.shape[:-2], h, w)
 
 
-def _mix(rows: Tensor, x: Tensor, columns: Tensor) -> Tensor:
+def _scaled(height: int, width: int, new: int, old: int) -> tuple[int, int]:
+    """Both edges times new / old, rounded down to whole pixels, and never 0."""
+    return max(1, height * new // old), max(1, width * new // old)
+
+
+def _resample(rows: Tensor, x: Tensor, columns: Tensor) -> Tensor:
     """`rows @ x @ columns`, in which a NaN or an infinity reaches only the pixels near it.
 
     Depth maps mark their holes with those, and even a weight of 0 would pass them on.
@@ -150,10 +157,11 @@ def _mix(rows: Tensor, x: Tensor, columns: Tensor) -> Tensor:
     return y
 
 
-def _mixing(old: int, new: int, mode: InterpolationMode) -> Tensor:
+def _resampling_weights(old: int, new: int, mode: InterpolationMode) -> Tensor:
     """(new, old): the weight of each old pixel in each new one, along one edge."""
     step = old / new
     source, target = (arange(n, dtype=dtypes.float64, device="cpu") for n in (old, new))
+    # The distance between pixels' middles. In shrinking, the filter widens to cover every pixel.
     d = ((target[:, None] + 0.5) * step - (source + 0.5)).abs() / max(step, 1)
     if mode is InterpolationMode.BILINEAR:
         weights = (1 - d).clamp(min=0)

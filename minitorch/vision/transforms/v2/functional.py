@@ -9,7 +9,7 @@ from minitorch.backend import dtypes, host
 from minitorch.vision.pictures import channels_first, from_picture
 from minitorch.vision.transforms.functional import *  # noqa: F403
 from minitorch.vision.transforms.functional import convert_image_dtype, get_image_size, hflip, vflip
-from minitorch.vision.transforms.functional.arguments import require_tensor
+from minitorch.vision.transforms.functional.arguments import require_image, require_tensor
 
 horizontal_flip, vertical_flip = hflip, vflip
 
@@ -22,7 +22,7 @@ def get_size(inpt: Any) -> list[int]:
 def to_image(inpt: Any) -> Tensor:
     """(C, H, W) with the stored values, from a Pillow image, an (H, W, C) array or a tensor."""
     if isinstance(inpt, Tensor):
-        get_image_size(inpt)
+        require_image(inpt)
         return inpt[None] if inpt.ndim == 2 else inpt
     return channels_first(inpt) if host.is_array(inpt) else from_picture(inpt)
 
