@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from minitorch._tensor import Tensor
@@ -11,7 +11,7 @@ from minitorch.ops.creation import tensor
 
 __all__ = ["assert_close"]
 
-_TOLERANCES = {
+_TOLERANCES = {  # (rtol, atol)
     dtypes.bfloat16: (1.6e-2, 1e-5),
     dtypes.float16: (1e-3, 1e-5),
     dtypes.float32: (1.3e-6, 1e-5),
@@ -38,7 +38,7 @@ def assert_close(
     if (rtol is None) != (atol is None):
         raise ValueError("assert_close(): give both of rtol and atol, or neither")
 
-    def problem(x: Tensor, y: Tensor) -> str | None:
+    def compare(x: Tensor, y: Tensor) -> str | None:
         for name, check in {"shape": True, "dtype": check_dtype, "device": check_device}.items():
             if check and getattr(x, name) != getattr(y, name):
                 return f"The {name}s do not match: {getattr(x, name)} != {getattr(y, name)}"
@@ -58,40 +58,44 @@ def assert_close(
             f"worst is at {at}: got {x[at]}, expected {y[at]} (rtol={relative}, atol={absolute})"
         )
 
-    for path, x, y in _pairs(actual, expected, ""):
-        if text := x if isinstance(x, str) else problem(x, y):
-            text += path and f", in item {path}"
-            raise AssertionError(msg(text) if callable(msg) else msg or text)
+    if problems := list(_problems(actual, expected, compare)):
+        path, text = problems[0]
+        if path:
+            text += f", in item {path}"
+        raise AssertionError(msg(text) if callable(msg) else msg or text)
 
 
-def _pairs(actual: Any, expected: Any, path: str) -> list[tuple[str, Any, Any]]:
-    """The tensors to compare, with where they are. A mismatch of structure comes as its message."""
-    if all(isinstance(x, Mapping) for x in (actual, expected)):
+def _problems(
+    actual: Any, expected: Any, compare: Callable[[Tensor, Tensor], str | None], path: str = ""
+) -> Iterator[tuple[str, str]]:
+    """Each way in which two structures differ: its path, such as `['w'][0]`, and a message."""
+    both = actual, expected
+    if all(isinstance(x, Mapping) for x in both):
         if actual.keys() != expected.keys():
-            return [(path, f"The keys do not match: {list(actual)} != {list(expected)}", None)]
-        return [
-            pair
-            for key in actual
-            for pair in _pairs(actual[key], expected[key], f"{path}[{key!r}]")
-        ]
-    if all(isinstance(x, Sequence) and not isinstance(x, str) for x in (actual, expected)):
+            yield path, f"The keys do not match: {list(actual)} != {list(expected)}"
+            return
+        for key in actual:
+            yield from _problems(actual[key], expected[key], compare, f"{path}[{key!r}]")
+    elif all(isinstance(x, Sequence) and not isinstance(x, str) for x in both):
         if len(actual) != len(expected):
-            return [(path, f"The lengths do not match: {len(actual)} != {len(expected)}", None)]
-        return _pairs(dict(enumerate(actual)), dict(enumerate(expected)), path)
-    if actual is None and expected is None:
-        return []
-    if all(isinstance(x, dtypes.Number) for x in (actual, expected)):
-        return [
-            (
-                path,
-                tensor(host.plain(actual), device="cpu"),
-                tensor(host.plain(expected), device="cpu"),
-            )
-        ]
-    if all(isinstance(x, Tensor) for x in (actual, expected)):
-        return [(path, actual.detach(), expected.detach())]
-    if all(map(host.is_array, (actual, expected))):
-        return [(path, tensor(actual, device="cpu"), tensor(expected, device="cpu"))]
+            yield path, f"The lengths do not match: {len(actual)} != {len(expected)}"
+            return
+        yield from _problems(dict(enumerate(actual)), dict(enumerate(expected)), compare, path)
+    elif actual is None and expected is None:
+        return
+    elif text := compare(*_as_tensors(actual, expected)):
+        yield path, text
+
+
+def _as_tensors(actual: Any, expected: Any) -> list[Tensor]:
+    """Two numbers, two tensors or two arrays, as two tensors."""
+    both = actual, expected
+    if all(isinstance(x, dtypes.Number) for x in both):
+        return [tensor(host.plain(x), device="cpu") for x in both]
+    if all(isinstance(x, Tensor) for x in both):
+        return [x.detach() for x in both]
+    if all(map(host.is_array, both)):
+        return [tensor(x, device="cpu") for x in both]
     raise TypeError(
         f"assert_close(): cannot compare {type(actual).__name__} with {type(expected).__name__}; "
         "both must be tensors, arrays, numbers, sequences or mappings"

@@ -276,3 +276,16 @@ def test_every_listed_name_can_be_had():
 @pytest.mark.parametrize("name", minitorch._PACKAGES)
 def test_any_package_can_be_the_first_to_be_imported(name):
     subprocess.run([sys.executable, "-c", f"import minitorch.{name}"], check=True)
+
+
+@pytest.mark.parametrize(
+    ("actual", "message"),
+    [
+        ({"b": [None, 1]}, "The keys do not match"),
+        ({"a": [None]}, r"The lengths do not match: 1 != 2, in item \['a'\]$"),
+        ({"a": [None, 2]}, r"got 2, expected 1 .* in item \['a'\]\[1\]$"),
+    ],
+)
+def test_assert_close_says_where_two_structures_differ(actual, message):
+    with pytest.raises(AssertionError, match=message):
+        assert_close(actual, {"a": [None, 1]})
