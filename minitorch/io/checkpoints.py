@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from minitorch._tensor import Tensor
+from minitorch.io.errors import unreadable
 from minitorch.io.names import NameMapping
 from minitorch.io.objects import placement, read_object, save_as
-from minitorch.io.reading import Reader, unreadable
+from minitorch.io.reading import Reader
 from minitorch.io.weights import DictSource, Loading, tensors_of, weights_of
 from minitorch.io.writing import File, name_of
 from minitorch.nn import structure

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+MAX_DEPTH = 100  # how deeply the containers of a saved object may be nested
+
 
 class BadFile(Exception):
     """Says what is wrong with a file, for code that does not know the file's name."""
@@ -17,6 +19,6 @@ def unsavable(name: str, path: tuple[Any, ...], what: str) -> TypeError:
     return TypeError(f"cannot save {name}: {where} is {what}")
 
 
-def too_deep(name: str, limit: int) -> ValueError:
-    cause = f"the object is nested over {limit} deep, or contains itself"
+def too_deep(name: str) -> ValueError:
+    cause = f"the object is nested over {MAX_DEPTH} deep, or contains itself"
     return ValueError(f"cannot save {name}: {cause}")

@@ -16,8 +16,8 @@ from minitorch._checks import one_of
 from minitorch._tensor import Tensor
 from minitorch.backend import Array, devices, host, storage
 from minitorch.backend.random import STATE_SIZES
-from minitorch.io.errors import too_deep, unreadable, unsavable
-from minitorch.io.reading import MAX_DEPTH, Reader
+from minitorch.io.errors import MAX_DEPTH, too_deep, unreadable, unsavable
+from minitorch.io.reading import Reader
 from minitorch.io.torch_writing import as_plain_data, write_zip
 from minitorch.io.writing import File, name_of, write
 from minitorch.nn.parameter import Parameter
@@ -140,7 +140,7 @@ class Encoder:
 
     def _container(self, x: Any, path: tuple[Any, ...]) -> Any:
         if len(path) >= MAX_DEPTH:
-            raise too_deep(self.file_name, MAX_DEPTH)
+            raise too_deep(self.file_name)
         if not isinstance(x, dict):
             items = [self.encode(item, (*path, i)) for i, item in enumerate(x)]
             return items if isinstance(x, list) else {"tuple": items}

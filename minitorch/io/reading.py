@@ -12,14 +12,13 @@ from typing import Any
 
 from minitorch._tensor import Tensor, wrap
 from minitorch.backend import Array, dtypes, packages, storage
-from minitorch.io.errors import unreadable as unreadable
+from minitorch.io.errors import MAX_DEPTH, unreadable
 from minitorch.io.torch_containers import container_for
 from minitorch.io.torch_reading import TorchFile, TorchWeights
 from minitorch.io.writing import CHECKSUM_KEY, METADATA_KEY, VERSION, File, name_of, text_checksum
 from minitorch.nn.state import Outline
 
 INDEX_SUFFIX = ".index.json"
-MAX_DEPTH = 100
 
 _MISMATCH = (
     "it does not match its checksum. Copy or download the file again; or, if it was edited on "

@@ -24,7 +24,7 @@ from minitorch.io.unpickling import unpickle
 
 MAGIC_NUMBER = 0x1950A86A20F9469CFC6C  # the first pickle of a stream
 STREAM_VERSION = 1001  # the second
-_BEST_COMPRESSION = 1032  # no deflated data is smaller than this share of the original
+_BEST_COMPRESSION = 1032  # deflate cannot shrink data by more than this factor
 
 
 def container_for(start: bytes) -> type[Container] | None:
@@ -107,6 +107,8 @@ def _require_room(storage: Storage, available: int) -> None:
 
 
 class Zip(Container):
+    """The layout that PyTorch writes today. Each member of the archive has a CRC-32."""
+
     has_checksums = True
 
     def __init__(self, file: IO[bytes]) -> None:

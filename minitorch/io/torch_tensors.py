@@ -30,9 +30,7 @@ KINDS = {
 """For each dtype, the word that starts the name of its class of storage, as in `FloatStorage`."""
 
 _MAX_DIMENSIONS = 64  # NumPy's limit
-_MAX_EXPANDED = (
-    2**28
-)  # the elements of a tensor that repeats those of its storage, as expand() does
+_MAX_EXPANDED = 2**28  # elements, in a tensor that repeats those of its storage as expand() does
 
 
 @dataclass(frozen=True)
@@ -98,6 +96,7 @@ class StoredTensor:
 
 
 def require_counts(what: str, numbers: Any) -> None:
+    """Refuse anything but a short tuple of whole numbers, none of them negative."""
     is_short = isinstance(numbers, tuple) and len(numbers) <= _MAX_DIMENSIONS
     if not (is_short and all(type(n) is int and 0 <= n < 2**63 for n in numbers)):
         raise BadFile(f"{what} cannot be right: expected whole numbers, none of them negative")

@@ -21,8 +21,7 @@ from minitorch._size import Size
 from minitorch._tensor import Tensor
 from minitorch.backend import devices, dtypes, host, storage, strides
 from minitorch.io.drafts import replacing
-from minitorch.io.errors import too_deep, unsavable
-from minitorch.io.reading import MAX_DEPTH
+from minitorch.io.errors import MAX_DEPTH, too_deep, unsavable
 from minitorch.io.torch_containers import MAGIC_NUMBER, STREAM_VERSION
 from minitorch.io.torch_tensors import KINDS
 from minitorch.io.writing import File
@@ -48,7 +47,7 @@ def as_plain_data(x: Any, file_name: str, path: tuple[Any, ...] = ()) -> Any:
         return x
     if isinstance(x, dict | list | tuple | set):
         if len(path) >= MAX_DEPTH:
-            raise too_deep(file_name, MAX_DEPTH)
+            raise too_deep(file_name)
         if isinstance(x, dict):
             pairs = {
                 as_plain_data(key, file_name, (*path, "key")): (
@@ -58,16 +57,17 @@ def as_plain_data(x: Any, file_name: str, path: tuple[Any, ...] = ()) -> Any:
             }
             return type(x)(pairs) if type(x) in (OrderedDict, Counter) else pairs
         items = [as_plain_data(item, file_name, (*path, i)) for i, item in enumerate(x)]
-        return items if isinstance(x, list) else set(items) if isinstance(x, set) else tuple(items)
+        if isinstance(x, list):
+            return items
+        return set(items) if isinstance(x, set) else tuple(items)
     if hasattr(x, "state_dict"):
         raise unsavable(file_name, path, f"a whole {type(x).__name__}; save its state_dict()")
-    fix = "save its get_state()" if hasattr(x, "get_state") else "use tensors and plain data"
-    raise unsavable(
-        file_name,
-        path,
-        f"of type {type(x).__name__}, which PyTorch would refuse to open; "
-        + ("convert it with minitorch.tensor()" if host.is_array(x) else fix),
-    )
+    if host.is_array(x):
+        fix = "convert it with minitorch.tensor()"
+    else:
+        fix = "save its get_state()" if hasattr(x, "get_state") else "use tensors and plain data"
+    what = f"of type {type(x).__name__}, which PyTorch would refuse to open; {fix}"
+    raise unsavable(file_name, path, what)
 
 
 def write_zip(obj: Any, file: File, protocol: int = 2, whole_objects: bool = False) -> None:
@@ -106,7 +106,7 @@ def write_stream(obj: Any, file: File, protocol: int = 2, whole_objects: bool = 
             stream.write(each.contents())
 
 
-class _Forward:
+class _CountingStream:
     """A stream that counts its bytes and cannot seek, so that zipfile treats all files alike."""
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -125,12 +125,12 @@ class _Forward:
 
 
 @contextmanager
-def _opened(file: File) -> Iterator[_Forward]:
+def _opened(file: File) -> Iterator[_CountingStream]:
     if isinstance(file, str | os.PathLike):
         with replacing(file) as draft, open(draft, "wb") as opened:
-            yield _Forward(opened)
+            yield _CountingStream(opened)
     else:
-        yield _Forward(file)
+        yield _CountingStream(file)
 
 
 @dataclass(frozen=True)
@@ -182,7 +182,9 @@ class _Pickler(pickle._Pickler):
             return None
         x = obj.tensor
         kind = _Name(f"torch.{KINDS[x.dtype._name]}Storage")
-        return ("storage", kind, obj.key, str(x.device), x.numel(), *[None] * self.is_stream)
+        reference = "storage", kind, obj.key, str(x.device), x.numel()
+        # The older layout has one more item, for a storage that is a part of another.
+        return (*reference, None) if self.is_stream else reference
 
     def reducer_override(self, obj: Any) -> Any:
         """How to make an object again: a function, and its arguments."""
@@ -206,7 +208,7 @@ class _Pickler(pickle._Pickler):
             if attributes:
                 return _Name("torch._utils._rebuild_parameter_with_state"), (*wrapping, attributes)
             return _Name("torch._utils._rebuild_parameter"), wrapping
-        shape, steps = tuple(x.shape), [1] * x.ndim
+        shape, steps = tuple(x.shape), [1] * x.ndim  # row-major strides, counted in elements
         for i in reversed(range(x.ndim - 1)):
             steps[i] = steps[i + 1] * max(shape[i + 1], 1)
         rebuild = _Name("torch._utils._rebuild_tensor_v2")

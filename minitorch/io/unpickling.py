@@ -89,6 +89,8 @@ class _Bounded:
 
 
 class _Machine:
+    """The stack machine. `run` carries out one instruction of a pickle."""
+
     def __init__(
         self, names: Mapping[str, Any], persistent_load: Callable[[Any], Any] | None
     ) -> None:
@@ -96,7 +98,7 @@ class _Machine:
         self.stack: list[Any] = []
         self.marks: list[int] = []  # where on the stack each open run of items starts
         self.memo: dict[int, Any] = {}  # objects that the pickle may refer to again
-        self.copied = 0
+        self.copied = 0  # the total length of the arguments of all the calls so far
 
     def run(self, instruction: str, argument: Any) -> None:
         stack = self.stack

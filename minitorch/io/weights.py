@@ -178,6 +178,7 @@ def _opened(
 
 
 def _widens(found: str, expected: str) -> bool:
+    """Whether the dtype that was found is the expected one, or a 16-bit float to widen."""
     is_half = found in ("float16", "bfloat16")
     return found == expected or (is_half and expected in ("float32", "float64"))
 
@@ -203,7 +204,7 @@ class Loading:
         state.refuse(self.caller, problems)
         if isinstance(self.source, FileSource):
             for name in report.loaded:
-                self.source.verify(self.routing.routes[name][0])
+                self.source.verify(self.routing.routes[name].origin)
         return report
 
     @no_grad()

@@ -1,4 +1,4 @@
-"""The Trainer: the five-line loop of `steps.py`, with the bookkeeping around it as callbacks."""
+"""The Trainer: a loop that repeats the update in `steps.py`, with callbacks for the bookkeeping."""
 
 from minitorch.train.averaging import *
 from minitorch.train.callbacks import *

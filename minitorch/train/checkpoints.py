@@ -14,8 +14,9 @@ from tqdm import tqdm
 from minitorch.backend import storage
 from minitorch.io import checkpoints as files
 from minitorch.io.drafts import require_writable
+from minitorch.io.errors import unreadable
 from minitorch.io.names import NameMapping
-from minitorch.io.reading import Reader, unreadable
+from minitorch.io.reading import Reader
 from minitorch.io.weights import DictSource, Loading, load_into, tensors_of, weights_of
 from minitorch.nn.module import Module
 from minitorch.train import ranks

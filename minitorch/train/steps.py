@@ -96,7 +96,7 @@ class Stepper:
     def update(self, group: Sequence[Any], step: int) -> list[Result]:
         """One update, as if these batches and those of the other processes were a single batch."""
         batches = self._weighted(group)
-        params = [p for group in self.optimizer.param_groups for p in group["params"]]
+        params = [p for each in self.optimizer.param_groups for p in each["params"]]
         if self._is_lazy:
             self._share_lazy_weights(group)
         is_scaled = self.scaler.is_enabled()
@@ -218,6 +218,7 @@ class Stepper:
 
 
 def _total(loss: Any, terms: list[Tensor]) -> Tensor:
+    """The loss, plus the terms that modules gave to `add_loss`."""
     if not isinstance(loss, Tensor) or loss.numel() != 1:
         got = loss._describe() if isinstance(loss, Tensor) else f"a {type(loss).__name__}"
         raise TypeError(f"the loss must be a tensor with one number, not {got}; take its mean()")

@@ -148,7 +148,7 @@ class Checkpoint(Node):
         return [results.get(gate) if gate else None for gate in wanted]
 
     def run_again(self) -> Any:
-        for name in self.saved or [""]:
+        for name in self.saved or [""]:  # at least once, to notice a graph that has been freed
             self.unpack(name, None)  # an error if it has been freed or overwritten
         args, kwargs = tree_map(
             lambda x: self.unpack(x.name, x.node) if isinstance(x, _Input) else x, self.arguments

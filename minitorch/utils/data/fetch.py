@@ -49,7 +49,5 @@ class Fetcher:
 
 def _reads_like(dataset: Any, kind: Any) -> bool:
     """Whether this is a `kind`, and not a subclass that has its own way to read samples."""
-    own = type(dataset)
-    return getattr(own, "__getitem__", None) is kind.__getitem__ and not hasattr(
-        own, "__getitems__"
-    )
+    has_same_getitem = getattr(type(dataset), "__getitem__", None) is kind.__getitem__
+    return has_same_getitem and not hasattr(type(dataset), "__getitems__")
