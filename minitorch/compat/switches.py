@@ -11,6 +11,7 @@ from typing import Any
 
 import minitorch
 from minitorch import Tensor, cuda, nn, optim
+from minitorch.nn import embedding
 
 SDPBackend = Enum("SDPBackend", "MATH FLASH_ATTENTION EFFICIENT_ATTENTION CUDNN_ATTENTION")
 
@@ -152,10 +153,11 @@ NAMES: dict[str, dict[str, Any]] = {
 
 def extend_classes() -> None:
     """Add the switches that are methods, or arguments of methods."""
-    changes: list[tuple[type, str, Any]] = [
+    changes: list[tuple[object, str, Any]] = [
         (Tensor, "pin_memory", _unchanged),
         (Tensor, "is_pinned", _no),
         (nn.Module, "compile", _nothing),
+        (embedding, "_refuse_sparse", _nothing),  # sparse=True only says how to store a gradient
     ]
     wrapper = nn.parallel.DistributedDataParallel
     lenient = _accepting(wrapper.__init__, "gradient_as_bucket_view", "static_graph")

@@ -269,6 +269,29 @@ def test_switches_change_nothing(check):
     """)
 
 
+def test_a_sparse_embedding_gets_the_same_gradient_but_dense(check):
+    check("""
+        import torch
+        from torch import nn
+        from torch.nn import functional as F
+
+        ids, table = torch.tensor([[2, 0, 2]]), torch.ones(3, 1, requires_grad=True)
+        expected = [[1.0], [0.0], [2.0]]
+        for layer in (
+            nn.Embedding(3, 1, sparse=True),
+            nn.Embedding.from_pretrained(torch.ones(3, 1), freeze=False, sparse=True),
+            nn.EmbeddingBag(3, 1, None, 2.0, False, "sum", True),
+        ):
+            layer(ids).sum().backward()
+            assert layer.weight.grad.tolist() == expected
+        for out in (
+            F.embedding(ids, table, sparse=True),
+            F.embedding_bag(ids, table, mode="sum", sparse=True),
+        ):
+            assert torch.autograd.grad(out.sum(), table)[0].tolist() == expected
+    """)
+
+
 def test_mixed_precision_and_the_other_tools_are_the_real_ones(check):
     check("""
         import torch
