@@ -41,9 +41,6 @@ def points(worth: float, *, final: bool = False) -> Callable[[F], F]:
 
 def expect(got: object, expected: object, hint: str = "") -> None:
     """Fail a check, and show both values and the hint, if they differ by more than rounding."""
-    both_are_numbers = isinstance(expected, float) and isinstance(got, int | float)
-    if both_are_numbers and math.isclose(got, expected, rel_tol=1e-4, abs_tol=1e-5):  # type: ignore[arg-type]
-        return
     if text := difference(got, expected):
         raise Mistake(f"{text}\n{hint}".rstrip())
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import math
 import textwrap
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -17,6 +18,7 @@ from minitorch.learn.course.lesson import Mistake, require
 from minitorch.learn.course.student import Student
 
 _FEW = 12  # a tensor with more elements is shown by its shape
+_RTOL, _ATOL = 1e-4, 1e-5  # how far two numbers may differ by rounding
 _UNSAVED = (
     "The forward pass keeps only the values that the class names in `saves`, `saves_for_x` and "
     "`saves_for_y`. Write the rule with those, or name this one there too."
@@ -48,16 +50,32 @@ def difference(got: Any, expected: Any) -> str | None:
         return _tensor_difference(got, expected)
     if isinstance(expected, dict) and isinstance(got, dict) and got.keys() == expected.keys():
         parts = [(key, got[key], expected[key]) for key in expected]
-    elif isinstance(expected, list | tuple) and any(map(is_tensor, expected)):
+    elif isinstance(expected, list | tuple) and any(map(is_tensor, tree_leaves(expected))):
         if not isinstance(got, list | tuple) or len(got) != len(expected):
             return f"expected {len(expected)} items, but got {show(got)}"
         parts = list(zip(range(len(got)), got, expected, strict=True))
-    elif isinstance(got, type(expected)) and got == expected:
-        return None
     else:
-        return f"expected {show(expected)}\nbut got  {show(got)}"
+        return _plain_difference(got, expected)
     found = (f"in item {key!r}:\n{text}" for key, a, b in parts if (text := difference(a, b)))
     return next(found, None)
+
+
+def _plain_difference(got: Any, expected: Any) -> str | None:
+    """For a value that holds no tensor. An int may stand for a float, but not the reverse."""
+    kind = int | float if isinstance(expected, float) else type(expected)
+    if isinstance(got, kind) and _is_close(got, expected):
+        return None
+    spell = repr if show(got) == show(expected) else show  # or 3.0 and 3 would look the same
+    return f"expected {spell(expected)}\nbut got  {spell(got)}"
+
+
+def _is_close(got: Any, expected: Any) -> bool:
+    """Like ==, but floats may differ by rounding, also within lists and tuples."""
+    if isinstance(expected, float) and isinstance(got, int | float):
+        return math.isclose(got, expected, rel_tol=_RTOL, abs_tol=_ATOL)
+    if isinstance(expected, list | tuple) and isinstance(got, type(expected)):
+        return len(got) == len(expected) and all(map(_is_close, got, expected))
+    return bool(got == expected)
 
 
 def _tensor_difference(got: Any, expected: Tensor) -> str | None:
@@ -67,7 +85,7 @@ def _tensor_difference(got: Any, expected: Tensor) -> str | None:
         return f"expected shape {tuple(expected.shape)}, but got {tuple(got.shape)}"
     if got.dtype is not expected.dtype:
         return f"expected dtype {expected.dtype}, but got {got.dtype}"
-    wrong = ~got.detach().double().isclose(expected.detach().double(), 1e-4, 1e-5, equal_nan=True)
+    wrong = ~got.detach().double().isclose(expected.detach().double(), _RTOL, _ATOL, equal_nan=True)
     if not wrong.any():
         return None
     if got.numel() <= _FEW:
