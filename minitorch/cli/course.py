@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from minitorch.learn.console import for_stdout
+
 if TYPE_CHECKING:
     from minitorch.learn.course.assignment import Assignment
 
@@ -80,8 +82,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _print(text: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"  # a student may print what a pipe cannot take
-    print(text.encode(encoding, "replace").decode(encoding), flush=True)
+    print(for_stdout(text), flush=True)  # a report may have characters that a pipe cannot take
 
 
 def _start(args: argparse.Namespace) -> int:

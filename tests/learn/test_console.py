@@ -9,6 +9,7 @@ import minitorch
 from minitorch import nn
 from minitorch.cli import main
 from minitorch.learn.console import for_stdout
+from minitorch.learn.course.marking import Grade
 
 
 def use_encoding(monkeypatch, encoding):
@@ -45,3 +46,14 @@ def test_the_command_line_spells_symbols_out(monkeypatch):
     monkeypatch.setattr("minitorch.cli.doctor.run_doctor", lambda: print("Σ x → y"))
     main(["doctor"])
     assert sys.stdout.buffer.getvalue().strip() == b"sum x -> y"
+
+
+def test_a_lessons_report_spells_symbols_out(monkeypatch, tmp_path):
+    (tmp_path / "course.json").write_text('{"format": 2}')
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(
+        "minitorch.learn.course.grading.grade", lambda task, *_: Grade(task, report="Σ x → y\n")
+    )
+    use_encoding(monkeypatch, "cp1252")
+    main(["course", "check", "1"])
+    assert b"sum x -> y" in sys.stdout.buffer.getvalue()
