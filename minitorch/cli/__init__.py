@@ -11,13 +11,8 @@ from collections.abc import Sequence
 import minitorch
 from minitorch.backend import devices
 from minitorch.cli import course, run
+from minitorch.cli.arguments import positive_integer
 from minitorch.learn.console import SPELL_OUT
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
-    return int(text)
 
 
 def _device(text: str) -> minitorch.device:
@@ -28,7 +23,7 @@ def _device(text: str) -> minitorch.device:
 
 
 def _picture(text: str) -> str:
-    """Checked before the training, and not after it."""
+    """The name of a plot's file. It is checked now, so that no training is wasted."""
     if not text.lower().endswith((".png", ".svg", ".pdf")):
         raise argparse.ArgumentTypeError(f"expected a .png, .svg or .pdf file, not {text!r}")
     if importlib.util.find_spec("matplotlib") is None:
@@ -36,13 +31,9 @@ def _picture(text: str) -> str:
     return text
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="minitorch", description=minitorch.__doc__)
-    parser.add_argument("--version", action="version", version=f"minitorch {minitorch.__version__}")
-    commands = parser.add_subparsers(dest="command", required=True)
-    demo = commands.add_parser("demo", help="train a small CNN to read handwritten digits")
+def _add_demo_arguments(demo: argparse.ArgumentParser) -> None:
     demo.add_argument(
-        "--epochs", type=_positive, default=15, help="passes over the data (%(default)s)"
+        "--epochs", type=positive_integer, default=15, help="passes over the data (%(default)s)"
     )
     demo.add_argument(
         "--seed", type=int, default=0, help="for the weights and the shuffling (%(default)s)"
@@ -53,6 +44,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     demo.add_argument(
         "--plot", type=_picture, metavar="FILE", help="save the curves, as .png, .svg or .pdf"
     )
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="minitorch", description=minitorch.__doc__)
+    parser.add_argument("--version", action="version", version=f"minitorch {minitorch.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    _add_demo_arguments(
+        commands.add_parser("demo", help="train a small CNN to read handwritten digits")
+    )
     commands.add_parser("doctor", help="check the installation and the GPUs")
     course.add_arguments(commands.add_parser("course", help="build minitorch yourself, in lessons"))
     run.add_arguments(
@@ -61,10 +61,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     if args.command == "run":
         return run.run(args)
-    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.encoding.lower().startswith(
-        "utf"
-    ):
-        sys.stdout.reconfigure(errors=SPELL_OUT)  # the course prints formulas
+    out = sys.stdout
+    if isinstance(out, io.TextIOWrapper) and not out.encoding.lower().startswith("utf"):
+        out.reconfigure(errors=SPELL_OUT)  # the course prints formulas
     try:
         if args.command == "course":
             return course.run(args)

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from minitorch.cli.arguments import positive_integer
 from minitorch.learn.console import for_stdout
 
 if TYPE_CHECKING:
@@ -17,12 +18,6 @@ if TYPE_CHECKING:
 def _seconds(text: str) -> int:
     if not text.isdecimal() or not 1 <= int(text) <= 86400:
         raise argparse.ArgumentTypeError(f"expected whole seconds from 1 to 86400, not {text!r}")
-    return int(text)
-
-
-def _jobs(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
     return int(text)
 
 
@@ -42,7 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     grade.add_argument("--csv", type=Path, metavar="FILE", help="write a table of the points")
     grade.add_argument("--reports", type=Path, metavar="DIR", help="write each student's report")
     grade.add_argument(
-        "--jobs", type=_jobs, default=os.cpu_count() or 1, help="students at a time (%(default)s)"
+        "--jobs",
+        type=positive_integer,
+        default=os.cpu_count() or 1,
+        help="students at a time (%(default)s)",
     )
     for each in check, grade:
         each.add_argument(

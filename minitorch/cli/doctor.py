@@ -35,7 +35,7 @@ def _check(device: str) -> bool:
             if device == "cpu"
             else "unset CUPY_TF32, or update CuPy and the driver"
         )
-        print(f"  WRONG RESULTS: {error}\n  To mend it, {fix}; if that fails, report this output.")
+        print(f"  WRONG RESULTS: {error}\n  To fix it, {fix}; if that fails, report this output.")
     except Exception as error:  # whatever a broken library raises, the user should see the rest too
         print(f"  FAILED: {error}")
     else:

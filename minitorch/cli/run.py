@@ -56,6 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     target, *arguments = args.script
+    # The number of ranks. Any of torchrun's options asks for at least one; 0 means a plain run.
     count = args.nproc_per_node or args.nnodes or int(args.standalone)
     if target.lower().endswith(".ipynb"):
         if arguments or count or args.module:

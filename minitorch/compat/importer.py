@@ -20,7 +20,7 @@ import minitorch
 from minitorch._substitutes import mark_absent_methods, substitute
 from minitorch.compat import files, gatekeeper, libraries, spellings, switches
 
-# The packages that have the same path in both. Any other of ours is not PyTorch's of that name.
+# The packages that are the same in both. Any other of ours is not offered under `torch`.
 _SHARED = (
     "amp", "autograd", "cuda", "distributed", "distributions", "func", "linalg", "nn", "optim",
     "profiler", "sparse", "special", "testing", "utils",
@@ -48,7 +48,7 @@ _STAND_INS = {
 _ADDITIONS = (files.NAMES, libraries.NAMES, spellings.NAMES, switches.NAMES)
 
 
-def _lack(name: str) -> str:
+def _lack_message(name: str) -> str:
     advice = substitute(name) or "leave that part out, or run the script with PyTorch"
     return f"minitorch lacks {name}; {advice}"
 
@@ -60,11 +60,15 @@ class _Part(ModuleType):
         path = f"{self.__name__}.{name}"
         if not name.startswith("__") and _contents(path) is not None:
             return import_module(path)
-        raise AttributeError(_lack(path))
+        raise AttributeError(_lack_message(path))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """Python hangs each import on its parent. Decline what we lack, or `hasattr` would lie."""
-        hides_function = isinstance(value, _Part) and callable(vars(self).get(name))  # as alexnet
+        """Python makes each imported module an attribute of its parent. Two kinds are declined.
+
+        One that we lack would make `hasattr` lie, and one named like a function, as
+        `torchvision.models.alexnet` is, would hide that function.
+        """
+        hides_function = isinstance(value, _Part) and callable(vars(self).get(name))
         if not isinstance(value, _Lacking) and not hides_function:
             super().__setattr__(name, value)
 
@@ -73,7 +77,7 @@ class _Lacking(_Part):
     """What an import gives for a module, class or function that we lack. Any use is an error."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise NotImplementedError(_lack(self.__name__))
+        raise NotImplementedError(_lack_message(self.__name__))
 
     __mro_entries__ = __instancecheck__ = __call__  # subclassing it, and isinstance
 
@@ -143,13 +147,8 @@ class _Importer(MetaPathFinder, Loader):
 
 def install() -> None:
     """From now on, in this process, `torch` is minitorch."""
-    for name in (
-        *_SHARED,
-        *minitorch.amp.__all__,
-        "load",
-        "save",
-        "vmap",
-    ):  # which minitorch imports only when asked
+    # minitorch imports these on first use, and `_contents` sees only what is already imported.
+    for name in *_SHARED, *minitorch.amp.__all__, "load", "save", "vmap":
         getattr(minitorch, name)
     libraries.extend_classes()
     switches.extend_classes()

@@ -191,13 +191,13 @@ _COLLECTIVES = (
 _DECORATORS = ("export", "ignore", "script", "script_if_tracing", "unused")
 
 NAMES: dict[str, dict[str, Any]] = {
-    # safetensors, and torchmetrics for the last
+    # safetensors
     "torch": {
         "UntypedStorage": UntypedStorage,
         "asarray": asarray,
         "complex64": _NameOnly("complex64"),
         "frombuffer": frombuffer,
-        "is_complex": _no,
+        "is_complex": _no,  # torchmetrics
     },
     # torchinfo
     "torch.nn.parameter": {"is_lazy": is_placeholder},

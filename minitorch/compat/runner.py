@@ -37,7 +37,7 @@ def run_script(script: str, *args: str) -> int:
 
 
 def run_module(name: str, *args: str) -> int:
-    """The same for `python -m name`."""
+    """Like `run_script`, but for a module, as `python -m name` would run it."""
     sys.argv = ["-m", *args]
     _prepare_imports(Path.cwd())
     package = name.partition(".")[0]

@@ -71,7 +71,7 @@ def current_accelerator(check_available: bool = False) -> minitorch.device | Non
 
 
 class DataParallel(nn.Module):
-    """Runs its module where that is. PyTorch would split each batch among the GPUs."""
+    """Runs the whole batch on its module's device. PyTorch would split it among the GPUs."""
 
     def __init__(
         self, module: nn.Module, device_ids: Any = None, output_device: Any = None, dim: int = 0
