@@ -49,7 +49,7 @@ class Edges:
 
     @classmethod
     def if_valid(cls, edge_index: Tensor, num_nodes: int, condition: Tensor) -> Self | None:
-        """The edges, if they are valid and a further condition holds, for one wait for the GPU."""
+        """Like `checked`, but tests `condition` in the same wait for the GPU. None on failure."""
         _require_pairs(edge_index)
         if not (edge_index.dtype.is_integer and edge_index.device is condition.device):
             return None

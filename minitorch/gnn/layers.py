@@ -23,7 +23,7 @@ __all__ = ["GATConv", "GCNConv", "GINConv", "SAGEConv"]
 
 
 def _edges_among(x: Tensor, edge_index: Tensor) -> Edges:
-    """The one check of a layer's call."""
+    """Check a layer's arguments, and return the edges in a form that needs no further check."""
     if not isinstance(x, Tensor):
         raise TypeError(f"x must be one Tensor, with a row for each node, not {type(x).__name__}")
     if x.ndim != 2:
@@ -37,7 +37,11 @@ def _edges_among(x: Tensor, edge_index: Tensor) -> Edges:
 
 
 def _weighted_edges_among(x: Tensor, edge_index: Tensor, w: Tensor | None) -> tuple[Edges, bool]:
-    """The edges, and whether a weight may be negative. A GPU is asked both questions at once."""
+    """The checked edges, and whether any of the weights `w` may be negative.
+
+    Each check makes the program wait for the GPU. So there the usual case, of valid edges and no
+    negative weight, is confirmed by a single check.
+    """
     if w is not None and isinstance(x, Tensor) and x.ndim == 2 and x.is_cuda:
         is_nonnegative = (w >= 0).all().to(x.device)
         if edges := Edges.if_valid(edge_index, len(x), is_nonnegative):

@@ -73,6 +73,7 @@ class MessagePassing(Layer):
         return None
 
     def _sends(self, message: Callable[..., Tensor]) -> bool:
+        """Whether this layer's `message` is the given function, and has not been overridden."""
         return getattr(self.message, "__func__", None) is message
 
 

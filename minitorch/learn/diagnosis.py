@@ -103,7 +103,8 @@ def diagnose(
     nodes = watching.nodes_of(root) if root else []
     reached = set(nodes)
     seen = watching.watch_unless_spent(loss, "diagnose") if root else None
-    feeders, modules = _strongest_feeders(seen) if seen else {}, dict(model.named_modules())
+    feeders = _strongest_feeders(seen) if seen else {}
+    modules = dict(model.named_modules())
 
     def finding(name: str, p: Tensor) -> Finding:
         if p._node is None or p._node not in reached:

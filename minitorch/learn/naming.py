@@ -57,13 +57,15 @@ def operation(node: Node) -> str:
 
 def functions_behind(node: Node) -> list[str]:
     """The names of minitorch's functions that were running when a node was made."""
-    return [code.co_name for code in node.made_at[2]]
+    _, _, running = node.made_at
+    return [code.co_name for code in running]
 
 
 def layer(node: Node) -> str | None:
     """The layer that made a node, such as "Dropout", whether it ran as a module or a function."""
     function = None
-    for code in node.made_at[2]:  # from the inside out
+    _, _, running = node.made_at
+    for code in running:  # from the inside out
         if not code.co_filename.startswith(_NN):
             continue
         if code.co_name == "forward":
@@ -81,7 +83,7 @@ def _layer_named(function: str) -> str | None:
 def titles(nodes: list[Node]) -> dict[Node, str]:
     """What to call each node: "Dropout", or for one of a layer's several steps, "MSELoss (Pow)"."""
     layers = {node: layer(node) if node.edges else None for node in nodes}
-    several = set()
+    several = set()  # the nodes that are one of several steps in a single call of a layer
     for node in filter(layers.get, nodes):
         for edge in map(behind, filter(None, node.edges)):
             is_one_call = layers.get(edge) == layers[node] and edge.made_at[:2] == node.made_at[:2]

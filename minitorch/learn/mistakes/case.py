@@ -29,9 +29,9 @@ class Pass(NamedTuple):
 
     when: int
     line: debug.Line
-    memory: Version  # of the parameter, which is another if `.data` was replaced
-    writes: int
-    grad_memory: Version
+    memory: Version  # identifies the parameter's memory; replacing `.data` gives a new one
+    writes: int  # how often that memory had been written to
+    grad_memory: Version  # the same two for its `.grad`
     grad_writes: int
 
     def saw_same_weights(self, other: Pass) -> bool:
@@ -64,7 +64,7 @@ class Case:
         self.optimizers: list[Optimizer] = optimizers or list(dict.fromkeys(filter(None, noted)))
 
     def gradient(self, p: Tensor) -> Tensor | None:
-        """That of this loss, if the pass could be tried, and otherwise `.grad`."""
+        """The gradient of this loss, if the pass could be tried, and otherwise `.grad`."""
         return self.trace.grads.get(_leaf(p)) if self.trace else p._grad
 
     def was_updated(self, p: Tensor) -> bool:
@@ -74,7 +74,7 @@ class Case:
         return bool(passes) and (passes[0].memory, passes[0].writes) != now
 
     def line_of(self, optimizer: Optimizer) -> str:
-        """The line that made an optimizer, or failing that, the loss."""
+        """The line that made an optimizer, or if that is unknown, the line of the loss."""
         for p in parameters_of(optimizer):
             if p._leaf and (note := p._leaf.optimized_by) and note[0]() is optimizer:
                 return debug.describe(note[1])
@@ -83,7 +83,8 @@ class Case:
     def listed(self, params: Iterable[Tensor]) -> str:
         """Their names, such as "a, b, c and 4 more"."""
         names = [self.params[p] for p in params]
-        names[3:] = [f"{len(names) - 3} more"] if len(names) > 4 else names[3:]
+        if len(names) > 4:
+            names[3:] = [f"{len(names) - 3} more"]
         return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 

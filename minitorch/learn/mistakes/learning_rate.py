@@ -22,11 +22,11 @@ _USUAL = "Usual values are 0.001 for Adam, and from 0.01 to 0.1 for SGD."
 
 
 class _Update(NamedTuple):
-    """What the next step would do to the weight that it changes most, for that weight's size."""
+    """What the next step would do to the weight that it changes most, relative to its size."""
 
     weight: Tensor
     size: float  # of the change to a typical element
-    ratio: float  # of that to a typical element
+    ratio: float  # of that change to the element itself
     gain: float  # the fall in the loss that the gradients promise, from all the parameters
 
 
@@ -117,7 +117,8 @@ def _blown_up(case: Case, optimizer: Optimizer, lr: float) -> str | None:
     for p in weights.intersection(updated):
         growth, grad = typical_size(p) / _starting_size(p), case.gradient(p)
         is_dead = grad is not None and typical_size(grad) < 1e-12  # no ReLU fires any more, say
-        if growth > (2 if is_dead else max(10, p._version.count / 25)):
+        updates = p._version.count  # a long training may grow its weights with no harm
+        if growth > (2 if is_dead else max(10, updates / 25)):
             grown[case.params[p]] = growth
     if len(grown) < 2:  # a single layer may simply need large weights
         return None
@@ -135,7 +136,9 @@ def _peak_rate(optimizer: Optimizer) -> float:
 
 def _is_too_small(case: Case, update: _Update, lr: float, peak: float) -> bool:
     """Updates also shrink as a model converges, so an ordinary rate is never blamed for them."""
-    if peak >= 1e-3 or lr == 0:
-        return peak == 0
-    boost = peak / lr
+    if peak == 0:
+        return True
+    if peak >= 1e-3 or lr == 0:  # an ordinary rate, or a schedule that is passing through 0
+        return False
+    boost = peak / lr  # judge the update that the highest rate would make
     return update.ratio * boost < 2.5e-5 and update.gain * boost < 5e-5 * abs(case.loss.item())

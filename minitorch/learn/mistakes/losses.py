@@ -48,7 +48,7 @@ def _sources(case: Case, loss: str, first_step: str | None = None) -> Iterator[t
 
 def _squashing(node: Node) -> str | None:
     """Whether a step is the end of a softmax, of a sigmoid, or of neither."""
-    if "softmax" in functions_behind(node) or "_softmax" in functions_behind(node):
+    if {"softmax", "_softmax"} & set(functions_behind(node)):
         return "softmax"
     if operation(node) == "Div" and all(node.edges) and operation(_first_input(node)) == "Exp":
         return "softmax"  # written out by hand
@@ -56,6 +56,7 @@ def _squashing(node: Node) -> str | None:
 
 
 def _is_raw(node: Node) -> bool:
+    """Whether a step gives raw scores, which cannot be meant as log-probabilities."""
     if "log_softmax" in functions_behind(node):
         return False
     is_affine = operation(node) == "Add" and operation(_first_input(node)) == "Matmul"
@@ -71,7 +72,7 @@ def wrong_input_to_the_loss(case: Case) -> Iterator[Mistake]:
                 "every score is from 0 to 1, so the loss stays high and the gradients are small.",
                 describe(source.made_at),
                 f"Take the {kind} out of the model, and give the raw scores to the loss at "
-                f"{_short(step)}.",
+                f"{_file_and_line(step)}.",
             )
     for step, source in _sources(case, "binary_cross_entropy_with_logits", "logsigmoid"):
         if kind := _squashing(source):
@@ -81,7 +82,7 @@ def wrong_input_to_the_loss(case: Case) -> Iterator[Mistake]:
                 f"{kind}, the probability that it sees is always from 0.5 to 0.73.",
                 describe(source.made_at),
                 f"Take the {kind} out of the model, and give the raw scores to the loss at "
-                f"{_short(step)}.",
+                f"{_file_and_line(step)}.",
             )
     for step, source in _sources(case, "nll_loss"):
         if kind := _squashing(source):
@@ -106,5 +107,5 @@ def _is_negative_nll(case: Case) -> bool:
     return "nll_loss" in functions_behind(case.nodes[-1]) and case.loss.item() < -1e-3
 
 
-def _short(step: Node) -> str:
+def _file_and_line(step: Node) -> str:
     return describe(step.made_at).partition(": ")[0]
