@@ -74,9 +74,8 @@ class Assignment:
         if not found:
             raise CourseError(f"{checks} has no checks; each is a function check_NAME(answers)")
         for step, check in found.items():
-            if list(inspect.signature(check).parameters)[1:] not in ([], ["data"]) or (
-                not inspect.signature(check).parameters or inspect.isgeneratorfunction(check)
-            ):
+            names = list(inspect.signature(check).parameters)
+            if not names or names[1:] not in ([], ["data"]) or inspect.isgeneratorfunction(check):
                 raise CourseError(
                     f"check_{step} in {checks} must be a plain function of (answers), or of "
                     "(answers, data)"

@@ -61,7 +61,7 @@ def _work_in(student: Path) -> Path:
 
 
 def lessons_set(folders: Sequence[Path]) -> list[Lesson]:
-    """The lessons that any of the students has been set. An older class has only twelve."""
+    """The lessons that were assigned to any of the students. An older class has only twelve."""
     names = set()
     for folder in folders:
         try:

@@ -25,11 +25,13 @@ def _is_first(folder: Path) -> bool:
 def is_set(lesson: Lesson, folder: Path) -> bool:
     """Whether a lesson counts when the whole of a workspace is graded."""
     is_new = lesson.name[:2].isdigit() and 12 < int(lesson.name[:2]) <= 20
-    return not (is_new and _is_first(folder)) or (folder / f"{lesson.name}.py").exists()
+    if is_new and _is_first(folder):
+        return (folder / f"{lesson.name}.py").exists()
+    return True
 
 
 def as_set(lesson: Lesson, folder: Path) -> Lesson:
-    """The lesson as a workspace has it."""
+    """The lesson as it was assigned. The first edition's lesson 12 had no methods to write."""
     path = folder / f"{lesson.name}.py"
     if lesson.name != attention.LESSON.name or not _is_first(folder):
         return lesson

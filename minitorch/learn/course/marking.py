@@ -97,6 +97,7 @@ class Marker:
             self.write(reports.failure(step, task.reworded(why) if type(task) is Lesson else why))
 
     def attempt(self, step: str, run: Callable[[], object]) -> bool:
+        """Run a step if it is due. Returns whether the step has passed, now or earlier."""
         if self.grade.is_due(step):
             self.begin(step)
             self.grade.results[step] = False
@@ -131,8 +132,9 @@ class Marker:
                 stack.enter_context(student.at_work())
             answers = run_file(path)
             for step, check in checks_in(run_file(assignment.checks)).items():
-                data = [assignment.data] * ("data" in list(inspect.signature(check).parameters)[1:])
-                self.attempt(step, functools.partial(check, answers, *data))
+                takes_data = len(inspect.signature(check).parameters) == 2
+                arguments = (answers, assignment.data) if takes_data else (answers,)
+                self.attempt(step, functools.partial(check, *arguments))
         if any(student.calls for student in students.values()):
             self.write("Calls from the library to your lessons:\n")
             for name, student in students.items():

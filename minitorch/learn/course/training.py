@@ -61,3 +61,11 @@ def read_digits(say: Say, model: nn.Module) -> None:
 
 def perceptron() -> nn.Module:
     return nn.Sequential(nn.Flatten(), nn.Linear(64, 32), nn.ReLU(), nn.Linear(32, 10))
+
+
+def convnet() -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(1, 8, 3, padding=1), nn.ReLU(),  # (N, 8, 8, 8)
+        nn.Conv2d(8, 16, 3, stride=2), nn.ReLU(),  # (N, 16, 3, 3)
+        nn.Flatten(), nn.Linear(144, 10),
+    )  # fmt: skip

@@ -60,6 +60,11 @@ class Writer:
         (self.folder / name).write_bytes(data)
         self.updated.append(name)
 
+    def append(self, name: str, text: str) -> None:
+        """Add to the end of a file that `add` has kept."""
+        self.kept.remove(name)
+        self.replace(name, (self.folder / name).read_bytes() + text.encode())
+
     def add_notebook(self, name: str, page: str, quick: bool) -> None:
         """Its cell starts as the student's file is now, with any work that is already in it."""
         code = (self.folder / f"{name}.py").read_text("utf-8-sig", "replace")
@@ -80,14 +85,14 @@ def start(
         raise CourseError(f"{folder} is a file; name a folder, or one that does not exist yet")
     is_format_1 = (folder / MARKER).exists() and require(folder) == 1
     work = {lesson.name: _page_and_code(lesson, is_format_1, solved) for lesson in lessons.ALL}
-    extras = {f"figures/{path.name}": path for path in sorted(PAGES.glob("figures/*.svg"))}
+    to_copy = {f"figures/{path.name}": path for path in sorted(PAGES.glob("figures/*.svg"))}
     for each in *projects.ALL, *assignments:
         work[each.name] = (each.path / "page.md").read_text("utf-8"), each.code(solved)
     for each in assignments:
         each.assignments()  # a fault in the checks is for the teacher to find, and not the class
-        extras[each.name + CHECKS] = each.path / "checks.py"
+        to_copy[each.name + CHECKS] = each.path / "checks.py"
         for path in filter(Path.is_file, sorted(each.path.glob("figures/*"))):
-            if extras.setdefault(f"figures/{path.name}", path) != path:
+            if to_copy.setdefault(f"figures/{path.name}", path) != path:
                 raise CourseError(f"the name of {path} is taken by another figure; rename it")
 
     writer = Writer(folder, update)
@@ -98,15 +103,15 @@ def start(
     for name, (page, code) in work.items():
         writer.add(f"{name}.md", page)
         writer.add(f"{name}.py", code, is_students=True)
-    for name, path in extras.items():
+    for name, path in to_copy.items():
         writer.add(name, path.read_bytes())
-    for lesson in lessons.ALL if update else ():
-        if more := editions.functions_to_add(lesson, folder, solved):
-            name = f"{lesson.name}.py"
-            writer.kept.remove(name)
-            writer.replace(name, (folder / name).read_bytes() + more.encode())
-    for name, (page, _) in work.items() if notebooks else ():
-        writer.add_notebook(name, page, quick=name in [project.name for project in projects.ALL])
+    if update:
+        for lesson in lessons.ALL:
+            if more := editions.functions_to_add(lesson, folder, solved):
+                writer.append(f"{lesson.name}.py", more)
+    if notebooks:
+        for name, (page, _) in work.items():
+            writer.add_notebook(name, page, quick=name in [each.name for each in projects.ALL])
     return writer
 
 

@@ -13,12 +13,19 @@ from minitorch.learn.course.training import descend
 GRAPH = "a, w = leaves;  b = a * 2;  c = b.exp();  d = b + c;  e = d + b;  f = e * w"
 
 
-def check_order(student: Student) -> None:
+def graph() -> dict[str, Tensor]:
+    """The tensors of GRAPH, by name."""
     a, w = (tensor(1.0, requires_grad=True) for _ in range(2))
-    e = (d := (b := a * 2) + (c := b.exp())) + b
-    nodes: dict[str, Any] = {
-        name: x._node for name, x in zip("awbcdef", (a, w, b, c, d, e, e * w), strict=True)
-    }
+    b = a * 2
+    c = b.exp()
+    d = b + c
+    e = d + b
+    return {"a": a, "w": w, "b": b, "c": c, "d": d, "e": e, "f": e * w}
+
+
+def check_order(student: Student) -> None:
+    tensors = graph()
+    nodes: dict[str, Any] = {name: x._node for name, x in tensors.items()}
     names = {node: name for name, node in nodes.items()}
 
     def check(roots: str, targets: str, expected: str, hint: str) -> None:
@@ -42,6 +49,7 @@ def check_order(student: Student) -> None:
     check("f", "", "awbcdef", "Follow the edges all the way, to the leaves and including them.")
     check("cw", "", "awbc", "Start from every root.")
 
+    a = tensors["a"]
     for _ in range(3000):
         a = -a
     deep: Any = a._node
@@ -104,11 +112,8 @@ def again(x: Tensor, retain_graph: bool) -> Tensor | None:
 
 def check_returned(student: Student, targets: str, expected: str, hint: str) -> None:
     """The library skips what it did not ask for, so only a direct call shows a node too many."""
-    a, w = (tensor(1.0, requires_grad=True) for _ in range(2))
-    e = (d := (b := a * 2) + (c := b.exp())) + b
-    nodes: dict[str, Any] = {
-        name: x._node for name, x in zip("awbcdef", (a, w, b, c, d, e, e * w), strict=True)
-    }
+    tensors = graph()  # kept alive, since a leaf's grad_owner is a weak reference
+    nodes: dict[str, Any] = {name: x._node for name, x in tensors.items()}
     case = f"The pass from f through  {GRAPH}\n    targets = {list(targets) or None}"
     with attempt(student, case, hint):
         results = propagate([(nodes["f"], tensor(1.0))], {nodes[n] for n in targets} or None, False)

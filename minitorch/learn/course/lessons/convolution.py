@@ -1,12 +1,11 @@
 """Convolution."""
 
 import minitorch
-from minitorch import nn
 from minitorch.kernels.windows import Window
 from minitorch.learn.course.compare import compare, sample, step
 from minitorch.learn.course.lesson import Lesson, Say
 from minitorch.learn.course.student import Student
-from minitorch.learn.course.training import learn_digits
+from minitorch.learn.course.training import convnet, learn_digits
 from minitorch.nn.conv import _convolution
 from minitorch.nn.windows import windows
 
@@ -68,12 +67,7 @@ def check_convolution(student: Student) -> None:
 
 
 def train(say: Say) -> None:
-    model = nn.Sequential(
-        nn.Conv2d(1, 8, 3, padding=1), nn.ReLU(),  # (N, 8, 8, 8)
-        nn.Conv2d(8, 16, 3, stride=2), nn.ReLU(),  # (N, 16, 3, 3)
-        nn.Flatten(), nn.Linear(144, 10),
-    )  # fmt: skip
-    learn_digits(say, model, steps=50)
+    learn_digits(say, convnet(), steps=50)
 
 
 LESSON = Lesson(

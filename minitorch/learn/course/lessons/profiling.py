@@ -3,12 +3,12 @@
 from functools import partial
 
 import minitorch
-from minitorch import Tensor, nn
+from minitorch import Tensor
 from minitorch.kernels.windows import Window
 from minitorch.learn.course.compare import compare, sample
 from minitorch.learn.course.lesson import Lesson, Say, require
 from minitorch.learn.course.student import Student
-from minitorch.learn.course.training import digits, learn_digits
+from minitorch.learn.course.training import convnet, digits, learn_digits
 from minitorch.nn.windows import im2col, windows
 from minitorch.profiler import profile
 from minitorch.profiler.events import FunctionEvent, self_times
@@ -50,9 +50,9 @@ def check_flops(student: Student) -> None:
     slips = {"Each term is a multiplication and an addition, so it counts twice.": 54}
     check((1, 1, 2, 3), (1, 1, 3, 3), hint=hint, slips=slips)
     slips = {
-        "The output's shape counts the O filters already. Use the size of one filter.": 2
-        * 48
-        * 180,
+        "The output's shape counts the O filters already. Use the size of one filter.": (
+            2 * 48 * 180
+        ),
         "A filter has weights for each input channel.": 2 * 48 * 9,
         "Every sample in the batch counts.": 2 * 24 * 45,
     }
@@ -64,8 +64,8 @@ def check_backward_flops(student: Student) -> None:
     check = partial(compare, student, backward_flops)
     hint = "The gradient of each factor is a product that costs as much as the forward pass."
     check(100, [True, True], hint=hint)
-    check(100, [False, True], hint=f"A gradient that is not needed is not computed. {hint}")
-    check(100, [True, False], hint=f"A gradient that is not needed is not computed. {hint}")
+    for needed in [False, True], [True, False]:
+        check(100, needed, hint=f"A gradient that is not needed is not computed. {hint}")
     check(100, [True, True, True], hint="The bias's gradient is a sum, not a product: it counts 0.")
 
 
@@ -98,11 +98,7 @@ def check_im2col(student: Student) -> None:
 
 
 def train(say: Say) -> None:
-    model = nn.Sequential(
-        nn.Conv2d(1, 8, 3, padding=1), nn.ReLU(),  # (N, 8, 8, 8)
-        nn.Conv2d(8, 16, 3, stride=2), nn.ReLU(),  # (N, 16, 3, 3)
-        nn.Flatten(), nn.Linear(144, 10),
-    )  # fmt: skip
+    model = convnet()
     learn_digits(say, model, steps=50)
     images: Tensor = digits(train=True)[0][:64]
     with minitorch.textbook(False), profile(with_flops=True) as recorded:

@@ -106,9 +106,8 @@ def _bits(model: GPT, ids: Tensor) -> float:
 
 @points(5, final=True)
 def check_score(answers: Any, data: Path | None) -> str:
-    if (
-        data is None
-    ):  # the lessons' paragraphs, in a mixed order so that the held-out ones are alike
+    if data is None:
+        # The lessons' paragraphs, in a mixed order so that the held-out ones are like the rest
         parts = "".join(map(read_text, sorted(PAGES.glob("[0-9]*.md")))).split("\n\n")
         text = "\n\n".join(part for i in range(10) for part in parts[i::10])
         vocabulary, tokens = 272, 80_000

@@ -55,9 +55,8 @@ def check_reference(answers: Any) -> None:
         f"The graph of reference(x, w) has {_steps(out)} of the library's operations. With fewer "
         "than three there is too little to fuse.",
     )
-    for name, grad in zip(
-        "xw", minitorch.autograd.grad(out.sum(), [x, w], allow_unused=True), strict=True
-    ):
+    grads = minitorch.autograd.grad(out.sum(), [x, w], allow_unused=True)
+    for name, grad in zip("xw", grads, strict=True):
         require(grad is not None, f"The result must depend on {name}, with no detach() on the way.")
     a, b = (3 * minitorch.randn(20, 3, dtype=x.dtype) for _ in range(2))
     mean = (answers.reference(a, w) + answers.reference(b, w)) / 2
@@ -119,7 +118,7 @@ def check_backward(answers: Any) -> None:
 def _fuse(answers: Any) -> Callable[[Tensor, Tensor], Tensor]:
     """The operation as one node. Everything around it still runs on the student's lessons."""
     operation: Callable[[Tensor, Tensor], Tensor] = fused(answers.kernel)(answers.reference)
-    FUSIONS.pop()  # that list is of the library's own
+    FUSIONS.pop()  # that list is only for the library's own kernels
     return minitorch.textbook(False)(operation)
 
 
