@@ -5,6 +5,7 @@ They are only counts that tensors keep anyway. No value is read, and no gradient
 
 from __future__ import annotations
 
+import itertools
 import weakref
 from collections import deque
 from collections.abc import Iterable
@@ -18,16 +19,35 @@ if TYPE_CHECKING:
 
 PASSES_KEPT = 64
 
+_memory_numbers = itertools.count()
+
+
+def memory_number(x: Tensor) -> int:
+    """A number that stands for the memory of `x`, and is the same for every view of that memory.
+
+    A note must not hold the memory's `Version` instead. That can keep the memory itself alive, by
+    way of `_whole_blocks` in `views.py`.
+    """
+    number: int = vars(x._version).setdefault("number", next(_memory_numbers))
+    return number
+
 
 def note_pass(updated: list[tuple[Tensor, Any]], when: int) -> None:
-    """Note the versions of each tensor that a backward pass has reached, and of its gradient."""
+    """Note the state of each tensor that a backward pass has reached, and of its gradient.
+
+    `Pass`, in `learn/mistakes/case.py`, names the fields of a note.
+    """
     line = user_line()
     for x, node in updated:
         if node.passes is None:
             node.passes = deque(maxlen=PASSES_KEPT)
-        own, grad = x._version, x._grad._version  # type: ignore[union-attr]
-        writes = grad.count and grad.count - getattr(grad, "rescalings", 0)
-        node.passes.append((when, line, own, own.count, grad, writes))
+        grad = x._grad
+        assert grad is not None
+        if grad_writes := grad._version.count:
+            grad_writes -= getattr(grad._version, "rescalings", 0)
+        node.passes.append(
+            (when, line, memory_number(x), x._version.count, memory_number(grad), grad_writes)
+        )
 
 
 def note_rescaling(grad: Tensor) -> None:

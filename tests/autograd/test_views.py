@@ -1,5 +1,7 @@
 """Views and in-place writes."""
 
+import weakref
+
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -310,3 +312,13 @@ def test_a_row_of_data_is_a_view_like_any_other():
     assert row.tolist() == [1, 1] and row.requires_grad and x[2].requires_grad
     (row.sum() + 10 * number).backward()
     assert w.grad.tolist() == [1, 11]
+
+
+def test_the_notes_of_past_steps_keep_no_old_weight_or_gradient_alive():
+    w, old = minitorch.ones(2, 3, requires_grad=True), []
+    for _ in range(3):
+        (w * w).sum().backward()
+        old += [weakref.ref(w.grad._array), weakref.ref(flat := np.ones(6, "float32"))]
+        w.grad.view(-1).detach()  # as for a log; detaching a view remembers its base
+        w.grad, w.data = None, minitorch.from_numpy(flat).view(2, 3)
+    assert [array() is None for array in old] == [True] * 5 + [False]

@@ -6,8 +6,9 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from minitorch._tensor import Tensor, Version
+from minitorch._tensor import Tensor
 from minitorch.autograd import debug
+from minitorch.autograd.history import memory_number
 from minitorch.autograd.modes import no_grad
 from minitorch.autograd.node import Node
 from minitorch.learn.watching import BackwardTrace
@@ -29,17 +30,17 @@ class Pass(NamedTuple):
 
     when: int
     line: debug.Line
-    memory: Version  # identifies the parameter's memory; replacing `.data` gives a new one
+    memory: int  # identifies the parameter's memory; replacing `.data` gives a new one
     writes: int  # how often that memory had been written to
-    grad_memory: Version  # the same two for its `.grad`
+    grad_memory: int  # the same two for its `.grad`
     grad_writes: int
 
     def saw_same_weights(self, other: Pass) -> bool:
-        return self.memory is other.memory and self.writes == other.writes
+        return self.memory == other.memory and self.writes == other.writes
 
     def added_to(self, earlier: Pass) -> bool:
         """Whether the pass before this one had left its gradient, and this one added to that."""
-        is_same_tensor = self.grad_memory is earlier.grad_memory
+        is_same_tensor = self.grad_memory == earlier.grad_memory
         return is_same_tensor and self.grad_writes == earlier.grad_writes + 1
 
 
@@ -70,7 +71,7 @@ class Case:
     def was_updated(self, p: Tensor) -> bool:
         """Whether a parameter has changed since the earliest pass that is on record."""
         passes = self.passes[p]
-        now = p._version, p._version.count
+        now = memory_number(p), p._version.count
         return bool(passes) and (passes[0].memory, passes[0].writes) != now
 
     def line_of(self, optimizer: Optimizer) -> str:
