@@ -7,16 +7,12 @@ from minitorch.backend import Array, xp
 from minitorch.backend.blocks import add_up, cut
 from minitorch.kernels import Needed, Result
 from minitorch.kernels.rows import as_rows, column_sums, sum_along
-
-
-def _channels_last(x: Array) -> Array:
-    return xp.contiguous(x.transpose(0, *range(2, x.ndim), 1))
+from minitorch.kernels.windows import channels_first, channels_last
 
 
 def _as_image(values: Array, like: Array) -> Array:
-    """The reverse of `_channels_last`, whatever shape that was given since."""
-    pixels = values.reshape(len(like), *like.shape[2:], like.shape[1])
-    return pixels.transpose(0, -1, *range(1, like.ndim - 1))
+    """Rows of pixels, with the channels last, as a view in the shape of `like`."""
+    return channels_first(values.reshape(len(like), *like.shape[2:], like.shape[1]))
 
 
 def _pixels_to_a_row(count: int, channels: int, row: int = 8192) -> int:
@@ -37,7 +33,7 @@ def batch_norm(
     side_by_side = _pixels_to_a_row(count, channels, row=min(8192, x.size // 32 + 1))
 
     def as_long_rows(z: Array) -> Array:  # many pixels to a row, since NumPy is slow on short rows
-        return _channels_last(z).reshape(-1, side_by_side * channels)
+        return xp.contiguous(channels_last(z)).reshape(-1, side_by_side * channels)
 
     def tiled(per_channel: Array) -> Array:
         return xp.tile(per_channel, side_by_side)
@@ -89,7 +85,7 @@ def group_norm(x: Array, weight: Array, bias: Array, *, groups: int, eps: float)
     ones = xp.full((1, count // side_by_side), 1, like=x)
 
     def as_long_rows(z: Array) -> Array:  # many pixels to a row, since NumPy is slow on short rows
-        return _channels_last(z).reshape(batch, ones.size, side_by_side * channels)
+        return xp.contiguous(channels_last(z)).reshape(batch, ones.size, side_by_side * channels)
 
     def tiled(per_channel: Array) -> Array:  # from (N, 1, C) to a long row for each sample
         return per_channel if side_by_side == 1 else xp.tile(per_channel, side_by_side)

@@ -35,18 +35,19 @@ def _pairs(window: Window, depth: int, count: int) -> Iterator[tuple[int, slice,
 
 def _as_images(volumes: Array, planes: slice) -> Array:
     """Some planes of (N, C, D, H, W), as a batch of images."""
-    stack = volumes.transpose(0, 2, 3, 4, 1)[:, planes]
+    stack = channels_last(volumes)[:, planes]
     return channels_first(stack.reshape(len(stack) * stack.shape[1], *stack.shape[2:]))
 
 
 def _add_images(volumes: Array, planes: slice, images: Array) -> None:
-    stack = volumes.transpose(0, 2, 3, 4, 1)[:, planes]
+    """Add a batch of images to the planes that `_as_images` would take it from."""
+    stack = channels_last(volumes)[:, planes]
     stack += channels_last(images).reshape(stack.shape)
 
 
 def _zeros(shape: Sequence[int], like: Array) -> Array:
     """Volumes whose channels are last in memory."""
-    return xp.full((shape[0], *shape[2:], shape[1]), 0, like).transpose(0, 4, 1, 2, 3)
+    return channels_first(xp.full((shape[0], *shape[2:], shape[1]), 0, like))
 
 
 def _plane_by_plane(
@@ -58,7 +59,8 @@ def _plane_by_plane(
     pairs: list[tuple[int, slice, slice]],
 ) -> Result:
     """out[targets] += kernel(x[sources], weight[k]), for each (k, sources, targets) of `pairs`."""
-    out, x_shape, weight_shape, rules = _zeros(shape, like=x), x.shape, weight.shape, []
+    x_shape, weight_shape = x.shape, weight.shape
+    out, rules = _zeros(shape, like=x), []
     if bias is not None:
         out[...] = bias[:, None, None, None]
     for k, sources, targets in pairs:
@@ -67,8 +69,8 @@ def _plane_by_plane(
         rules.append(rule)
 
     def backward(grad: Array, needed: Needed, x: Array = None, weight: Array = None) -> list[Array]:
-        pixels = xp.contiguous(grad.transpose(0, 2, 3, 4, 1))
-        grad = pixels.transpose(0, 4, 1, 2, 3)
+        pixels = xp.contiguous(channels_last(grad))
+        grad = channels_first(pixels)
         dx = _zeros(x_shape, like=grad) if needed[0] else None
         dweight: Array = xp.full(weight_shape, 0, like=grad) if needed[1] else None
         for (k, sources, targets), rule in zip(pairs, rules, strict=True):

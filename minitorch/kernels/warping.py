@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from minitorch.backend import Array, blocks, xp
 from minitorch.kernels import Needed, Result
+from minitorch.kernels.rows import as_rows
+from minitorch.kernels.windows import channels_first, channels_last
 
 
 class _Tap(NamedTuple):
@@ -26,7 +28,7 @@ def _weights(t: Array, mode: str) -> dict[int, tuple[Array, Array]]:
         return {0: (t * 0 + 1, 0)}
     if mode == "bilinear":
         return {0: (1 - t, -1), 1: (t, 1)}
-    u = 1 - t
+    u = 1 - t  # bicubic: Keys's cubic convolution kernel, with a = -0.75
     return {
         -1: (-0.75 * t * u * u, 0.75 * u * (3 * t - 1)),
         0: ((1.25 * t - 2.25) * t * t + 1, (3.75 * t - 4.5) * t),
@@ -36,6 +38,7 @@ def _weights(t: Array, mode: str) -> dict[int, tuple[Array, Array]]:
 
 
 def _taps(at: Array, size: int, mode: str, padding: str, align_corners: bool) -> list[_Tap]:
+    """The neighbours of the positions `at`, along an axis of `size` pixels."""
     start = xp.around(at, 0) if mode == "nearest" else xp.floor(at)
     taps = []
     for offset, (weight, slope) in _weights(at - start, mode).items():
@@ -54,13 +57,12 @@ def _product(factors: list[Array]) -> Array:
 
 def _rows(x: Array) -> Array:
     """(N, C, ...) as a matrix with a row for each pixel."""
-    pixels = xp.contiguous(x.transpose(0, *range(2, x.ndim), 1))
-    return pixels.reshape(math.prod(pixels.shape[:-1]), x.shape[1])
+    return as_rows(xp.contiguous(channels_last(x)))
 
 
 def _images(rows: Array, n: int, sizes: tuple[int, ...]) -> Array:
     """The reverse of `_rows`."""
-    return rows.reshape(n, *sizes, rows.shape[1]).transpose(0, -1, *range(1, len(sizes) + 1))
+    return channels_first(rows.reshape(n, *sizes, rows.shape[1]))
 
 
 def sample(x: Array, positions: Array, *, mode: str, padding: str, align_corners: bool) -> Result:
@@ -90,8 +92,8 @@ def sample(x: Array, positions: Array, *, mode: str, padding: str, align_corners
 
     def backward(grad: Array, needed: Needed, positions: Array, x: Array = None) -> list[Array]:
         grad, pixels = _rows(grad), _rows(x) if needed[1] else None
-        dx = xp.full((n * math.prod(sizes) * needed[0], channels), 0, like=grad)
-        dpoints = xp.full((len(grad) * needed[1], len(sizes)), 0, like=grad)
+        dx = xp.full((n * math.prod(sizes), channels), 0, like=grad) if needed[0] else None
+        dpoints: Array = xp.full((len(grad), len(sizes)), 0, like=grad) if needed[1] else None
         for block, row, is_inside, taps in neighbours(positions):
             weights = [tap.weight for tap in taps]
             if needed[0]:

@@ -20,11 +20,13 @@ Planes: TypeAlias = Callable[[slice, slice], Array]
 
 
 def channels_last(x: Array) -> Array:
-    return x.transpose(0, 2, 3, 1)
+    """(N, C, ...) as (N, ..., C), which is a view."""
+    return x.transpose(0, *range(2, x.ndim), 1)
 
 
 def channels_first(x: Array) -> Array:
-    return x.transpose(0, 3, 1, 2)
+    """(N, ..., C) as (N, C, ...), which is a view."""
+    return x.transpose(0, -1, *range(1, x.ndim - 1))
 
 
 class Window(NamedTuple):
