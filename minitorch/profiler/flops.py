@@ -65,7 +65,7 @@ _FORMULAS: dict[str, Callable[..., int]] = {
     ),
     "bilinear": lambda out, given: 2 * out.numel() * math.prod(given["weight"].shape[1:]),
     "scaled_dot_product_attention": _attention,
-    **dict.fromkeys(["rnn", "gru", "lstm"], _recurrence),
+    **dict.fromkeys(["rnn", "gru"], _recurrence),
     **dict.fromkeys(["_lstm_layer", "_rnn_cell", "_gru_cell", "_lstm_cell"], _recurrent_layer),
 }
 
@@ -82,6 +82,6 @@ def of_node(node: Node, needed: Sequence[bool], forward: int) -> int:
     name = node.name().removesuffix("Backward0")
     if name in ("Matmul", "Linear") or name.endswith("Convolution"):
         return backward_flops(forward, needed)
-    if name in ("Rnn", "Gru", "Lstm"):  # the state's gradient is always needed, to go back in time
+    if name in ("Rnn", "Gru"):  # the state's gradient is always needed, to go back in time
         return forward * (1 + needed[1])
     return 2 * forward if name.endswith(("Attention", "Bilinear", "LstmLayer", "Cell")) else 0
