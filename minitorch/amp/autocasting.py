@@ -52,20 +52,11 @@ _IN_FLOAT32 = {
 # These need inputs of one dtype, and get the widest among them.
 _IN_THE_WIDEST = {
     "cpu": {"gru"},
-    "cuda": set(
-        [
-            "addcdiv",
-            "addcmul",
-            "atan2",
-            "bilinear",
-            "cross",
-            "dot",
-            "grid_sample",
-            "index_put",
-            "scatter_add",
-        ]
-    ),
-}
+    "cuda": {
+        "addcdiv", "addcmul", "atan2", "bilinear", "cross", "dot", "grid_sample", "index_put",
+        "scatter_add",
+    },
+}  # fmt: skip
 _IN_ANY_TABLE = set().union(*_IN_16_BITS.values(), *_IN_FLOAT32.values(), *_IN_THE_WIDEST.values())
 
 

@@ -24,6 +24,9 @@ from minitorch.backend import devices, dtypes
 from minitorch.ops.rearranging import stack
 from minitorch.optim import Optimizer
 
+# The keys of a state dict, in the order of the arguments of `_configure`
+_KEYS = ("scale", "growth_factor", "backoff_factor", "growth_interval", "_growth_tracker")
+
 
 class GradScaler:
     """Scales the loss, and skips the optimizer's step when a gradient has overflowed.
@@ -167,6 +170,3 @@ def _unscale(grads: list[Tensor], scale: float) -> bool:
         grad.div_(scale)
     checks = [grad.isfinite().all().to(grads[0].device) for grad in grads]
     return not checks or bool(stack(checks).all())  # one wait for a GPU
-
-
-_KEYS = ("scale", "growth_factor", "backoff_factor", "growth_interval", "_growth_tracker")

@@ -27,7 +27,8 @@ Line: TypeAlias = tuple[CodeType, int, list[CodeType]]
 calling, innermost first. A line number is slower to look up than an offset."""
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-is_ours = functools.cache(methodcaller("startswith", _PACKAGE))  # of a file's name; quicker cached
+# Whether a file's name is one of minitorch's. Every new node asks this, so the answers are cached.
+is_ours = functools.cache(methodcaller("startswith", _PACKAGE))
 _last_writes: weakref.WeakKeyDictionary[Version, tuple[int, Line]] = weakref.WeakKeyDictionary()
 
 
@@ -40,8 +41,8 @@ class Traceable:
     detached_at: tuple[int, Line] | None = None  # when and where a result was last detached
     nan_source = ""  # under detect_anomaly, the step that a NaN in the output comes from
     is_reflected = False  # whether it is an operator with the tensor on the right, as in 2 * x
-    passes: deque[tuple[Any, ...]] | None = None  # see history.py, for this and the next
-    optimized_by: tuple[weakref.ref[Any], Line] | None = None
+    passes: deque[tuple[Any, ...]] | None = None  # for a weight: see note_pass in history.py
+    optimized_by: tuple[weakref.ref[Any], Line] | None = None  # see note_optimizer there
 
     def name(self) -> str:
         return f"{type(self).__name__.lstrip('_')}Backward0"

@@ -93,6 +93,7 @@ _whole_blocks: weakref.WeakKeyDictionary[Version, Array] = weakref.WeakKeyDictio
 
 
 def _remember_base(x: Tensor) -> None:
+    """Call this before another tensor takes the array of `x` without its `ViewInfo`."""
     if x._view and (info := view_info(x)):
         _whole_blocks[x._version] = whole_block(info.base)
 

@@ -79,7 +79,7 @@ def product(
 ) -> Array:
     """`scale · x @ y`, for float matrices of one dtype, or batches of them, in any layout.
 
-    The sums of 16-bit floats are taken in float32, and `wide` returns them so, with no rounding.
+    The sums of 16-bit floats are taken in float32, and with `wide` the result stays in float32.
     `out` may have either dtype, and with `add` the product is added to it.
     """
     cupy, dtype = cuda.cupy, dtypes.of(x)
@@ -87,11 +87,11 @@ def product(
         raise ValueError(f"cannot multiply {x.dtype} {x.shape} by {y.dtype} {y.shape}")
     batch = x.shape[:-2]
     batch = batch if batch == y.shape[:-2] else np.broadcast_shapes(batch, y.shape[:-2])
-    shape, is_shared = (*batch, x.shape[-2], y.shape[-1]), False
+    shape, overlaps_operand = (*batch, x.shape[-2], y.shape[-1]), False
     if out is None:
         out = cupy.empty(shape, dtype.compute_dtype._numpy if wide else x.dtype)
     elif out.shape == shape:
-        is_shared = cupy.may_share_memory(out, x) or cupy.may_share_memory(out, y)
+        overlaps_operand = cupy.may_share_memory(out, x) or cupy.may_share_memory(out, y)
     else:
         raise ValueError(f"a product of shape {shape} does not fit in {out.shape}")
     if not (out.size and x.size):
@@ -102,7 +102,7 @@ def product(
         x, y = x.astype("float32"), y.astype("float32")
 
     layout = _layout(shape, out.strides, out.itemsize)
-    if layout is None or layout.is_transposed or is_shared or out.itemsize < x.itemsize:
+    if layout is None or layout.is_transposed or overlaps_operand or out.itemsize < x.itemsize:
         result = product(x, y, scale=scale, wide=True)  # cuBLAS cannot write to this `out`
         out[...] = out + result if add else result
     else:
@@ -118,7 +118,7 @@ class _Layout(NamedTuple):
     step: int  # the step from one matrix to the next
 
 
-@lru_cache(1024)  # a small product takes the GPU less time than this takes Python
+@lru_cache(1024)  # this takes Python longer than a small product takes the GPU
 def _layout(shape: Shape, strides: Shape, itemsize: int) -> _Layout | None:
     """None if the matrices are not evenly spaced, or have gaps along both axes."""
     *batch, (rows, down), (columns, across) = [

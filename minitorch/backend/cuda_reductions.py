@@ -7,7 +7,7 @@ C++. The results have that dtype, and keep the reduced axes with size 1.
 
 import math
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from minitorch.backend import Array, cuda, dtypes
 
@@ -51,7 +51,8 @@ template <typename T> struct Exponentials {
     }
 };
 """
-# For each kernel: its inputs, its outputs, its struct, an element's struct, and its results.
+# For each kernel: its inputs, its outputs, its struct, the arguments that make the struct of one
+# element, and how the outputs are read from `a`, the struct of all the elements.
 _KERNELS = {
     "moments": (
         "x spread eps",
@@ -115,11 +116,21 @@ def _find_cut(shape: Axes, axes: Axes) -> tuple[int, int] | None:
     if terms <= MOST_TERMS or not 0 < math.prod(shape) < terms * MOST_TERMS:
         return None
     cuts = [(n, axis) for axis in axes for n in range(2, math.isqrt(terms)) if shape[axis] % n == 0]
-    return (max(cuts)[1], max(cuts)[0]) if cuts else None
+    if not cuts:
+        return None
+    parts, axis = max(cuts)
+    return axis, parts
 
 
-def _first_stage(axes: Axes, x: Array, *others: Any) -> tuple[Axes, list[Any]] | None:
-    """Views with the parts along a new first axis, and the axes to reduce within each part."""
+class _Stage(NamedTuple):
+    """The first stage of a long reduction, which gives a result for each of several parts."""
+
+    axes: Axes  # those to reduce within each part
+    inputs: list[Any]  # each array is a view, with the parts along a new first axis
+
+
+def _first_stage(axes: Axes, x: Array, *others: Any) -> _Stage | None:
+    """Cut the inputs of a reduction into parts, or return None if it is done in a single stage."""
     if not (cut := _find_cut(x.shape, axes)):
         return None
     axis, parts = cut
@@ -130,29 +141,29 @@ def _first_stage(axes: Axes, x: Array, *others: Any) -> tuple[Axes, list[Any]] |
         )
         return z.transpose(axis, *range(axis), *range(axis + 1, z.ndim))
 
-    arrays = [in_parts(z) if cuda.is_array(z) else z for z in (x, *others)]
-    return tuple([axis + 1 for axis in axes]), arrays
+    inputs = [in_parts(z) if cuda.is_array(z) else z for z in (x, *others)]
+    return _Stage(tuple([axis + 1 for axis in axes]), inputs)
 
 
 def total(x: Array, axes: Axes) -> Array:
     """Σ x"""
     wide = dtypes.of(x).compute_dtype._numpy
     if stage := _first_stage(axes, x):
-        return stage[1][0].sum(stage[0], wide, keepdims=True).sum(0)
+        return stage.inputs[0].sum(stage.axes, wide, keepdims=True).sum(0)
     return x.sum(axes, wide, keepdims=True)
 
 
 def sums(x: Array, y: Array, axes: Axes, factor: Any = 1, center: Any = 0, scale: Any = 1) -> Array:
     """Σ g and Σ g · (y - center) · scale, where g = x · factor. By default, Σ x and Σ x · y."""
     if stage := _first_stage(axes, x, factor, y, center, scale):
-        return _reduce("sums", stage[0], *stage[1]).sum(1)
+        return _reduce("sums", stage.axes, *stage.inputs).sum(1)
     return _reduce("sums", axes, x, factor, y, center, scale)
 
 
 def moments(x: Array, axes: Axes, eps: float) -> Array:
     """The mean, the variance, and 1 / √(variance + eps)."""
     if stage := _first_stage(axes, x):
-        means, variances, _ = _reduce("moments", stage[0], *stage[1], 0, eps)
+        means, variances, _ = _reduce("moments", stage.axes, *stage.inputs, 0, eps)
         return _reduce("moments", (0,), means, variances, eps)[:, 0]
     return _reduce("moments", axes, x, 0, eps)
 

@@ -88,6 +88,7 @@ def _float_dtype(data: Any) -> dtypes.dtype:
 
 
 def _first_mismatch(data: Any) -> str:
+    """Say where some nested lists first differ in length."""
     level, depth = [data], 0
     while level:
         lengths = [len(list(x)) if np.iterable(x) else None for x in level]
@@ -95,8 +96,6 @@ def _first_mismatch(data: Any) -> str:
             pair = (lengths[0], next(n for n in lengths if n != lengths[0]))
             names = ["a number" if n is None else f"a sequence of length {n}" for n in pair]
             return f"at depth {depth} there is {names[0]} beside {names[1]}"
-        level, depth = (
-            [x for row in level if np.iterable(row) and not isinstance(row, str) for x in row],
-            depth + 1,
-        )
+        level = [x for row in level if np.iterable(row) and not isinstance(row, str) for x in row]
+        depth += 1
     return "their shapes differ"

@@ -24,6 +24,7 @@ class Stream:
         self.gpu_seed, self.gpu_draws = seed, 0
 
     def get_state(self) -> bytes:
+        """The seed and PCG64's four numbers, and then the GPUs' seed and their count of draws."""
         pcg = self.host.bit_generator.state
         fields = [self.seed, *pcg["state"].values(), pcg["uinteger"], pcg["has_uint32"]]
         if (self.gpu_seed, self.gpu_draws) != (self.seed, 0):

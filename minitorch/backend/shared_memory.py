@@ -13,6 +13,7 @@ from minitorch.backend.strides import address
 
 
 def shared_copy(array: Array) -> Array:
+    """A row-major copy of an array, in a new block of shared memory."""
     from multiprocessing.sharedctypes import RawArray
 
     out: Array = np.ndarray(array.shape, array.dtype, RawArray("b", max(array.nbytes, 1)))
@@ -36,4 +37,5 @@ def for_child(array: Array) -> tuple[Any, ...] | None:
 
 
 def attach(description: tuple[Any, ...]) -> Array:
+    """In a child process, the shared array that `for_child` described."""
     return np.ndarray(*description)

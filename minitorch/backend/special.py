@@ -24,6 +24,7 @@ def _in_float64(function: Callable[[Array], Array], x: Array) -> Array:
 
 
 def _each(on_cpu: Callable[[float], float], name_on_gpu: str, x: Array) -> Array:
+    """Apply a Python function to each element, or on a GPU, CuPy's special function of a name."""
     if xp.on_cpu(x):
         return _in_float64(lambda x: np.fromiter(map(on_cpu, x.tolist()), float, x.size), x)
     from cupyx.scipy import special

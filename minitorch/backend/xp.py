@@ -67,7 +67,7 @@ def is_array(x: object) -> bool:
 
 
 def on_cpu(x: Array) -> bool:
-    """For a trick that would only cost a GPU more launches."""
+    """Whether `x` is on the CPU. Many tricks that speed NumPy up only cost a GPU more launches."""
     return type(x) is not Symbol and not cuda.is_array(x)
 
 
@@ -304,7 +304,10 @@ def flat_positions(x: Array, index: Any) -> Array:
 
 
 def last_writes(positions: Array, size: int) -> Array:
-    """For each of some writes to `positions` below `size`, the number of the last to that place."""
+    """For each write to one of `positions`, the number of the last write to the same position.
+
+    The writes are numbered in order, and every position is below `size`.
+    """
     order = arange(positions.size, like=positions).reshape(positions.shape)
     if size > 4096 + 64 * positions.size:  # too few for a table, so number just their places
         flat = positions.ravel()
@@ -316,10 +319,9 @@ def last_writes(positions: Array, size: int) -> Array:
 
 
 def overwritten(positions: Array, size: int) -> Array:
-    """Which of some writes to `positions` below `size` a later one replaces."""
-    return last_writes(positions, size) != arange(positions.size, positions).reshape(
-        positions.shape
-    )
+    """For each write to one of `positions`, whether a later write replaces its value."""
+    order = arange(positions.size, like=positions).reshape(positions.shape)
+    return last_writes(positions, size) != order
 
 
 def put(x: Array, index: Any, values: Array) -> None:
@@ -344,7 +346,7 @@ def add_at(x: Array, index: Any, values: Array) -> None:
 
 
 def by_destination(rows: Array, x: Array) -> list[Any]:
-    """Blocks of some writes to `rows` of `x`: slices of `rows`, or arrays of indices into it.
+    """Cut the writes to `x[rows]` into blocks. Each is a slice of `rows`, or an index into it.
 
     `ufunc.at` waits for one cache miss at a time, which makes it four times slower on an `x` too
     large for the cache. So the writes are sorted by the part of `x` that they go to. The sort is

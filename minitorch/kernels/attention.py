@@ -73,6 +73,5 @@ def hide_later_keys(query: Array, key: Array, mask: Array) -> Array:
 def causal_mask(queries: int, keys: int, like: Array) -> Array:
     """The same as `causal_mask` in `nn/attention.py`, with no upload to a GPU."""
     numbers = xp.arange(max(queries, keys), like)
-    return hide_later_keys(numbers[:queries, None], numbers[:keys], 0).astype(
-        like.dtype, copy=False
-    )
+    mask = hide_later_keys(numbers[:queries, None], numbers[:keys], 0)
+    return mask.astype(like.dtype, copy=False)

@@ -35,10 +35,8 @@ def convolution(x: Array, weight: Array, bias: Array, *, window: Window, groups:
                 tuple(span - 1 - p for span, p in zip(window.span, pads, strict=True))
                 for pads in (window.before, window.after)
             )
-            swapped, back = (
-                _swap_channels(weight, groups),
-                window._replace(before=before, after=after),
-            )
+            swapped = _swap_channels(weight, groups)
+            back = window._replace(before=before, after=after)
             dx, dswapped = convolve(grad, swapped.shape, back, groups, swapped, output_grad=x)
             dweight = _swap_channels(dswapped, groups) if needed[1] else None
         else:

@@ -15,7 +15,7 @@ def as_rows(x: Array) -> Array:
 
 
 def column_sums(x: Array) -> Array:
-    """The sum over every axis but the last. On a GPU, that of 16-bit floats stays in float32."""
+    """The sum over every axis but the last. On a GPU, 16-bit floats give a float32 sum."""
     rows = as_rows(x)
     if not xp.on_cpu(x):
         return cuda_reductions.total(rows, (0,))[0]

@@ -127,6 +127,12 @@ def _label(function: Callable[..., Any]) -> str:
     return function.__name__.lstrip("_") if owner is None else f"{type(owner).__name__}.step"
 
 
+def _category(event: FunctionEvent) -> str:
+    if event.is_block:
+        return "block"
+    return "backward" if event.is_backward else "forward"
+
+
 @contextlib.contextmanager
 def record_function(name: str) -> Iterator[None]:
     """Give a block, or a decorated function, a row of its own in any profile that is running."""
@@ -289,11 +295,7 @@ class profile:
         trace = [
             {
                 "name": event.name,
-                "cat": "block"
-                if event.is_block
-                else "backward"
-                if event.is_backward
-                else "forward",
+                "cat": _category(event),
                 "ph": "X",  # a complete event, with a start and a duration
                 "ts": event.start,
                 "dur": event.cpu_time_total,

@@ -2,7 +2,7 @@
 
 On long sequences, a block of queries is taken at a time, against all the keys. The backward pass
 computes that block's weights again. A GPU's blocks are large enough for whole rows of scores, so
-this needs no running softmax, as the CPU's `flash_attention.py` does.
+the running softmax of the CPU's `flash_attention.py` is not needed.
 """
 
 import math
@@ -107,14 +107,15 @@ def flash_attention(
             *heads, own = rows
             seen = slice(0, min(keys, own.stop) if is_causal else keys)
             columns = (*heads, seen)
-            hidden, drop = None if mask is None else mask[(*rows, seen)], None
+            block_mask = None if mask is None else mask[(*rows, seen)]
             if is_causal:
-                given = 0 if hidden is None else hidden
-                hidden = cpu.hide_later_keys(numbers[own, None], numbers[seen], given)
+                given = 0 if block_mask is None else block_mask
+                block_mask = cpu.hide_later_keys(numbers[own, None], numbers[seen], given)
+            drop = None
             if query_seeds is not None:
                 seeds = query_seeds[rows], key_seeds[(*heads, ..., seen)]
                 drop = flash.dropout_factors(*seeds, q, p=dropout_p)
-            yield rows, columns, _weights(q[rows], k[columns], hidden, scale), drop
+            yield rows, columns, _weights(q[rows], k[columns], block_mask, scale), drop
 
     def backward(grad: Array, needed: Needed) -> list[Array]:
         grad, dq = xp.contiguous(grad), xp.empty_like(q)

@@ -34,7 +34,8 @@ def _logits_backward(
 def cross_entropy(
     logits: Array, target: Array, weight: Array, *, ignore_index: int, reduction: str
 ) -> Result:
-    (samples, classes), target = logits.shape, target[:, None]  # what a sample has is (N, 1) here
+    samples, classes = logits.shape
+    target = target[:, None]  # every value that belongs to a sample is a column, of shape (N, 1)
     numbers = xp.arange(max(samples, classes), like=logits)
     top, total = cuda_reductions.exponentials(logits, 1)
     picked = _positions(target, numbers[:samples, None], classes, ignore_index)
@@ -49,17 +50,9 @@ def cross_entropy(
 
     def backward(grad: Array, needed: Needed) -> list[Array]:
         grad, dlogits = grad.reshape(grad.size, 1), xp.empty(logits.shape, like=logits)
+        column = numbers[:classes]
         _logits_backward(
-            logits,
-            top,
-            total,
-            target,
-            numbers[:classes],
-            ignore_index,
-            weights,
-            grad,
-            divisor,
-            dlogits,
+            logits, top, total, target, column, ignore_index, weights, grad, divisor, dlogits
         )
         return [dlogits, None, None]
 

@@ -29,7 +29,11 @@ def _normalize_backward(
     x: Array, mean: Array, inverse: Array, g: Array, g_factor: Array, dx_factor: Array,
     total: Array, dot: Array, count: int, dx: Array,
 ) -> None:  # fmt: skip
-    """dx = (g - mean(g) - x̂ · mean(g · x̂)) / σ, where `total` is Σ g and `dot` is Σ g · x̂."""
+    """dx = (g - mean(g) - x̂ · mean(g · x̂)) / σ, where `total` is Σ g and `dot` is Σ g · x̂.
+
+    The layer's weight is `g_factor` if it varies among the elements that are normalised together.
+    Otherwise it can be taken out of the sums, and is `dx_factor`. The other factor is 1.
+    """
     normalized = (x - mean) * inverse
     dx[...] = (g * g_factor - (total + normalized * dot) / count) * inverse * dx_factor
 
@@ -40,6 +44,7 @@ def _scale(grad: Array, inverse: Array, weight: Array, dx: Array) -> None:
 
 
 def _shaped(vector: Array, shape: Axes, otherwise: int) -> Array:
+    """A weight or a bias in a shape that broadcasts, or a number if the layer has none."""
     return otherwise if vector is None else vector.reshape(shape)
 
 
@@ -51,10 +56,8 @@ def batch_norm(
     if uses_batch := mean is None:
         mean, var, inverse = cuda_reductions.moments(x, axes, eps)
     else:
-        mean, inverse = (
-            xp.widen(mean).reshape(shape),
-            _inverse_deviation(var.reshape(shape), 1, eps),
-        )
+        mean = xp.widen(mean).reshape(shape)
+        inverse = _inverse_deviation(var.reshape(shape), 1, eps)
 
     def backward(grad: Array, needed: Needed) -> list[Array]:
         # The weight is the same all over a channel, so these two sums also serve for dx.

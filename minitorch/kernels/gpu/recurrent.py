@@ -17,6 +17,7 @@ from minitorch.kernels.rows import as_rows
 
 
 def _wide(shape: Sequence[int], like: Array) -> Array:
+    """An empty array in the dtype that `like` is computed in: float32 or float64."""
     return xp.library(like).empty(shape, dtypes.of(like).compute_dtype._numpy)
 
 
@@ -97,7 +98,8 @@ def _gru_step_backward(h: Array, grad: Array, dh: Array, *arrays: Array) -> None
 
 def gru(x: Array, weight: Array, bias: Array, h: Array) -> Result:
     steps, weight = len(x), weight.astype(x.dtype, copy=False)
-    # A step may change the state by less than 16 bits can hold, so the state is also kept wide.
+    # A step may change the state by less than 16 bits can hold. So the states are kept wide in
+    # `hs`, and `operands` has them in the dtype of `x`, for the products.
     hs, operands = _wide((steps + 1, *h.shape), like=x), xp.empty((steps + 1, *h.shape), like=x)
     _copy_two(h, h, hs[0], operands[0])
     hidden = _wide(x.shape, like=x)
