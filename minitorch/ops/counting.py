@@ -151,6 +151,8 @@ def histogram(
     edges = bins.detach().clone() if isinstance(bins, Tensor) else _equal_bins(x, bins, range)
     if isinstance(bins, Tensor) and (range is not None or edges.ndim != 1 or not len(edges)):
         raise RuntimeError("edges must be a vector that is not empty, and come with no range")
+    if (edges.diff() < 0).any():
+        raise RuntimeError("the edges must be in ascending order")
     if weight is not None and weight.shape != input.shape:
         raise RuntimeError("weight must have the shape of the input")
     require_same_dtype(input, edges, weight)

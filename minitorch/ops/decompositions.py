@@ -24,6 +24,12 @@ from minitorch.ops.rearranging import cat
 __all__ = ["cholesky", "pca_lowrank", "qr", "svd"]
 
 
+def _require_finite(A: Tensor) -> None:
+    """LAPACK's iterations do not always notice a NaN, and can then give numbers that look right."""
+    if not A.isfinite().all():
+        raise xp.LinAlgError("the matrix has a NaN or an infinity")
+
+
 class Svd(MultiOutputOp):
     """outs = (u, s, vᵀ), where x = u @ diag(s) @ vᵀ;  dx = u @ diag(grad of s) @ vᵀ, plus terms
     for any gradients of u and v
@@ -87,6 +93,7 @@ def linalg_svd(A: Tensor, full_matrices: bool = True) -> USVh:
     tensor([4., 3.])
     """
     require_matrices(A)
+    _require_finite(A)
     return USVh(*Svd(bool(full_matrices)).apply(A))
 
 
@@ -110,6 +117,7 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> USV:
 def svdvals(A: Tensor) -> Tensor:
     """The singular values, in descending order."""
     require_matrices(A)
+    _require_finite(A)
     if A.requires_grad and modes.grad:
         return Svd().apply(A)[1]
     return compute(lambda a: xp.linalg("svd", a, compute_uv=False), A)  # u and v take longer
@@ -172,6 +180,7 @@ def eigh(A: Tensor, UPLO: str = "L") -> Eigenpairs:
     require_square(A)
     if UPLO not in ("L", "U", "l", "u"):
         raise RuntimeError(f"UPLO must be 'L' or 'U', not {UPLO!r}")
+    _require_finite(A.detach().tril() if UPLO.upper() == "L" else A.detach().triu())
     return Eigenpairs(*Eigh(UPLO.upper()).apply(A))
 
 

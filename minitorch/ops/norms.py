@@ -16,6 +16,7 @@ from minitorch.ops.casting import cast
 from minitorch.ops.checks import Dims, axes_of
 from minitorch.ops.decompositions import svdvals
 from minitorch.ops.dispatch import public
+from minitorch.ops.linalg import inv
 from minitorch.ops.reductions import root
 
 __all__ = ["cdist", "dist", "norm"]
@@ -128,13 +129,18 @@ def matrix_norm(
 
 
 @public
-def cond(A: Tensor) -> Tensor:
-    """The condition number: the largest singular value over the smallest.
+def cond(A: Tensor, p: float | str | None = None) -> Tensor:
+    """The condition number, ‖A‖ · ‖A⁻¹‖. By default, the largest singular value over the smallest.
 
-    It bounds how much `solve` can magnify a relative error in its input.
+    It bounds how much `solve` can magnify a relative error in its input. `p` is an order of
+    `matrix_norm`.
     """
+    if p is not None and p not in (2, -2):
+        return matrix_norm(A, p) * matrix_norm(inv(A), p)
     s = svdvals(A)
-    return s[..., 0] / s[..., -1] if s.shape[-1] else s.sum(-1)
+    if not s.shape[-1]:
+        return s.sum(-1)
+    return s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
 
 
 @public

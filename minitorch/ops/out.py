@@ -12,6 +12,7 @@ from typing import Any
 from minitorch._tensor import Tensor
 from minitorch.autograd.in_place import check_writable, write
 from minitorch.autograd.modes import modes
+from minitorch.autograd.views import view_info
 from minitorch.backend import dtypes
 
 
@@ -57,5 +58,7 @@ def _check(name: str, target: Tensor, value: Tensor) -> None:
         )
     if target.shape != value.shape and target.numel():
         old, new = tuple(target.shape), tuple(value.shape)
+        if view_info(target):  # it would leave its base, which would then not get the result
+            raise RuntimeError(f"{name}(): out is a view of shape {old}, but the result is {new}")
         warnings.warn(f"{name}(): out has shape {old}, and is resized to {new}", stacklevel=4)
     check_writable(target)

@@ -234,7 +234,7 @@ class SparseTensor(OtherLayout):
 
     __add__ = __sub__ = __mul__ = __truediv__ = __pow__ = __neg__ = __getitem__ = _refuse
     __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __setitem__ = __array__ = _refuse
-    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __bool__ = _refuse
     __hash__ = object.__hash__
 
     def __repr__(self) -> str:

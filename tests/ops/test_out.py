@@ -62,6 +62,7 @@ def test_a_parameter_can_be_written_under_no_grad():
         (lambda x, out: minitorch.sort(x, out=(out, x.bool())), RuntimeError, "cannot be stored"),
         (lambda x, out: minitorch.sort(x, out=out), TypeError, "the result has 2"),
         (lambda x, out: minitorch.exp(x, out=out.numpy()), TypeError, "must be a tensor"),
+        (lambda x, out: minitorch.exp(x, out=out[:1]), RuntimeError, "is a view of shape"),
         (lambda x, out: x.add_(1, out=out), TypeError, "in place"),
         (lambda x, out: minitorch.exp(x, out=out[:1].expand(2)), RuntimeError, "share one memory"),
     ],

@@ -114,7 +114,6 @@ Row(
     edges=[(ones(0, 2, 2), False)],
     errors=[(RuntimeError, x, False) for x in (ones(2, 2), -np.eye(2)[None], f([NAN]))],
     half=False,
-    by_value=True,
 )
 
 
@@ -171,7 +170,6 @@ Row(
     edges=[(0 * ones(2, 2),), (ones(0, 2, 2),), (f([0, -4], [4, 0]),)],
     errors=[(RuntimeError, M), (RuntimeError, ones(2))],
     half=False,
-    by_value=True,
 )
 Row(
     "pinv",
@@ -186,8 +184,16 @@ Row(
     "cond",
     linalg("cond"),
     np.linalg.cond,
-    lambda d: (well_separated(d),),
+    lambda d: (well_separated(d), d.choice(None, -2)),
     errors=NOT_MATRICES,
+    half=False,
+)
+Row(
+    "cond in other norms",  # which PyTorch cannot differentiate
+    lambda t, x, p: t.linalg.cond(x.detach(), p),
+    np.linalg.cond,
+    lambda d: (square(d), d.choice("fro", 1)),
+    derivatives=0,
     half=False,
 )
 
@@ -214,5 +220,4 @@ Row(
     edges=[(f([1, 2], [2, 4], [3, 6]), ones(3, 1))],
     derivatives=0,
     half=False,
-    by_value=True,
 )

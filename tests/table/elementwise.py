@@ -71,7 +71,6 @@ for name, operation in [
         away_from_zero,
         edges=[TIES, (f(INF, 1, NAN), f(1, 2, 1)), *PAIRS, (f(1, -2), 3), (i(1, 2), 0.5)],
         errors=MISMATCH,
-        by_value=name == "remainder",
     )
 
 for name, reference in [
@@ -115,7 +114,6 @@ Row(
     lambda d: (d.indices(6, *d.shape(), low=1),),
     edges=[(i(),)],
     errors=[(RuntimeError, i(0))],
-    by_value=True,
 )
 Row(
     "unary operators",
@@ -141,7 +139,6 @@ Row(
     edges=[(f(0, 6, -6), f(2, 3, 3)), *PAIRS],
     errors=[*MISMATCH, (RuntimeError, i(1), i(0))],
     derivatives=0,
-    by_value=True,
 )
 Row(
     "alpha",
@@ -158,7 +155,6 @@ Row(
     away_from_zero,
     edges=PAIRS,
     errors=[(RuntimeError, i(1), i(0))],
-    by_value=True,
 )
 Row(
     "pow",
@@ -277,7 +273,6 @@ Row(
     lambda d: (x := d.any(), np.asarray(x + d.choice(0, 0.25, 1))),
     edges=[(SPECIAL, SPECIAL), (f(INF), f(INF)), (ones(2), ones(1)), (ones(0), ones(0))],
     errors=[*MISMATCH, (TypeError, f(1), 1.0)],
-    by_value=True,
 )
 Row(
     "contains",
@@ -285,7 +280,6 @@ Row(
     lambda x, value: value in x,
     lambda d: (d.indices(4, *d.shape(1)), d.int(0, 4)),
     edges=[(SPECIAL, NAN), (SPECIAL, INF), (i(), 0)],
-    by_value=True,
 )
 Row(
     "isin",
@@ -356,7 +350,6 @@ for name, reference, edges in [
         away_from_zero,
         edges=[*edges, *PAIRS[:2]],
         errors=MISMATCH,
-        by_value=name == "fmod",
     )
 Row(
     "xlogy",

@@ -37,7 +37,6 @@ Row(
         (ones(0, 3), i(), 2),
     ],
     errors=[(RuntimeError, ones(2), f(0, 1), 2)],
-    by_value=True,
 )
 
 
@@ -73,5 +72,4 @@ Row(
         (ones(2, 3), i(), i(), "max"),
     ],
     errors=[(RuntimeError, ones(2), i(0, 1), i(0), "sum")],
-    by_value=True,
 )

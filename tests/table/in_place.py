@@ -67,7 +67,6 @@ for name, reference, augmented in [
         operands,
         edges=[(f(0, -3), 2), (f(1, 5), i(2, 3)), (scalar(3), scalar(2)), (ones(0, 2), ones(2))],
         errors=[TOO_LARGE, (RuntimeError, i(1), f(0.5))],
-        by_value=name == "remainder_",
     )
 
 INTEGER_OPERATORS = (
@@ -88,7 +87,6 @@ Row(
     lambda d: (x := d.indices(99, *d.shape(), low=-99), d.indices(6, *x.shape[1:], low=1)),
     edges=[(i(0, -7), 2), (i(), i(1))],
     errors=[(RuntimeError, i(1), i(0)), (RuntimeError, i(1), i(1, 2))],
-    by_value=True,
 )
 
 for name, reference in [
@@ -199,7 +197,6 @@ like_the_operation(
     "atan2 clamp_min clamp_max xlogy fmod hypot copysign true_divide",
     operands,
     errors=[TOO_LARGE],
-    by_value=True,
 )
 like_the_operation(
     """eq ne lt le gt ge logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor

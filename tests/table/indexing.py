@@ -126,7 +126,6 @@ Row(
     lambda d: (d.array(3, 4, 2), d.mask(3, 4)),
     edges=[(ones(2, 2, 1), ones(2, 2) < 0)],
     errors=[(IndexError, ones(2, 2, 1), M > 0)],
-    by_value=True,
 )
 Row(
     "select and narrow",
@@ -240,7 +239,6 @@ Row(
     lambda d: (x := d.any(1), m := d.mask(*x.shape), d.choice(1.5, d.array(m.sum()))),
     edges=[(M, M < 0, ones(0)), (M, M >= 0, scalar(INF))],
     errors=[(IndexError, M, M.T > 0, 1.0), (RuntimeError, M, M > 0, ones(2))],
-    by_value=True,
 )
 Row(
     "write through views",
@@ -268,5 +266,4 @@ Row(
     lambda x: (np.argwhere(x), np.argwhere(x), *x.nonzero()),
     lambda d: (d.indices(2, *d.shape(1)),),
     edges=[(0 * M,), (ones(0, 2),)],
-    by_value=True,
 )

@@ -14,7 +14,6 @@ Row(
     lambda d: (x := d.any(), d.indices(x.size, *d.shape(0, 2), low=-x.size)),
     edges=[(M, i()), (M, i(1, 1))],
     errors=[(IndexError, M, i(6)), (RuntimeError, M, f(1))],
-    by_value=True,
 )
 Row(
     "unravel_index",
@@ -22,7 +21,6 @@ Row(
     np.unravel_index,
     lambda d: (d.indices(24, *d.shape()), d.choice((2, 3, 4), (24,), (4, 1, 6))),
     errors=[(ValueError, i(0), (-1, 2))],
-    by_value=True,
 )
 Row(
     "index_copy",
@@ -31,7 +29,6 @@ Row(
     lambda d: (d.array(2, 3), d.rng.permutation(3)[:2], d.array(2, 2)),
     edges=[(M, i(), ones(2, 0))],
     errors=[(IndexError, M, i(3), ones(2, 1)), (RuntimeError, M, i(0), ones(3, 1))],
-    by_value=True,
 )
 Row(
     "index_put",
@@ -42,7 +39,6 @@ Row(
     lambda x, rows, columns, y: (add_at(x, (rows, columns), y), assign(x, rows[:1], y[:1])),
     lambda d: (d.array(2, 3), d.indices(2, 4, low=-2), d.indices(3, 4), d.array(d.choice(4, 1))),
     errors=[(IndexError, M, i(2), i(0), f(1)), (RuntimeError, M, i(0), i(0), i(1))],
-    by_value=True,
 )
 Row(
     "masked_scatter",
@@ -50,7 +46,6 @@ Row(
     lambda x, mask, y: (assign(x, (..., mask), y.ravel()[: 2 * mask.sum()].reshape(2, -1)),) * 2,
     lambda d: (d.array(2, 3), d.mask(3), d.array(4, 2)),
     errors=[(RuntimeError, M, M > 0, ones(4)), (RuntimeError, M, M, M)],
-    by_value=True,
 )
 
 
@@ -84,7 +79,6 @@ Row(
         for include_self in (True, False)
     ],
     errors=[(RuntimeError, f(1), 0, i(0), f(1), "median", True)],
-    by_value=True,
 )
 
 
@@ -101,7 +95,6 @@ Row(
     ),
     lambda d: (*gather_sample(d, False), 1.5),
     derivatives=0,
-    by_value=True,
 )
 
 
@@ -146,12 +139,10 @@ Row(
     dense_products,
     lambda d: (d.indices(3, 2, n := d.int(1, 6)), d.array(n), d.array(4, d.choice(2, 1, 3))),
     edges=[(i([], []), f(), ones(4, 2)), (i([0, 0], [3, 3]), f(1, 2), ones(4, 0))],
-    by_value=True,
 )
 Row(
     "to_sparse",
     lambda t, x, y: (t.spmm(x.to_sparse(), y), x.to_sparse().to_dense().to_dense()),
     lambda x, y: (x @ y, x),
     lambda d: (d.array(2, 3), d.array(3, 2)),
-    by_value=True,
 )

@@ -25,7 +25,6 @@ class Row:
     edges: Sequence = ()  # arguments with zeros, ties, infinities, repeats, no elements
     errors: Sequence = ()  # (the error's type, *arguments)
     derivatives: int = 2  # how many there are
-    by_value: bool = False  # the result's shape, or a check, depends on values
     half: bool = True  # float16 is supported
     unlike_torch: str = ""  # why PyTorch is no oracle for the edges, if it is not
 

@@ -287,7 +287,6 @@ Row(
     lambda d: (d.array(2, 3), d.indices(3, 3), 1),
     edges=[(M, i(0, 0, 0), 1), (M, i(2), 1)],
     errors=[(RuntimeError, M, i(1, 2), 1)],
-    by_value=True,
 )
 Row(
     "flip",

@@ -87,7 +87,6 @@ Row(
     lambda x: median(x.ravel(), 0, False)[0],
     lambda d: (d.any(),),
     edges=[(TIES,), (f(1, 2),), (f(1, NAN, 2),)],
-    by_value=True,
 )
 Row(
     "unique",
@@ -96,7 +95,6 @@ Row(
     lambda d: (d.indices(2, 4, 3), d.choice(None, 0, 1)),
     edges=[(i(), None)],
     errors=[(IndexError, i(1), 1)],
-    by_value=True,
 )
 Row(
     "bincount",
@@ -106,7 +104,6 @@ Row(
     edges=[(i(), None, 2)],
     errors=[(RuntimeError, i(-1), None, 0), (RuntimeError, f(1), None, 0)],
     derivatives=0,
-    by_value=True,
     half=False,
 )
 Row(
@@ -136,6 +133,5 @@ Row(
         ]
     ],
     derivatives=0,
-    by_value=True,
     half=False,
 )

@@ -56,7 +56,6 @@ Row(
         (RuntimeError, x, q, None, False, way)
         for x, q, way in [(M, 2, "linear"), (i(1), 0, "linear"), (M, 0, "up"), (f(), 0, "linear")]
     ],
-    by_value=True,
 )
 Row(
     "cov and corrcoef",
@@ -65,7 +64,6 @@ Row(
     lambda d: (d.array(*d.shape(0, 1), 5) / 2 + np.arange(5),),
     edges=[(i([1, 2, 4], [3, 1, 1]),)],
     errors=[(RuntimeError, ones(2, 2, 2))],
-    by_value=True,
 )
 Row(
     "cov with weights",
@@ -75,7 +73,6 @@ Row(
     errors=[
         (RuntimeError, M, counts, None, 1) for counts in (i(1, 1), i(1, -1, 1), ones(3), i(0, 0, 0))
     ],
-    by_value=True,
 )
 Row(
     "trapezoid",
@@ -191,7 +188,6 @@ Row(
     runs,
     lambda d: (d.indices(3, *d.shape(1)),),
     edges=[(i(1),)],
-    by_value=True,
 )
 Row(
     "histc",
@@ -205,5 +201,4 @@ Row(
         (RuntimeError, f(INF), 2, 0, 0),
     ],
     derivatives=0,
-    by_value=True,
 )
