@@ -16,7 +16,9 @@ def shared_copy(array: Array) -> Array:
     """A row-major copy of an array, in a new block of shared memory."""
     from multiprocessing.sharedctypes import RawArray
 
-    out: Array = np.ndarray(array.shape, array.dtype, RawArray("b", max(array.nbytes, 1)))
+    strides = np.empty_like(array).strides  # the same order in memory, without any gaps
+    block = RawArray("b", max(array.nbytes, 1))
+    out: Array = np.ndarray(array.shape, array.dtype, block, strides=strides)
     out[...] = array
     return out
 

@@ -82,7 +82,8 @@ def diagnose(
 
     It says for each parameter whether its gradient is missing, zero, vanishing, exploding or NaN.
     The two limits are on a gradient's largest magnitude. Before `loss.backward()`, the pass is
-    tried, which shows the step to blame, and changes nothing. After it, `.grad` is read.
+    tried, which shows the step to blame. That changes no `.grad`, though it does call a module's
+    backward hooks. After `loss.backward()`, `.grad` is read.
 
     It also names the common mistakes in a training loop, each with its line and its fix: in
     `zero_grad()` and `step()`, in the loss's input, in the learning rate, in the scale of the data,

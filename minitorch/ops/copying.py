@@ -6,7 +6,7 @@ import copy
 from typing import Any
 
 from minitorch._tensor import Tensor, wrap
-from minitorch.autograd.views import view_info
+from minitorch.autograd.views import share, view_info
 from minitorch.backend import Array, shared_memory
 from minitorch.ops.creation import from_numpy, tensor
 from minitorch.ops.dispatch import public
@@ -77,7 +77,7 @@ def share_memory_(input: Tensor) -> Tensor:
     if not is_shared(input):
         if view_info(input):
             raise RuntimeError("a view cannot leave its base; share the base, or a clone()")
-        input.data = from_numpy(shared_memory.shared_copy(input._array))
+        input.data = from_numpy(shared_memory.shared_copy(share(input)))
     return input
 
 

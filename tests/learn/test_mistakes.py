@@ -318,3 +318,9 @@ def test_how_a_mistake_is_shown():
     assert "<b>Mistake: optimizer never steps.</b>" in report._repr_html_()
     run = dropping().train().mode(False)
     assert "Call model.train()" in minitorch.diagnose(run.model, run.loss()).notes[-1]
+
+
+def test_a_backward_hook_hides_no_mistake():
+    run = Run(mlp(nn.Softmax(1)))
+    run.model[-1].register_full_backward_hook(lambda *_: None)
+    assert "softmax before cross-entropy" in [mistake.name for mistake in run.train().mistakes()]

@@ -136,3 +136,10 @@ def test_a_child_process_writes_to_shared_memory(method):
 def test_a_view_cannot_move_to_shared_memory():
     with pytest.raises(RuntimeError, match="share the base"):
         minitorch.zeros(2, 2)[0].share_memory_()
+
+
+def test_sharing_keeps_the_memory_format():
+    x = minitorch.randn(2, 3, 4, 5)
+    y = x.to(memory_format=minitorch.channels_last).share_memory_()
+    assert y.equal(x) and y.stride() == (60, 1, 15, 3)
+    assert nn.Conv2d(3, 2, 1)(x).detach().share_memory_().is_contiguous()

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from minitorch.autograd.debug import describe
 from minitorch.autograd.fused import FusedNode
 from minitorch.autograd.node import Node
+from minitorch.autograd.outputs import Output
 from minitorch.learn.mistakes.case import Case, Mistake
 from minitorch.learn.naming import functions_behind, operation
 from minitorch.learn.watching import behind
+from minitorch.nn.backward_hooks import ModuleHook
 
 _REARRANGING = {
     "AsStrided",
@@ -26,7 +29,11 @@ _RAW = {"Convolution", "Linear", "Matmul", "Relu", "Tanh", "leaf"}  # never a lo
 
 
 def _first_input(node: Node) -> Node:
-    return behind(next(filter(None, node.edges)))
+    """The step that made a step's first input. A module's backward hooks are no step."""
+    edge: Any = next(filter(None, node.edges))
+    while isinstance(edge, Output) and isinstance(edge.operation, ModuleHook):
+        edge = edge.operation.edges[edge.position]
+    return behind(edge)
 
 
 def _sources(case: Case, loss: str, first_step: str | None = None) -> Iterator[tuple[Node, Node]]:
