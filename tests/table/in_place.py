@@ -181,15 +181,19 @@ def like_the_operation(names, sample, **options):
 
 
 like_the_operation(
-    """sin cos tan asin acos atan sinh cosh asinh rsqrt square sign expm1 exp2 log1p log2
+    """sin cos tan asin acos atan sinh cosh rsqrt square sign expm1 exp2 log1p log2
     log10 logit erf erfc erfinv lgamma digamma trunc frac deg2rad rad2deg""",
     lambda d: (d.any(0, 1, low=0.3, high=0.8),),
     errors=NEEDS_FLOATS,
 )
 Row(
-    "atanh_ and acosh_",  # which PyTorch cannot differentiate
-    lambda t, x: (x.detach().clone().atanh_(), (2 + x.detach()).acosh_()),
-    lambda x: (np.arctanh(x), np.arccosh(2 + x)),
+    "asinh_, atanh_ and acosh_",  # which PyTorch cannot differentiate
+    lambda t, x: (
+        x.detach().clone().asinh_(),
+        x.detach().clone().atanh_(),
+        (2 + x.detach()).acosh_(),
+    ),
+    lambda x: (np.arcsinh(x), np.arctanh(x), np.arccosh(2 + x)),
     lambda d: (d.any(low=-0.8, high=0.8),),
     derivatives=0,
 )
