@@ -1,4 +1,4 @@
-"""ReLU, leaky ReLU, GELU and SiLU.
+"""ReLU, leaky ReLU, the sigmoid, GELU and SiLU.
 
 GELU and SiLU are each x times a distribution function, Φ(x), that lets large x through. They
 take many passes over their input, which are made in place, one cache-sized block at a time.
@@ -38,6 +38,21 @@ def leaky_relu(x: Array, *, slope: float) -> Result:
         return out
 
     return scaled(x), lambda grad, needed: [scaled(grad)]
+
+
+def sigmoid(x: Array) -> Result:
+    """out = 1 / (1 + e⁻ˣ);  dx = grad · out · (1 - out)"""
+
+    def rule(out: Array, grad: Array, dx: Array) -> None:
+        _sigmoid_density(out, out, dx)
+        dx *= grad
+
+    def backward(grad: Array, needed: Needed, out: Array) -> list[Array]:
+        xp.elementwise(rule, out, grad, dx := xp.empty_like(out))
+        return [dx]
+
+    xp.elementwise(_sigmoid, x, result := xp.empty_like(x))
+    return result, backward
 
 
 def gelu(x: Array, *, approximate: str) -> Result:

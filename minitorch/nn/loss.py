@@ -150,7 +150,8 @@ def smooth_l1_loss(
     if not beta >= 0:
         raise RuntimeError(f"beta cannot be negative, as {beta} is")
     errors = _errors(input, target)
-    return reduce(_huber(errors, beta) / beta if beta else errors.abs(), reduction)
+    losses = _huber(errors, beta) if beta else errors.abs()
+    return reduce(losses if beta in (0, 1) else losses / beta, reduction)
 
 
 class BinaryCrossEntropy(Op):

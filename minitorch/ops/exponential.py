@@ -6,9 +6,11 @@ import math
 
 from minitorch._tensor import Tensor
 from minitorch.autograd import precision
+from minitorch.autograd.fused import fused
 from minitorch.autograd.node import Op
 from minitorch.autograd.precision import widen
 from minitorch.backend import Array, xp
+from minitorch.kernels import activation as kernels
 from minitorch.ops.casting import Operand, as_float, cast, promote
 from minitorch.ops.dispatch import public
 
@@ -153,6 +155,11 @@ class Sigmoid(Op):
         return grad * self.out * (1 - self.out)
 
 
+@fused(kernels.sigmoid, saves={"x": ("out",)}, input_from_output=lambda out: out.logit())
+def _sigmoid(x: Tensor) -> Tensor:
+    return Sigmoid().apply(x)
+
+
 @public
 def sigmoid(input: Tensor) -> Tensor:
     """1 / (1 + e⁻ˣ), which squeezes any number into (0, 1).
@@ -163,7 +170,7 @@ def sigmoid(input: Tensor) -> Tensor:
     >>> minitorch.sigmoid(minitorch.tensor([-2.0, 0.0, 2.0]))
     tensor([0.1192, 0.5000, 0.8808])
     """
-    return Sigmoid().apply(as_float(input))
+    return _sigmoid(as_float(input))
 
 
 @public
