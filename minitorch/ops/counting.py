@@ -14,6 +14,7 @@ from minitorch.ops.checks import require_float, require_indices, require_same_dt
 from minitorch.ops.creation import arange, linspace, options_like
 from minitorch.ops.dispatch import public
 from minitorch.ops.gathering import take_along
+from minitorch.ops.indexing import take
 from minitorch.ops.rearranging import cat
 from minitorch.ops.sorting import ValuesAndIndices, found_at, searchsorted
 
@@ -71,22 +72,29 @@ def _merge_runs(
     if not items.ndim:
         raise IndexError(f"a 0-d tensor has no dimension {dim}")
     keys = items.detach().reshape(len(items), math.prod(items.shape[1:]))
-    order = arange(len(keys), device=keys.device)
-    if sort_first:
-        for column in reversed(keys.unbind(1)):  # stable sorts, from the last key to the first
-            order = order[column[order].argsort()]
-        keys = keys[order]
+    order = _lexicographic_order(keys) if sort_first else None
+    keys = keys if order is None else keys[order]
     is_new = cat([keys.new_ones(min(len(keys), 1)).bool(), (keys[1:] != keys[:-1]).any(1)])
-    values = items[order[is_new]]
+    firsts = is_new.nonzero()[:, 0] if order is None else order[is_new]
+    values = take(items, (firsts._array,))
     values = values if dim is None else values.movedim(0, dim)
     if not (return_inverse or return_counts):
         return values
     results, group = [values], is_new.cumsum(0) - 1
     if return_inverse:
-        results.append(group[order.argsort()].view(input.shape if dim is None else order.shape))
+        inverse = group if order is None else group[order.argsort()]
+        results.append(inverse.view(input.shape) if dim is None else inverse)
     if return_counts:
         results.append(bincount(group))
     return tuple(results)
+
+
+def _lexicographic_order(rows: Tensor) -> Tensor:
+    """The order of a dictionary: stable sorts by each column, from the last to the first."""
+    order = arange(len(rows), device=rows.device)
+    for column in reversed(rows.unbind(1)):
+        order = order[column[order].argsort()]
+    return order
 
 
 @public

@@ -215,13 +215,14 @@ class Qr(MultiOutputOp):
             )
         dq = q.new_zeros(q.shape) if grad_q is None else grad_q
         dr = r.new_zeros(r.shape) if grad_r is None else grad_r
-        # Of a wide matrix, the first k columns decide q. The others give qᵀ @ x as their part of r.
-        dq = dq + q @ r[..., k:] @ dr[..., k:].mT
+        if n > k:  # The first k columns decide q. The others give qᵀ @ x as their part of r.
+            dq = dq + q @ (r[..., k:] @ dr[..., k:].mT)
         square = r[..., :k]
         m = square @ dr[..., :k].mT - dq.mT @ q
         m = m.tril() + m.tril(-1).mT
-        first = solve_triangular(square.mT, dq + q @ m, upper=False, left=False)
-        return cat([first, q @ dr[..., k:]], -1)
+        identity = eye(k, dtype=r.dtype, device=r.device)
+        first = (dq + q @ m) @ solve_triangular(square, identity, upper=True).mT
+        return cat([first, q @ dr[..., k:]], -1) if n > k else first
 
 
 class QR(NamedTuple):

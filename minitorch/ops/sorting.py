@@ -18,6 +18,7 @@ from minitorch.ops.casting import Operand, constant, result_type
 from minitorch.ops.checks import axis_of
 from minitorch.ops.dispatch import public
 from minitorch.ops.gathering import take_along
+from minitorch.ops.rearranging import cat
 
 __all__ = [
     "argmax", "argmin", "argsort", "argwhere", "bucketize", "kthvalue", "max", "median", "min",
@@ -240,7 +241,9 @@ def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ..
 @public
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, ...]:
     """The indices of the nonzero elements: a row for each, or a vector for each dimension."""
-    rows = compute(lambda x: xp.argwhere(x).astype("int64"), input if input.ndim else input[None])
+    rows = compute(
+        lambda x: xp.argwhere(x).astype("int64", copy=False), input if input.ndim else input[None]
+    )
     return rows.unbind(1) if as_tuple else rows[:, : input.ndim]
 
 
@@ -285,7 +288,10 @@ def searchsorted(
     if known.ndim == 1:
         places = compute(lambda known, x: xp.searchsorted(known, x, side=side), known, x)
     else:
-        places = _bisect(known, x, side)
+        count = math.prod(x.shape[:-1])
+        at_once = 1 + 2**18 // (1 + x.size(-1))  # rows, so that the temporary indices stay small
+        blocks = [z.reshape(count, z.size(-1)).split(at_once) for z in (known, x)]
+        places = cat([_bisect(*pair, side) for pair in zip(*blocks, strict=True)]).view(x.shape)
     return places.to(dtypes.int32 if out_int32 else dtypes.int64)
 
 

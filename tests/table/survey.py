@@ -124,19 +124,20 @@ class Witness(Interceptor):
 
 def watch(row):
     """The functions that a row calls, and the primitives and fusions that it differentiates."""
-    forward, backward = Witness(), Witness()
+    forward, first, second = Witness(), Witness(), Witness()
 
     def run(args, layout):
         leaves, inputs = tensors(minitorch, args, layout=layout)
         with forward, forward.seeing_plain_calls():
             outputs = row.call(minitorch, *inputs)
         outputs = as_list(outputs)
-        with backward:
-            for order in range(1, row.derivatives + 1):
+        for order, witness in enumerate([first, second][: row.derivatives], 1):
+            with witness:
                 outputs = pull_back(minitorch, outputs, leaves, order, order < row.derivatives)
 
     for_samples(row, run, examples=5)
-    return forward.functions | backward.nodes
+    # A kernel that only a rule calls, as that of logaddexp calls sigmoid, is not the row's own.
+    return forward.functions | first.nodes | {x for x in second.nodes if isinstance(x, type)}
 
 
 @functools.cache
