@@ -8,7 +8,7 @@ demo: .venv/with-base
 	@$(BIN)/minitorch demo
 
 test: .venv/with-test
-	$(BIN)/pytest -q -n auto --maxprocesses 8
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 parity: .venv/with-test .venv/with-parity
 	$(BIN)/pytest -q -n auto --maxprocesses 8 tests/parity --ignore tests/parity/tables
