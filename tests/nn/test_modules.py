@@ -388,3 +388,9 @@ def test_another_process_trains_a_model_in_shared_memory():
     assert worker.exitcode == 0 and model.bias is bias
     assert (bias.item(), model.running_mean.item()) == (-2, 1)
     assert model.view.is_shared() and model.view.tolist() == [[1, 2, 3]]
+
+
+def test_what_pytorch_refuses_but_has_a_plain_meaning_works():
+    assert nn.LSTM(2, 4, bias=0, batch_first=1)(minitorch.ones(1, 3, 2))[1][0].shape == (1, 1, 4)
+    assert nn.BatchNorm1d(1, eps=0)(minitorch.tensor([[1.0], [3.0]])).tolist() == [[-1], [1]]
+    assert nn.AdaptiveAvgPool2d((2,))(minitorch.ones(1, 1, 4, 4)).shape == (1, 1, 2, 2)
