@@ -155,7 +155,11 @@ class Sigmoid(Op):
         return grad * self.out * (1 - self.out)
 
 
-@fused(kernels.sigmoid, saves={"x": ("out",)}, input_from_output=lambda out: out.logit())
+def _log_odds(p: Tensor) -> Tensor:
+    return log(p / (1 - p))
+
+
+@fused(kernels.sigmoid, saves={"x": ("out",)}, input_from_output=_log_odds)
 def _sigmoid(x: Tensor) -> Tensor:
     return Sigmoid().apply(x)
 
@@ -179,7 +183,7 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
     p = widen(as_float(input))
     if eps is not None:
         p = p.clamp(max=1 - eps).clamp(min=eps)
-    return cast((p / (1 - p)).log(), as_float(input).dtype)
+    return cast(_log_odds(p), as_float(input).dtype)
 
 
 class Tanh(Op):

@@ -291,7 +291,7 @@ def searchsorted(
         count = math.prod(x.shape[:-1])
         at_once = 1 + 2**18 // (1 + x.size(-1))  # rows, so that the temporary indices stay small
         blocks = [z.reshape(count, z.size(-1)).split(at_once) for z in (known, x)]
-        places = cat([_bisect(*pair, side) for pair in zip(*blocks, strict=True)]).view(x.shape)
+        places = cat([_bisect(a, b, side) for a, b in zip(*blocks, strict=True)]).view(x.shape)
     return places.to(dtypes.int32 if out_int32 else dtypes.int64)
 
 
